@@ -1,0 +1,1 @@
+"""A data-science agent for Jupyter."""

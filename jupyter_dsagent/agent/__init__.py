@@ -1,0 +1,1 @@
+"""Understanding the task, spending the budget, and the staged loop."""

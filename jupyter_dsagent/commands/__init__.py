@@ -1,0 +1,1 @@
+"""The subcommands that the magics and the command line share."""

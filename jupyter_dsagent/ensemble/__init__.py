@@ -1,0 +1,1 @@
+"""Weights, decisions and the expected score, from out-of-fold predictions."""

@@ -1,0 +1,1 @@
+"""The only route from a plan's source to its score."""

@@ -1,0 +1,1 @@
+"""The magics, the picker and the bridge to the notebook's cells."""

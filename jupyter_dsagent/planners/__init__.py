@@ -1,0 +1,1 @@
+"""Whatever proposes plans."""

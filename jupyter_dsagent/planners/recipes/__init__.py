@@ -1,0 +1,1 @@
+"""The built-in plans: rules that fill in templates from a table's profile."""

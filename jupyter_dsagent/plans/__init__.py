@@ -1,0 +1,1 @@
+"""Plans, paths, and the text of their cells."""

@@ -1,0 +1,1 @@
+"""What a run has measured, in memory and in its work folder."""

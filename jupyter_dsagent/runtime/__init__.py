@@ -1,0 +1,1 @@
+"""All that an export carries. It imports nothing else of this package."""

@@ -1,0 +1,1 @@
+"""What a table holds: column profiles and competition folders."""

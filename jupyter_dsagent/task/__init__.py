@@ -1,0 +1,1 @@
+"""What is predicted, how it is scored and validated, and what the user should know."""

@@ -1,0 +1,1 @@
+"""Processes that fit plans, on this machine or on a cluster."""
