@@ -1,0 +1,141 @@
+"""A plan is one cell of source; a path is plans in the order in which they run."""
+
+import ast
+import inspect
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ..runtime.errors import DSAgentError, suggest
+from ..settings import STAGES
+
+Author = Literal["built-in", "model", "you", "engine", "knowledge"]
+
+NAME = re.compile(r"(?P<stage>[^/\s]+)/\w[\w-]*")
+LABEL = re.compile(r"(?P<name>.*?)(?::(?P<choice>[1-9]\d*))?")
+PATH_SHAPE = re.compile(r"preprocess( features)* model( tune)?")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One cell. Its text is the only definition of what it does."""
+
+    name: str  # "stage/name"
+    source: str
+    author: Author = "you"
+    parent: str | None = None  # the plan that it revises, or the model that it tunes
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+
+    @property
+    def stage(self) -> str:
+        return stage_of(self.name)
+
+    @cached_property
+    def tree(self) -> ast.Module | None:
+        """The parsed source, or None while it has a syntax error."""
+        try:
+            return ast.parse(self.source)
+        except (SyntaxError, ValueError):
+            return None
+
+    @property
+    def reason(self) -> str:
+        """The docstring: what the plan does, why, and when it suits."""
+        return inspect.cleandoc((self.tree and ast.get_docstring(self.tree)) or "")
+
+    @property
+    def summary(self) -> str:
+        return self.reason.partition("\n")[0]
+
+    @property
+    def is_coded(self) -> bool:
+        """False for a cell that holds only a docstring."""
+        if self.tree is None:
+            return True
+        return len(self.tree.body) > (ast.get_docstring(self.tree) is not None)
+
+
+@dataclass(frozen=True)
+class PlanPath:
+    """The names of the plans on a path. `tune/xgboost:2` is that plan's second parameter set."""
+
+    labels: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "PlanPath":
+        """Read a whole path, as the ensemble cell spells it."""
+        path = cls(tuple(part.strip().removesuffix(":1") for part in text.split(">")))
+        for name in path.names:
+            check_name(name)
+        stages = " ".join(map(stage_of, path.names))
+        if not PATH_SHAPE.fullmatch(stages) or len(set(path.names)) < len(path.names):
+            raise DSAgentError(
+                f"{text.strip()!r} is not a path. Write one preprocess plan, any feature plans "
+                "once each, one model plan and optionally a tune plan, as in "
+                "'preprocess/base > features/dates > model/xgboost'."
+            )
+        return path
+
+    def __str__(self) -> str:
+        return " > ".join(self.labels)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(split_label(label)[0] for label in self.labels)
+
+    @property
+    def steps(self) -> "PlanPath":
+        """The preprocess and feature plans alone."""
+        return self.before("model")
+
+    def of(self, stage: str) -> tuple[str, ...]:
+        """Return the names of this path's plans of one stage."""
+        return tuple(name for name in self.names if stage_of(name) == stage)
+
+    def before(self, stage: str) -> "PlanPath":
+        earlier = STAGES[: STAGES.index(stage)]
+        return PlanPath(tuple(label for label in self.labels if stage_of(label) in earlier))
+
+    def plus(self, *labels: str) -> "PlanPath":
+        """Add feature plans after the others; any other plan takes its stage's place."""
+        kept = list(self.labels)
+        for label in labels:
+            stage = stage_of(label)
+            if label not in kept:
+                replaced = {"features": (), "model": ("model", "tune")}.get(stage, (stage,))
+                kept = [*(old for old in kept if stage_of(old) not in replaced), label]
+        return PlanPath(tuple(sorted(kept, key=lambda label: STAGES.index(stage_of(label)))))
+
+    def without(self, *names: str) -> "PlanPath":
+        return PlanPath(tuple(old for old in self.labels if split_label(old)[0] not in names))
+
+
+def stage_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def split_label(label: str) -> tuple[str, int]:
+    """Split `tune/xgboost:2` into the plan's name and the number of its parameter set."""
+    match = LABEL.fullmatch(label)
+    if match is None or stage_of(label) != "tune":
+        return label, 1
+    return match["name"], int(match["choice"] or 1)
+
+
+def check_name(name: str) -> None:
+    match = NAME.fullmatch(name)
+    if match is None:
+        raise DSAgentError(
+            f"{name!r} is not a plan's name. Write STAGE/NAME with letters, digits, '_' and '-', "
+            "as in 'features/family'."
+        )
+    if match["stage"] not in STAGES:
+        raise DSAgentError(
+            f"There is no stage {match['stage']!r}. {suggest(match['stage'], STAGES)}"
+        )

@@ -1,0 +1,41 @@
+"""What measuring a path gave, and how it stands in the ranking."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ..plans.plan import Author, PlanPath
+
+# edited: something that the path depends on has changed since it was measured.
+# dropped: given up after its first folds, as hopeless or too slow for the time left.
+Status = Literal["current", "edited", "dropped", "failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One path's out-of-fold predictions, or the reason why it has none."""
+
+    key: str  # a hash of all that decides the predictions
+    path: PlanPath
+    split: str  # the key of the Split; only results that share one are compared
+    predictions: np.ndarray | None = field(default=None, repr=False)  # for the Split's rows
+    seconds: float = 0.0  # spent fitting, over all folds
+    failure: str | None = None  # the cause on its first line, then the cell's lines
+    dropped: bool = False  # the failure was the scheduler's choice, not the plan's fault
+    notes: tuple[str, ...] = ()  # what the contract checks found in a user's own plan
+    size: int = 0  # bytes of fitted models
+    predict_seconds: float = 0.0  # per 1,000 rows, through all fold models
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A row of the ranking. Only a current one has a score."""
+
+    path: PlanPath
+    status: Status
+    author: Author  # "you" if any plan is the user's, else the first that is not built in
+    result: Result | None = None  # None when edited
+    score: float | None = None
+    spread: float | None = None  # the standard deviation of the score over the folds
+    loss: float | None = None  # the mean smooth loss, which choices are made on

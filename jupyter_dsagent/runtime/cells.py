@@ -1,0 +1,128 @@
+"""Run a plan's text, and turn what it defines into scikit-learn objects."""
+
+import linecache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from .errors import DSAgentError
+
+
+class PlanError(DSAgentError):
+    """A plan broke the contract of its stage."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A plan as a path uses it: its text, and the notebook's values that the text names."""
+
+    name: str
+    source: str = field(repr=False)
+    names: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    choice: int = 1  # which of a tune plan's parameter sets
+
+    @property
+    def stage(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def label(self) -> str:
+        """The plan as a path names it."""
+        return self.name if self.choice == 1 else f"{self.name}:{self.choice}"
+
+    def run(self) -> dict[str, Any]:
+        """Execute the text in a namespace of its own, and return that."""
+        filename = f"<{self.name}>"
+        # Tracebacks then show the cell's lines.
+        linecache.cache[filename] = (len(self.source), None, self.source.splitlines(True), filename)
+        namespace = {"__name__": "__plan__", "np": np, "pd": pd, **self.names}
+        exec(compile(self.source, filename, "exec"), namespace)
+        return namespace
+
+
+def build_transformer(cell: Cell, defined: Mapping[str, Any], seed: int) -> Any:
+    """Return the unfitted step of a preprocess or feature plan."""
+    step = _step(cell, defined)
+    if hasattr(step, "transform"):
+        return _returning_frames(_seeded(clone(step, safe=False), seed))
+    if callable(step):
+        return FunctionTransformer(step)
+    raise PlanError(
+        f"In {cell.name}, `step` is a {type(step).__name__}. Make it a function from DataFrame "
+        "to DataFrame, or a scikit-learn transformer."
+    )
+
+
+def build_estimator(cells: Sequence[Cell], seed: int) -> Any:
+    """Return the unfitted step of a path's model plan, with its tune plan's parameters."""
+    model = next(cell for cell in cells if cell.stage == "model")
+    step = _step(model, model.run())
+    if not hasattr(step, "fit"):
+        raise PlanError(
+            f"In {model.name}, `step` is a {type(step).__name__}. Make it a scikit-learn "
+            "estimator or Pipeline, as in `step = LogisticRegression()`."
+        )
+    step = clone(step, safe=False)
+    if cells[-1].stage == "tune":
+        for name, value in _chosen_parameters(cells[-1]).items():
+            owner = step if "__" in name and name in step.get_params() else final_estimator(step)
+            owner.set_params(**{name: value})
+    return _seeded(step, seed)
+
+
+def final_estimator(step: Any) -> Any:
+    """Return the estimator at the end of a model plan."""
+    if isinstance(step, Pipeline):
+        return final_estimator(step.steps[-1][1])
+    if isinstance(step, TransformedTargetRegressor):
+        return final_estimator(step.regressor)
+    return step
+
+
+def _step(cell: Cell, defined: Mapping[str, Any]) -> Any:
+    if "step" not in defined:
+        raise PlanError(f"{cell.name} does not define `step`. Add `def step(X):` or `step = ...`.")
+    step = defined["step"]
+    if isinstance(step, type):
+        raise PlanError(f"In {cell.name}, `step` is a class. Write `step = {step.__name__}()`.")
+    return step
+
+
+def _chosen_parameters(cell: Cell) -> dict[str, Any]:
+    best = cell.run().get("best", [])
+    sets = [best] if isinstance(best, dict) else best
+    if cell.choice > len(sets):
+        raise PlanError(
+            f"`best` in {cell.name} holds {len(sets)} parameter set(s), so there is no "
+            f"{cell.name}:{cell.choice}. Name one that exists, or delete `best` to search again."
+        )
+    return sets[cell.choice - 1]
+
+
+def _seeded(step: Any, seed: int) -> Any:
+    parameters = step.get_params() if hasattr(step, "get_params") else {}
+    unseeded = {
+        name: seed
+        for name, value in parameters.items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    if unseeded:
+        step.set_params(**unseeded)
+    return step
+
+
+def _returning_frames(step: Any) -> Any:
+    # Pipeline.set_output refuses parts that lack the method, though they may return frames anyway.
+    if isinstance(step, Pipeline):
+        for _, part in step.steps:
+            _returning_frames(part)
+    elif hasattr(step, "set_output"):
+        step.set_output(transform="pandas")
+    return step

@@ -1,0 +1,219 @@
+"""Fit one path on one target. Measuring, `Model.fit` and exports all come through here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from .cells import Cell, PlanError, build_estimator, build_transformer, final_estimator
+from .problem import Problem
+
+TRANSFORMING_STAGES = ("preprocess", "features")
+COPY_ON_WRITE = not pd.__version__.startswith("2.")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training rows under a positional index, with one target in its numeric form."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    weights: np.ndarray | None = None
+
+    def take(self, positions: np.ndarray) -> "Rows":
+        weights = None if self.weights is None else self.weights[positions]
+        return Rows(self.X.take(positions).reset_index(drop=True), self.y[positions], weights)
+
+
+@dataclass(frozen=True)
+class FittedStep:
+    """A fitted preprocess or feature plan."""
+
+    name: str
+    transformer: Any
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        return _checked_output(self.name, self.transformer.transform(_own_copy(X)), X)
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """A fitted model plan, which predicts in the layout that `Problem` describes."""
+
+    name: str
+    estimator: Any
+    problem: Problem
+    seen: np.ndarray | None  # the classes in its training rows
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        inputs = model_inputs(X, self.problem)
+        if self.seen is None:
+            return self._checked(self.estimator.predict(inputs), (len(X), 1))
+        chances = self._checked(_probabilities(self.estimator, inputs), (len(X), len(self.seen)))
+        multiclass = self.problem.kind == "multiclass"
+        every_class = np.zeros((len(X), self.problem.width if multiclass else 2))
+        every_class[:, self.seen] = chances
+        return every_class if multiclass else every_class[:, 1:]
+
+    def _checked(self, output: Any, shape: tuple[int, int]) -> np.ndarray:
+        values = np.asarray(output, dtype=float)
+        if values.shape != shape and (values.shape != shape[:1] or shape[1] != 1):
+            raise PlanError(f"{self.name} predicted the shape {values.shape} instead of {shape}.")
+        if not np.isfinite(values).all():
+            raise PlanError(f"{self.name} predicted NaN or infinity. Check its inputs for both.")
+        return values.reshape(shape)
+
+
+@dataclass(frozen=True)
+class FittedPath:
+    """A path fitted on one target and one set of rows."""
+
+    steps: tuple[FittedStep, ...]
+    model: FittedModel
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.model.predict(self.transform(X))
+
+
+def fit_step(cell: Cell, rows: Rows, problem: Problem) -> tuple[FittedStep, Rows]:
+    """Fit a preprocess or feature plan, and return it with the rows that it passes on."""
+    defined = cell.run()
+    transformer = build_transformer(cell, defined, problem.seed)
+    if "train_rows" in defined:
+        rows = rows.take(_training_positions(cell, defined["train_rows"], rows))
+    X, y = _own_copy(rows.X), pd.Series(rows.y, copy=True)
+    if hasattr(transformer, "fit_transform"):
+        output = transformer.fit_transform(X, y)
+    else:
+        transformer.fit(X, y)
+        output = transformer.transform(X)
+    output = _checked_output(cell.name, output, rows.X)
+    return FittedStep(cell.name, transformer), replace(rows, X=output)
+
+
+def fit_estimator(estimator: Any, rows: Rows, **fit_params: Any) -> None:
+    """Fit a model plan's estimator, handing sample weights to its last step."""
+    if rows.weights is not None:
+        last = final_estimator(estimator)
+        if not has_fit_parameter(last, "sample_weight"):
+            raise PlanError(
+                f"{type(last).__name__} takes no sample weights. Choose an estimator that does, "
+                "or remove `weight` from the task."
+            )
+        fit_params[_route(estimator) + "sample_weight"] = rows.weights
+    estimator.fit(rows.X, rows.y.copy(), **fit_params)
+
+
+def fit_path(
+    cells: Sequence[Cell],
+    rows: Rows,
+    problem: Problem,
+    *,
+    fit_step: Callable[[Cell, Rows, Problem], tuple[FittedStep, Rows]] = fit_step,
+    fit_estimator: Callable[[Any, Rows], None] = fit_estimator,
+) -> FittedPath:
+    """Fit a path's cells from left to right.
+
+    Workers pass their own `fit_step`, which remembers shared steps, and `fit_estimator`, which
+    records a booster's learning curve.
+    """
+    steps = []
+    for cell in cells:
+        if cell.stage in TRANSFORMING_STAGES:
+            step, rows = fit_step(cell, rows, problem)
+            steps.append(step)
+    name = next(cell.name for cell in cells if cell.stage == "model")
+    estimator = build_estimator(cells, problem.seed)
+    seen, y = None, rows.y
+    if problem.is_classification:
+        # XGBoost wants classes without holes, and a fold can lack a rare one.
+        seen, y = np.unique(rows.y, return_inverse=True)
+        if len(seen) == 1:
+            estimator = DummyClassifier()
+    fit_estimator(estimator, Rows(model_inputs(rows.X, problem), y, rows.weights))
+    return FittedPath(tuple(steps), FittedModel(name, estimator, problem, seen))
+
+
+def target_rows(
+    X: pd.DataFrame, truth: np.ndarray, weights: np.ndarray | None, problem: Problem, target: int
+) -> Rows:
+    """Return all rows with one of the targets."""
+    y = truth[:, target]
+    return Rows(X, y.astype(int) if problem.is_classification else y, weights)
+
+
+def model_inputs(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+    """Return the columns that a model receives."""
+    return X.drop(columns=[name for name in problem.ids if name in X])
+
+
+def _own_copy(X: pd.DataFrame) -> pd.DataFrame:
+    return X.copy(deep=not COPY_ON_WRITE)
+
+
+def _route(estimator: Any) -> str:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_route(last)}"
+    wrapped = getattr(estimator, "regressor", None)
+    return "" if wrapped is None else _route(wrapped)
+
+
+def _probabilities(estimator: Any, X: pd.DataFrame) -> np.ndarray:
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(X)
+    if not hasattr(estimator, "decision_function"):
+        raise PlanError(
+            f"{type(final_estimator(estimator)).__name__} gives no probabilities, and the task is "
+            "classification. Use a classifier."
+        )
+    margins = estimator.decision_function(X)
+    if margins.ndim == 1:
+        return np.column_stack([expit(-margins), expit(margins)])
+    return softmax(margins, axis=1)
+
+
+def _training_positions(cell: Cell, train_rows: Callable[..., Any], rows: Rows) -> np.ndarray:
+    mask = np.asarray(train_rows(_own_copy(rows.X), pd.Series(rows.y, copy=True)))
+    if mask.dtype != bool or mask.shape != rows.y.shape or not mask.any():
+        raise PlanError(
+            f"`train_rows` in {cell.name} must return True or False for each row and keep some, "
+            'as in `return X["area"] < 4000`.'
+        )
+    return np.flatnonzero(mask)
+
+
+def _checked_output(name: str, output: Any, X: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(output, np.ndarray) and output.ndim == 2:
+        output = pd.DataFrame(output).add_prefix("x").infer_objects()
+    if not isinstance(output, pd.DataFrame):
+        raise PlanError(
+            f"`step` in {name} returned {type(output).__name__} instead of a DataFrame. "
+            "End it with `return X.assign(new_column=...)`."
+        )
+    if len(output) != len(X):
+        raise PlanError(
+            f"{name} turned {len(X):,} rows into {len(output):,}, but every row needs one "
+            "prediction. To leave training rows out, define `train_rows(X, y)` in a preprocess "
+            'plan; to join, use `X.merge(lookup, how="left", validate="many_to_one")`.'
+        )
+    if not output.index.equals(X.index):
+        raise PlanError(
+            f"{name} reordered or relabelled the rows, which parts them from their targets. "
+            "Keep the index, or end with `.sort_index()` after sorting."
+        )
+    if output.columns.has_duplicates:
+        twice = output.columns[output.columns.duplicated()][0]
+        raise PlanError(f"{name} returned two columns called {twice!r}. Rename one of them.")
+    return output if output.columns.inferred_type == "string" else output.rename(columns=str)

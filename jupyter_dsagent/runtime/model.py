@@ -1,0 +1,221 @@
+"""The fitted ensemble, as a scikit-learn estimator."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from .cells import Cell
+from .decision import Decision
+from .errors import DSAgentError
+from .fitting import FittedPath, fit_path, target_rows
+from .problem import Problem, label_array
+from .schema import Schema, as_frame
+from .scheme import Scheme
+
+# One path's fits: for each target, one per fold.
+Member = list[list[FittedPath]]
+
+
+class Model(BaseEstimator):
+    """A weighted mean of paths, each averaged over its fold models.
+
+    Parameters
+    ----------
+    paths : sequence of sequences of Cell
+        The plans of each member, from left to right.
+    weights : sequence of float
+        One weight per path.
+    problem : Problem
+        The targets and their kind.
+    scheme : Scheme, optional
+        The folds whose models are averaged. Without one, each path is fitted once on all rows.
+    decision : Decision, optional
+        Calibration, thresholds and intervals.
+    inputs : sequence of str, optional
+        The columns to read. By default, all.
+    weight : str, optional
+        The column that holds sample weights.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels; for a multilabel task, the names of the targets.
+    members_ : list
+        For each path and target, the fitted paths that are averaged.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Sequence[Cell]],
+        weights: Sequence[float],
+        problem: Problem,
+        scheme: Scheme | None = None,
+        decision: Decision | None = None,
+        inputs: Sequence[str] | None = None,
+        weight: str | None = None,
+    ) -> None:
+        self.paths = paths
+        self.weights = weights
+        self.problem = problem
+        self.scheme = scheme
+        self.decision = decision
+        self.inputs = inputs
+        self.weight = weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Model":
+        """Fit every path afresh, in this process."""
+        check_consistent_length(X, y, sample_weight)
+        frame, labels = as_frame(X), pd.DataFrame(y)
+        if self.inputs is not None and not hasattr(X, "columns"):
+            frame = frame.set_axis(self.inputs, axis=1)
+        if labels.shape[1] != len(self.problem.targets) or labels.isna().any(axis=None):
+            raise DSAgentError(
+                f"y should be {len(self.problem.targets)} column(s) without NaN: "
+                f"{', '.join(self.problem.targets)}. Drop the rows that have no target."
+            )
+        problem = self.problem.with_labels(labels)
+        truth = problem.encode(labels)
+        schema = Schema.of(frame if self.inputs is None else frame.filter(self.inputs))
+        if missing := [name for name in self.inputs or () if name not in frame]:
+            raise DSAgentError(f"The plans need the column {missing[0]!r}. Add it to X.")
+        if sample_weight is None and self.weight is not None:
+            sample_weight = frame[self.weight]
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        inputs = schema.conform(frame)
+        targets = [target_rows(inputs, truth, weights, problem, i) for i in range(truth.shape[1])]
+        folds = self._training_sets(frame, truth)
+        members = [
+            [[fit_path(path, rows.take(fold), problem) for fold in folds] for rows in targets]
+            for path in self.paths
+        ]
+        return self._adopt(members, schema, problem)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return labels of the target's own type, or numbers on its own scale."""
+        chosen = self._decision.choose(self._calibrated(X), self.problem_)
+        return self._decoded(chosen)
+
+    @available_if(lambda self: self.problem.is_classification)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return a column per class in `classes_`, or per target of a multilabel task."""
+        predictions = self._calibrated(X)
+        return self.problem_.probabilities(predictions)
+
+    @available_if(lambda self: not self.problem.is_classification)
+    def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the low and high ends of each row's prediction interval."""
+        low, high = self._decision.bounds(self._calibrated(X))
+        return self._decoded(low), self._decoded(high)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return accuracy or R², as scikit-learn's estimators do."""
+        metric = accuracy_score if self.problem.is_classification else r2_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)
+
+    def _adopt(self, members: list[Member], schema: Schema, problem: Problem) -> "Model":
+        """Take fitted paths, from `fit` or from the folds that measuring made."""
+        self.members_ = members
+        self.schema_ = schema
+        self.problem_ = problem
+        self.feature_names_in_ = np.array(schema.columns, dtype=object)
+        self.n_features_in_ = len(schema.columns)
+        if problem.is_classification:
+            multilabel = problem.kind == "multilabel"
+            self.classes_ = label_array(problem.targets if multilabel else problem.classes[0])
+        return self
+
+    def _training_sets(self, frame: pd.DataFrame, truth: np.ndarray) -> list[np.ndarray]:
+        if self.scheme is None or self.scheme.refits:
+            return [np.arange(len(frame))]
+        return [train for train, _ in self.scheme.split(frame.reset_index(drop=True), truth)]
+
+    @property
+    def _decision(self) -> Decision:
+        return self.decision or Decision()
+
+    def _calibrated(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        inputs = self.schema_.conform(X)
+        if not len(inputs):
+            return np.empty((0, self.problem_.width))
+        shares = np.asarray(self.weights, dtype=float) / np.sum(self.weights)
+        targets = []
+        for fits in zip(*self.members_, strict=True):
+            folds = [_weighted_mean(fold, shares, inputs) for fold in zip(*fits, strict=True)]
+            targets.append(np.mean(folds, axis=0))
+        return self._decision.calibrate(np.hstack(targets))
+
+    def _decoded(self, truth: np.ndarray) -> np.ndarray:
+        values = self.problem_.decode(truth)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.target_tags.required = True
+        tags.target_tags.multi_output = len(self.problem.targets) > 1
+        if self.problem.is_classification:
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(
+                multi_class=self.problem.kind == "multiclass",
+                multi_label=self.problem.kind == "multilabel",
+            )
+        else:
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = RegressorTags()
+        return tags
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        lines = [
+            f"\n  {weight:.2f}  " + " > ".join(cell.label for cell in path)
+            for weight, path in zip(self.weights, self.paths, strict=True)
+        ]
+        return f"Model({''.join(lines)}\n)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain pickle and joblib cannot store what cells define, and would refer to this package.
+        return cloudpickle.loads, (_dump_by_value(_Contents(self)),)
+
+
+class _Contents:
+    """Pickles as the model that it wraps, without passing through `Model.__reduce__` again."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (type(self.model),), vars(self.model)
+
+
+def _dump_by_value(value: Any) -> bytes:
+    package = sys.modules.get(__package__)
+    if package is None or __package__ in cloudpickle.list_registry_pickle_by_value():
+        return cloudpickle.dumps(value)
+    cloudpickle.register_pickle_by_value(package)
+    try:
+        return cloudpickle.dumps(value)
+    finally:
+        cloudpickle.unregister_pickle_by_value(package)
+
+
+def _weighted_mean(paths: Sequence[FittedPath], shares: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+    """Blend one fold's paths, running the steps that they share only once."""
+    outputs: dict[tuple[int, ...], pd.DataFrame] = {(): X}
+    predictions = []
+    for path in paths:
+        done: tuple[int, ...] = ()
+        for step in path.steps:
+            before, done = done, (*done, id(step))
+            if done not in outputs:
+                outputs[done] = step.transform(outputs[before])
+        predictions.append(path.model.predict(outputs[done]))
+    return np.tensordot(shares, predictions, axes=1)

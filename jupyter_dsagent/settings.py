@@ -1,0 +1,181 @@
+"""Every option of a run, declared once for `solve`, the magics and the command line."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .runtime.errors import DSAgentError, suggest
+
+STAGES = ("preprocess", "features", "model", "tune")
+KINDS = ("binary", "multiclass", "multilabel", "regression")
+MIN_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an option is typed on a magic's line or the command line, and what it accepts."""
+
+    help: str
+    parse: Callable[[str], Any] = str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    repeatable: bool = False
+    minimum: float | None = None
+
+
+def option(default: Any, help: str, parse: Callable[[str], Any] = str, **details: Any) -> Any:
+    flag = Flag(help, parse, repeatable=default == (), **details)
+    return field(default=default, metadata={"flag": flag})
+
+
+def count_or_column(text: str) -> int | str:
+    return int(text) if text.isdigit() else text
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `solve`. Each is also a flag: `llm_budget` is `--llm-budget`."""
+
+    # The task
+    metric: Any = option(None, "What to optimise, such as roc_auc or rmse.", metavar="M")
+    kind: str | None = option(None, "The kind of task, where it is not plain.", choices=KINDS)
+    positive: Any = option(None, "The class that counts as a yes.", metavar="LABEL")
+    ignore: tuple[str, ...] = option((), "A column to leave out.", metavar="COL")
+    keep: tuple[str, ...] = option((), "A column to use despite a finding.", metavar="COL")
+    weight: str | None = option(None, "The column of sample weights.", metavar="COL")
+    models: tuple[str, ...] = option((), "Try only this family of models.", metavar="NAME")
+
+    # Validation
+    group: str | None = option(None, "Keep rows that share this column in one fold.", metavar="COL")
+    time: tuple[str, ...] = option((), "Validate forward along this column.", metavar="COL")
+    gap: int = option(0, "Distinct times skipped before each validation fold.", int, minimum=0)
+    folds: int | str | None = option(
+        None, "The number of folds, or a column of your own folds.", count_or_column, metavar="N"
+    )
+    repeats: int | None = option(None, "How often the folds are redrawn.", int, minimum=1)
+    holdout: float = option(
+        0.0, "The share of rows kept untouched until the end.", float, metavar="SHARE", minimum=0
+    )
+    seed: int = option(0, "The seed of the folds and the models.", int, minimum=0)
+
+    # The search
+    budget: float = option(60.0, "Wall seconds for the whole call.", float, metavar="S", minimum=0)
+    alternatives: int | None = option(
+        None, "The most alternatives to each stage's baseline.", int, metavar="N", minimum=0
+    )
+    skip: tuple[str, ...] = option((), "Keep only this stage's baseline.", choices=STAGES)
+    finish: str = option(
+        "greedy",
+        "Greedy weights, an equal vote of the top paths, or the best path alone.",
+        choices=("greedy", "equal", "best"),
+    )
+    top: int = option(3, "How many paths vote under --finish equal.", int, metavar="K", minimum=1)
+    cost: Any = option(None, "What errors cost, as in fn=500,fp=50.", metavar="COSTS")
+
+    # The language model
+    llm: str | None = option(None, "The language model. Default: $DSAGENT_LLM.", metavar="MODEL")
+    llm_budget: float = option(
+        300.0, "Further seconds for the language model's plans.", float, metavar="S", minimum=0
+    )
+    llm_tokens: int | None = option(
+        None, "The most tokens that a run may use.", int, metavar="N", minimum=1
+    )
+    share: str = option(
+        "stats", "What the language model sees of the data.", choices=("schema", "stats", "rows")
+    )
+    allow_import: tuple[str, ...] = option(
+        (), "A further module that model-written code may import.", metavar="MODULE"
+    )
+    review: bool = option(False, "Run nothing model-written until you run its cell.", bool)
+    planner: str = option(
+        "all", "Whose plans to try: all, or only the language model's.", choices=("all", "llm")
+    )
+    select: str = option(
+        "measured", "With llm, the language model ranks the paths too.", choices=("measured", "llm")
+    )
+
+    # Engines and knowledge
+    engine: tuple[str, ...] = option((), "An AutoML engine to add, or auto.", metavar="NAME")
+    engine_budget: float = option(
+        300.0, "Further seconds for the engines.", float, metavar="S", minimum=0
+    )
+    knowledge: str | os.PathLike[str] | None = option(
+        None, "A folder of your team's plans, notes and helpers.", metavar="DIR"
+    )
+
+    # The machine
+    jobs: int | None = option(None, "Worker processes. Default: one per core.", int, minimum=1)
+    cluster: Any = option(None, "A Dask scheduler's address, or a Client.", metavar="ADDRESS")
+    timeout: float | None = option(
+        None,
+        "Seconds that one fit may take. Default: the budget, at least 60.",
+        float,
+        metavar="S",
+        minimum=0,
+    )
+    memory: float | None = option(
+        None, "GiB that one worker may use.", float, metavar="GIB", minimum=0
+    )
+    workdir: str | os.PathLike[str] | None = option(
+        None, "The folder for the journal and the cache.", metavar="DIR"
+    )
+    trust: bool = option(False, "Open a work folder that somebody else wrote.", bool)
+    progress: str = option(
+        "live", "Live progress, in plain words, or none.", choices=("live", "plain", "off")
+    )
+
+    # Reading a file
+    sheet: int | str | None = option(None, "The sheet of a workbook.", metavar="NAME")
+    encoding: str | None = option(None, "The file's text encoding.", metavar="NAME")
+    sep: str | None = option(None, "The character between fields.", metavar="CHAR")
+    header: int | None = option(None, "The row of column names, from 0.", int, minimum=0)
+
+    def __post_init__(self) -> None:
+        for name, flag in FLAGS.items():
+            value = getattr(self, name)
+            if flag.repeatable:
+                value = as_tuple(value)
+                object.__setattr__(self, name, value)
+            if value is not None or DEFAULTS[name] is not None:
+                for item in value if flag.repeatable else (value,):
+                    _check(name, flag, item)
+
+    @classmethod
+    def of(cls, **keywords: Any) -> "Options":
+        """Build options from a user's keywords, naming any that do not exist."""
+        for name in keywords:
+            if name not in FLAGS:
+                raise DSAgentError(f"There is no option {name!r}. {suggest(name, FLAGS)}")
+        if keywords.get("llm") is None:
+            keywords["llm"] = os.environ.get("DSAGENT_LLM") or None
+        return cls(**keywords)
+
+    @property
+    def fit_timeout(self) -> float:
+        """Seconds after which one fit is stopped."""
+        return self.timeout or max(self.budget, MIN_TIMEOUT)
+
+
+FLAGS: dict[str, Flag] = {entry.name: entry.metadata["flag"] for entry in fields(Options)}
+DEFAULTS: dict[str, Any] = {entry.name: entry.default for entry in fields(Options)}
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """Accept one name wherever several are allowed."""
+    if value is None:
+        return ()
+    return (value,) if isinstance(value, str) or not hasattr(value, "__iter__") else tuple(value)
+
+
+def _check(name: str, flag: Flag, value: Any) -> None:
+    if flag.choices and value not in flag.choices:
+        raise DSAgentError(f"{name} cannot be {value!r}. {suggest(value, flag.choices)}")
+    if flag.minimum is None:
+        return
+    whole = flag.parse is int
+    is_number = hasattr(value, "__index__" if whole else "__float__")
+    if not (is_number and math.isfinite(value) and value >= flag.minimum):
+        wanted = "a whole number" if whole else "a number"
+        raise DSAgentError(f"{name} must be {wanted} of at least {flag.minimum:g}, not {value!r}.")
