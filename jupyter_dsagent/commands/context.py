@@ -1,0 +1,90 @@
+"""What a command may ask of the front end that runs it: a notebook or a terminal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..runtime.errors import DSAgentError, suggest
+from ..settings import Options
+from .table import Place
+
+if TYPE_CHECKING:
+    from ..api import Run
+
+
+@dataclass(frozen=True)
+class Executed:
+    """What came of running code in the user's namespace. The user has seen it too."""
+
+    output: str
+    error: str | None = None
+    images: tuple[bytes, ...] = ()
+    """Each chart, as a PNG."""
+
+
+class Context(ABC):
+    place: Place
+    namespace: dict[str, Any]
+    """The user's variables. A terminal has none."""
+    run_name: str = ""
+    """What `--name` said in a notebook, or the leading DIR in a terminal."""
+
+    @property
+    @abstractmethod
+    def run(self) -> "Run":
+        """The chosen run, up to date with the notebook's cells. Raises if there is none."""
+
+    @property
+    @abstractmethod
+    def has_run(self) -> bool: ...
+
+    @abstractmethod
+    def show(self, text: str, *, html: str | None = None, markdown: str | None = None) -> None:
+        """Show one output. Escape users' text in `html` and `markdown`; a terminal shows `text`."""
+
+    @abstractmethod
+    def progress(self, style: str = "live") -> AbstractContextManager[Callable[[Any], None]]:
+        """Give a listener that shows the loop's events until the block ends."""
+
+    def say(self, text: str) -> None:
+        self.show(text)
+
+    def options(self, **typed: Any) -> Options:
+        """The typed flags, on top of the front end's defaults."""
+        return Options.of(**typed)
+
+    def data(self, word: str) -> Any:
+        """The variable that a word names, else the path of the file or folder that it names."""
+        if word in self.namespace:
+            return self.namespace[word]
+        path = Path(word).expanduser()
+        if path.exists():
+            return path
+        nearby = [str(each) for each in sorted(path.parent.glob("[!.]*"))]
+        sort = "variable, file or folder" if self.namespace else "file or folder"
+        raise DSAgentError(
+            f"There is no {sort} called {word!r}. {suggest(word, [*self.frames(), *nearby])}"
+        )
+
+    def frames(self) -> list[str]:
+        """The names of the user's tables."""
+        return [
+            name
+            for name, value in self.namespace.items()
+            if not name.startswith("_") and type(value).__name__ in ("DataFrame", "Table")
+        ]
+
+    def insert(self, sources: Sequence[str]) -> None:
+        """Insert ordinary code cells, unrun, below the running one."""
+        self.say("\n\n".join(sources))
+
+    def insert_plans(self, names: Sequence[str]) -> None:
+        """Insert the cells of the run's plans that have none yet."""
+        self.insert([f"# {name}\n{self.run.plans[name].source}" for name in names])
+
+    def execute(self, source: str) -> Executed:
+        """Run code in the user's namespace."""
+        raise DSAgentError("Running analysis code needs a notebook. Use the %%dsagent magic.")

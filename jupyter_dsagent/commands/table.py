@@ -1,0 +1,61 @@
+"""Every subcommand, for the magics, the command line, their help and their completion."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Flag, auto
+
+
+class Place(Flag):
+    NOTEBOOK = auto()
+    TERMINAL = auto()
+
+
+NOTEBOOK, TERMINAL = Place.NOTEBOOK, Place.TERMINAL
+BOTH = NOTEBOOK | TERMINAL
+
+
+@dataclass(frozen=True)
+class Command:
+    """A function in this package, imported when it is first used. Its signature gives its flags.
+
+    A command `on_run` works on a run: `--name` chooses it in a notebook, and a leading DIR in
+    a terminal.
+    """
+
+    name: str
+    target: str
+    place: Place
+    summary: str
+    on_run: bool = True
+
+    def load(self) -> Callable[..., None]:
+        module, function = self.target.split(":")
+        return getattr(importlib.import_module(f"{__package__}.{module}"), function)
+
+
+# What `%%dsagent` does when its first word is no subcommand.
+SEARCH = Command("", "search:search", NOTEBOOK, "Plan, write and measure pipelines for a table.")
+
+# fmt: off
+COMMANDS = (
+    Command("run", "terminal:run", TERMINAL, "Search for a model of a file's table.", on_run=False),
+    Command("next", "search:next_stage", NOTEBOOK, "After --pause: plan the next stage."),
+    Command("task", "cells:task", NOTEBOOK, "Define or change the task."),
+    Command("plan", "cells:plan", NOTEBOOK, "Define or change a plan, and measure it."),
+    Command("new", "insert:new", NOTEBOOK, "Insert a working template for a plan of your own."),
+    Command("show", "insert:show", NOTEBOOK, "Insert the cell of a plan that was tried."),
+    Command("pick", "ensemble:pick", NOTEBOOK, "Rank the paths and choose the ensemble."),
+    Command("ensemble", "ensemble:ensemble", NOTEBOOK, "Fit the listed paths and bind `model`."),
+    Command("cells", "cells:cells", NOTEBOOK, "Run several cells kept as sections of one."),
+    Command("profile", "terminal:profile", BOTH, "Describe a table's columns.", on_run=False),
+    Command("status", "upkeep:status", BOTH, "List the runs, their settings and tokens."),
+    Command("clean", "upkeep:clean", BOTH, "Empty a run's cache. Its journal stays."),
+    Command("demo", "demo:demo", TERMINAL, "Try it on the Titanic's passengers.", on_run=False),
+    Command("doctor", "doctor:doctor", BOTH, "Check the installation.", on_run=False),
+)
+# fmt: on
+
+
+def commands_in(place: Place) -> dict[str, Command]:
+    return {command.name: command for command in COMMANDS if place & command.place}

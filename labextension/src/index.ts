@@ -1,0 +1,63 @@
+/** Connects notebooks to jupyter_dsagent's kernel side. Every decision is made in the kernel. */
+
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { CodeCell } from '@jupyterlab/cells';
+import { INotebookModel, INotebookTracker, NotebookActions } from '@jupyterlab/notebook';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import type { KernelMessage } from '@jupyterlab/services';
+
+import { apply, survey } from './cells';
+import { IUpdate, KEY, SURVEY_KEY, VERSION } from './messages';
+
+/** The last update applied to each notebook. Several views of one notebook share its model. */
+const seen = new WeakMap<INotebookModel, string>();
+
+const surveyOf = (model: INotebookModel) => survey(model, seen.get(model) ?? null);
+
+function receive(panel: NotebookPanel, message: KernelMessage.IMessage): void {
+  const { model, sessionContext } = panel.context;
+  const update = (message.content as { metadata?: { [KEY]?: IUpdate } }).metadata?.[KEY];
+  const sender = (message.parent_header as { session?: string }).session;
+  // Other browser tabs on this kernel get the message too, as does each view in this one.
+  if (!update || sender !== sessionContext.session?.kernel?.clientId) {
+    return;
+  }
+  // The kernel tells the user when the versions differ, since each survey carries ours.
+  if (update.v !== VERSION || seen.get(model) === update.id) {
+    return;
+  }
+  seen.set(model, update.id);
+  for (const [write, id] of apply(model, update)) {
+    const cell = panel.content.widgets.find(widget => widget.model.id === id);
+    if (write.run && cell instanceof CodeCell) {
+      void CodeCell.execute(cell, sessionContext, { [SURVEY_KEY]: surveyOf(model) as never });
+    }
+    if (write.reveal && cell) {
+      void panel.content.scrollToCell(cell, 'smart');
+    }
+  }
+}
+
+const plugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-dsagent:plugin',
+  description: "Inserts jupyter_dsagent's cells and sends their current text to the kernel.",
+  autoStart: true,
+  requires: [INotebookTracker],
+  activate: (_app, notebooks: INotebookTracker) => {
+    const connect = (panel: NotebookPanel) =>
+      panel.sessionContext.iopubMessage.connect((_, message) => receive(panel, message), panel);
+    notebooks.forEach(connect);
+    notebooks.widgetAdded.connect((_, panel) => connect(panel));
+
+    // The execute request copies the cell's metadata just after this signal, so the survey
+    // arrives with the request and in its order. It is gone before the notebook can be saved.
+    NotebookActions.executionScheduled.connect((_, { notebook, cell }) => {
+      if (notebook.model && cell.model.sharedModel.getSource().includes('dsagent')) {
+        cell.model.setMetadata(SURVEY_KEY, surveyOf(notebook.model));
+        queueMicrotask(() => cell.model.deleteMetadata(SURVEY_KEY));
+      }
+    });
+  }
+};
+
+export default plugin;
