@@ -1,0 +1,1 @@
+"""Recipes that read and repair the columns of a table."""
