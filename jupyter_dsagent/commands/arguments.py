@@ -46,6 +46,18 @@ class Argument:
         return self.typed_as or "--" + self.name.rstrip("_").replace("_", "-")
 
     @property
+    def placeholder(self) -> str:
+        """What stands for the value in the help."""
+        choices = self.flag.choices and "{" + ",".join(self.flag.choices) + "}"
+        return self.flag.metavar or choices or self.name.rstrip("_").upper()
+
+    @property
+    def usage(self) -> str:
+        if self.positional:
+            return self.placeholder
+        return self.spelling if self.flag.parse is bool else f"{self.spelling} {self.placeholder}"
+
+    @property
     def help(self) -> str:
         shown = self.default not in (None, (), False, "") and not self.required
         value = f"{self.default:g}" if isinstance(self.default, float) else self.default
@@ -122,8 +134,7 @@ class Parser(argparse.ArgumentParser):
         if flag.parse is bool:
             self.add_argument(argument.spelling, dest=argument.name, action="store_true", **details)
             return
-        choices = "{" + ",".join(flag.choices) + "}" if flag.choices else None
-        details["metavar"] = flag.metavar or choices or argument.name.rstrip("_").upper()
+        details["metavar"] = argument.placeholder
         if argument.positional:
             optional = None if argument.required else "?"
             self.add_argument(argument.name, nargs="*" if flag.repeatable else optional, **details)
