@@ -19,6 +19,11 @@ from .parcel import Parcel, pack, to_frames
 KEYS_KEPT = 4
 IDLE_SECONDS = 120.0
 CLOSE_SECONDS = 5
+LOSSES_FORGIVEN = 2
+
+
+class WorkerLost(WorkerFailure):
+    """A machine went away through no known fault of its job, which can run elsewhere."""
 
 
 @dataclass(eq=False)
@@ -31,6 +36,7 @@ class Ticket:
     seconds: float
     priority: float = 0
     affinity: int = 0
+    losses: int = 0
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -78,26 +84,17 @@ class Pool:
             self._changed.notify_all()
 
     def share(self, key: str, value: object) -> None:
-        parcel = self._parcels.get(key) or pack(to_frames(value), self._janitor.folder)
-        with self._changed:
-            self._parcels.pop(key, None)
-            self._parcels[key] = parcel
-            self._parcels = dict(list(self._parcels.items())[-KEYS_KEPT:])
+        self._keep(key, self._parcels.get(key) or pack(to_frames(value), self._janitor.folder))
 
     def submit(self, job: Job) -> Future[Any]:
         call = cloudpickle.dumps((job.function, job.argument))
-        future: Future[Any] = Future()
-        future.add_done_callback(self._forget)
-        with self._changed:
-            if self.closed:
-                raise RuntimeError("This executor is closed.")
-            if job.shared not in self._parcels:
-                raise KeyError(f"{job.shared!r} is not among the latest {KEYS_KEPT} shared keys.")
-            self._queued[future] = Ticket(
-                call, job.shared, self._parcels[job.shared], job.seconds, job.priority, job.affinity
-            )
-            self._changed.notify_all()
-        return future
+        if self.closed:
+            raise RuntimeError("This executor is closed.")
+        if not (parcel := self._parcels.get(job.shared)):
+            raise KeyError(f"{job.shared!r} is not among the latest {KEYS_KEPT} shared keys.")
+        return self._enqueue(
+            Ticket(call, job.shared, parcel, job.seconds, job.priority, job.affinity)
+        )
 
     def cancel(self, futures: Iterable[Future[Any]]) -> None:
         # Queued jobs go first, or a freed worker would start one.
@@ -105,6 +102,9 @@ class Pool:
             with self._changed:
                 if ticket := self._running.get(future):
                     ticket.stop.set()
+                between_workers = ticket and self._queued.pop(future, None)
+            if between_workers:
+                future.set_exception(CancelledError())
 
     def close(self) -> None:
         with self._changed:
@@ -118,6 +118,34 @@ class Pool:
             if thread is not threading.current_thread():
                 thread.join(max(0, deadline - time.monotonic()))
         self._janitor.close()
+
+    def _keep(self, key: str, parcel: Parcel) -> None:
+        with self._changed:
+            others = [item for item in self._parcels.items() if item[0] != key]
+            self._parcels = dict([*others, (key, parcel)][-KEYS_KEPT:])
+
+    def _enqueue(self, ticket: Ticket) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.add_done_callback(self._forget)
+        with self._changed:
+            self._queued[future] = ticket
+            self._changed.notify_all()
+        if self.closed:
+            future.cancel()
+        return future
+
+    def _requeue(self, future: Future[Any], ticket: Ticket) -> bool:
+        """Put a lost worker's job first in line, unless it was cancelled or keeps losing them."""
+        with self._changed:
+            ticket.losses += 1
+            if ticket.stop.is_set() or ticket.losses > LOSSES_FORGIVEN:
+                return False
+            self._queued = {future: ticket} | self._queued
+            self._changed.notify_all()
+            return True
+
+    def _open(self, reply: bytes) -> Any:
+        return open_reply(reply)
 
     def _forget(self, future: Future[Any]) -> None:
         with self._changed:
@@ -162,10 +190,11 @@ class Pool:
         try:
             reply = worker.run(ticket)
         except Exception as error:  # noqa: BLE001 - raised again by the future
-            future.set_exception(error.with_traceback(None))
+            if not (isinstance(error, WorkerLost) and self._requeue(future, ticket)):
+                future.set_exception(error.with_traceback(None))
             return False
         try:
-            value = open_reply(reply)
+            value = self._open(reply)
         except Exception as error:  # noqa: BLE001 - raised again by the future
             future.set_exception(error.with_traceback(None))
         else:
@@ -184,7 +213,7 @@ class Pool:
                     if self.closed or future is None or not able():
                         break
                     ticket = self._queued.pop(future)
-                    if future.set_running_or_notify_cancel():
+                    if future.running() or future.set_running_or_notify_cancel():
                         self._running[future] = ticket
                         return future, ticket
                 return None
