@@ -9,6 +9,7 @@ import numpy as np
 
 CURRENCIES = "$€£¥₹₩₽₺"
 MOST_UNITS = 4
+MOST_LEVELS = 10  # so few values with differing words, as "1Story" and "1.5Fin", are a category
 STRAY_SHARE = 0.02
 LONGEST_DIGITS = 15  # a float holds no more, so longer runs are codes
 
@@ -56,7 +57,7 @@ class NumberForm:
     example: str
     plain: bool = False  # pandas.to_numeric reads it as it is
     decimal: str = "."
-    marks: str = ""  # characters to remove first: currency signs and thousands separators
+    marks: tuple[str, ...] = ()  # what to remove first: currencies and thousands separators
     minus: str = ""  # other characters that stand for a minus sign
     sizes: tuple[tuple[str, float], ...] = ()  # units that convert, each with its size
     compound: bool = False  # several of those units add up in one value: "2h 50m"
@@ -76,7 +77,7 @@ def number_form(counts: Mapping[str, int]) -> NumberForm | None:
     if words.total() - sum(words[word] for word in common_words) > max(STRAY_SHARE * rows, 1):
         return None
     form = _clock(numeric) or _amounts(numeric) or _compound(numeric)
-    if form is None:
+    if form is None or (form.labelled and len(counts) <= MOST_LEVELS):
         return None
     # One word among the numbers is told apart by the gap that it leaves; two are not.
     labelled = form.labelled or len(common_words) > 1
@@ -124,13 +125,15 @@ def _amounts(counts: Mapping[str, int]) -> NumberForm | None:
         return None
     if decimal == "." and all(_PLAIN.fullmatch(value) for value in read):
         return NumberForm(read[0], plain=True)
-    signs = set("".join(found[value]["before"] for value in read))
+    before = {found[value]["before"] for value in read}
+    signs = set("".join(before))
+    currencies = set(re.findall(rf"[A-Za-z]+\.?|[ {CURRENCIES}]", "|".join(before)))
     inside = set("".join(found[value]["digits"] for value in read)) - set("0123456789" + decimal)
     thousands = {"." if decimal == "," else ","}
     form = NumberForm(
         example=max(read[:20], key=len),
         decimal=decimal,
-        marks="".join(sorted(signs & set(CURRENCIES + " ") | inside | thousands)),
+        marks=tuple(sorted(currencies | inside | thousands)),
         minus="".join(sorted(signs & set("(−"))),
     )
     units: Counter[str] = Counter()
@@ -149,7 +152,7 @@ def _with_units(form: NumberForm, units: Counter[str]) -> NumberForm | None:
     for unit, n in units.items():
         leading[re.match("[a-z]*", unit)[0]] += n  # type: ignore[index]
     sizes = _sizes(leading)
-    if sizes and len({size for _, size in sizes}) > 1 and len(leading) == len(units):
+    if len({size for _, size in sizes}) > 1 and len(leading) == len(units):
         return replace(form, sizes=sizes)
     common = [unit for unit, n in units.items() if n > STRAY_SHARE * units.total()]
     if len(common) > MOST_UNITS or len(units) > 3 * MOST_UNITS:
@@ -165,7 +168,7 @@ def _sizes(units: Counter[str]) -> tuple[tuple[str, float], ...]:
     for family in FAMILIES:
         if set(units) <= set(family):
             base = 1 if family is MULTIPLES else min(family[unit] for unit in units)
-            sizes = {unit: round(family[unit] / base, 6) for unit in units if unit}
+            sizes = {unit: round(family[unit] / base, 6) for unit in units}
             return tuple(sorted(sizes.items(), key=lambda item: -item[1]))
     return ()
 

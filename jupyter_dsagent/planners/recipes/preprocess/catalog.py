@@ -1,5 +1,6 @@
 """The built-in preprocess recipes, in the order in which they are tried."""
 
+from jupyter_dsagent.planners.recipes.preprocess.base import base
 from jupyter_dsagent.planners.recipes.recipe import Recipe
 
-RECIPES: list[Recipe] = []
+RECIPES: list[Recipe] = [base]

@@ -1,0 +1,153 @@
+"""Decide how each column is read: the statements that every preprocess cell starts with."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from jupyter_dsagent.planners.recipes.naming import new_suffix
+from jupyter_dsagent.planners.recipes.recipe import Context
+from jupyter_dsagent.planners.recipes.rendering import Code, literal
+from jupyter_dsagent.tables.profile import TOP_LEVELS, ColumnProfile
+from jupyter_dsagent.tables.profile_dates import ISO
+from jupyter_dsagent.tables.profile_numbers import NumberForm, sentinel
+
+ANSWERS = {"yes": 1, "no": 0, "y": 1, "n": 0, "true": 1, "false": 0, "t": 1, "f": 0}
+MINUS_SIGNS = {"−": "−", "(": r"^\("}
+ROWS_READ = 5_000
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """One call that a column goes through. Columns with equal conversions share a loop."""
+
+    function: str
+    arguments: str = ""  # source for those after the column
+    suffix: str = ""  # the result is a new column, named with this ending
+
+
+Round: TypeAlias = tuple[int, Conversion]  # with its place in the cell
+LOWER = Conversion("tidy", "lower=True")
+
+
+def conversions(context: Context) -> dict[str, Any]:
+    """Return the values of `conversions.jinja`, and the facts that a docstring can cite."""
+    columns = [c for c in context.profile.values() if c.name not in context.problem.ids]
+    rounds: dict[Round, list[str]] = defaultdict(list)
+    for column in columns:
+        for position, conversion in _convert(column, context.frame[column.name].head(ROWS_READ)):
+            rounds[position, conversion].append(column.name)
+    statements, used = [], defaultdict(list)
+    for (_, conversion), names in sorted(rounds.items(), key=lambda item: item[0][0]):
+        suffix = conversion.suffix and new_suffix(conversion.suffix, names, context.profile)
+        statements.append((names, Code(conversion.function), Code(conversion.arguments), suffix))
+        used[conversion.function] += names
+    return {
+        "statements": statements,
+        "used": dict(used),
+        **_level_values([context.profile[name] for name in used.get("tidy", [])], rounds),
+        "answers": _answers(context, used.get("yes_no", [])),
+        **_number_values({column.name: column.numbers for column in columns if column.numbers}),
+        **_date_values([column for column in columns if column.role == "date"]),
+    }
+
+
+def _level_values(columns: list[ColumnProfile], rounds: Iterable[Round]) -> dict[str, Any]:
+    return {
+        "gaps": sorted({"", *(value for column in columns for value in column.placeholders)}),
+        "lowers": any(conversion == LOWER for _, conversion in rounds),
+    }
+
+
+def _number_values(forms: dict[str, NumberForm]) -> dict[str, Any]:
+    minus = {MINUS_SIGNS[sign] for form in forms.values() for sign in form.minus}
+    dotted = any(form.clock and ":" not in form.example for form in forms.values())
+    return {
+        "typed": [f'{name} ("{form.example}")' for name, form in forms.items()],
+        "marks": {decimal: _marks(forms.values(), decimal) for decimal in ".,"},
+        "minus": "|".join(sorted(minus)),
+        "separator": "[:.]" if dotted else ":",
+        "reads_units": any(form.sizes and not form.compound for form in forms.values()),
+    }
+
+
+def _date_values(columns: list[ColumnProfile]) -> dict[str, Any]:
+    return {
+        "dates": [column.name for column in columns],
+        "ambiguous": [column for column in columns if column.dates and column.dates.rival],
+        "compact_dates": any(column.storage == "number" for column in columns),
+    }
+
+
+def _convert(column: ColumnProfile, values: pd.Series) -> Iterator[Round]:
+    if column.role == "date":
+        if column.dates:
+            # New rows may come with real dates, which reach the cell in ISO spelling.
+            spellings = dict.fromkeys([*column.dates.formats, ISO])
+            yield 3, Conversion("date", ", ".join(map(literal, spellings)))
+        yield 4, Conversion("years", suffix="_in_years")
+    elif column.numbers:
+        if column.numbers.labelled:
+            yield 0, Conversion("unit", suffix="_unit")
+        yield 1, _number(column.numbers)
+    elif _is_yes_no(column):
+        yield 0, Conversion("yes_no")
+    elif column.storage == "string" and column.role == "category":
+        if _differs_in_case(column, values):
+            yield 0, LOWER
+        elif column.placeholders or column.padded:
+            yield 0, Conversion("tidy")
+    if (unknown := _sentinel(column, values)) is not None:
+        yield 2, Conversion("without", literal(int(unknown) if unknown % 1 == 0 else unknown))
+
+
+def _number(form: NumberForm) -> Conversion:
+    sizes = literal({unit: int(size) if size % 1 == 0 else size for unit, size in form.sizes})
+    if form.plain:
+        return Conversion("plain_number")
+    if form.clock:
+        return Conversion("clock")
+    if form.compound:
+        return Conversion("total", sizes)
+    function = "number" if form.decimal == "." else "comma_number"
+    return Conversion(function, sizes if form.sizes else "")
+
+
+def _marks(forms: Iterable[NumberForm], decimal: str) -> str:
+    """Return a pattern for what surrounds the digits in the columns with this decimal mark."""
+    marks = {mark for form in forms if form.decimal == decimal for mark in form.marks}
+    words = sorted((re.escape(mark) for mark in marks if len(mark) > 1), reverse=True)
+    return "|".join([*words, f"[{''.join(sorted(mark for mark in marks if len(mark) == 1))}]"])
+
+
+def _is_yes_no(column: ColumnProfile) -> bool:
+    if column.storage != "string" or column.distinct > TOP_LEVELS:
+        return False
+    levels = {value.lower() for value, _ in column.top}
+    return levels <= set(ANSWERS) and len({ANSWERS[level] for level in levels}) == 2
+
+
+def _answers(context: Context, names: list[str]) -> dict[str, int]:
+    seen = {value.lower() for name in names for value, _ in context.profile[name].top}
+    return {word: number for word, number in ANSWERS.items() if word in {"yes", "no", *seen}}
+
+
+def _differs_in_case(column: ColumnProfile, values: pd.Series) -> bool:
+    """Tell "london" beside "London" from short codes, whose case may carry meaning."""
+    levels = {value.strip() for value in values.dropna().unique()}
+    levels = {value for value in levels if len(value) > 2 and value not in column.placeholders}
+    merged = len(levels) - len({value.lower() for value in levels})
+    return merged > 0.01 * len(levels) and column.length < 40
+
+
+def _sentinel(column: ColumnProfile, values: pd.Series) -> float | None:
+    if column.role != "number":
+        return None
+    if column.numbers and not column.numbers.sizes and column.numbers.decimal == ".":
+        digits = values.dropna().str.replace(",", "").str.extract(r"(-?[0-9]*\.?[0-9]+)")[0]
+        return sentinel(np.sort(digits.dropna().astype(float).to_numpy()))
+    return column.sentinel
