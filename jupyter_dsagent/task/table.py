@@ -1,16 +1,21 @@
 """A frame prepared for one task: inputs, truth and folds, fixed once and shared by all paths."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
+from ..runtime.coercion import plain_values, to_numbers
+from ..runtime.errors import DSAgentError, listed, suggest
 from ..runtime.problem import Problem
-from ..runtime.schema import Schema
+from ..runtime.schema import Schema, as_frame, column_name, find_column
 from ..runtime.scheme import Scheme
 from .metrics import Metric, make_metric
-from .split import Split
+from .split import Split, held_out
+from .targets import labelled
 from .task import Task
 
 
@@ -41,21 +46,124 @@ class Table:
 
 def prepare(frame: pd.DataFrame, task: Task) -> Table:
     """Check the task against the frame, and draw the folds."""
-    frame = frame.dropna(subset=list(task.target))
-    labels = frame[list(task.target)]
-    ids = (*task.ids, *([task.group] if task.group else []))
-    positive = () if task.positive is None else (task.positive,) * len(task.target)
-    problem = Problem(task.target, task.kind, (), positive, task.transform, ids, task.seed)
-    problem = problem.with_labels(labels)
-    truth = problem.encode(labels)
-    left_out = {*task.target, *task.ignore, task.weight, task.folds}
-    schema = Schema.of(frame[[name for name in frame.columns if name not in left_out]])
-    X = schema.conform(frame)
-    weights = None if task.weight is None else frame[task.weight].to_numpy(dtype=float)
-    scheme = Scheme(task.folds, task.repeats, task.seed, problem.is_classification)
-    folds = scheme.split(frame, truth)
-    split = Split(folds, np.arange(len(X)), joblib.hash(folds), scheme.refits)
-    contents = pd.util.hash_pandas_object(X, index=False).to_numpy()
-    key = joblib.hash((contents, schema, truth, weights, problem, split.key))
+    frame = as_frame(frame)
+    task = resolved(task, frame.columns)
+    frame, holdout, problem = working_rows(frame, task)
     metric = make_metric(task.metric, problem)
-    return Table(task, frame, X, truth, weights, problem, schema, scheme, split, metric, None, key)
+    truth = problem.encode(frame[list(task.target)])
+    weights = None if task.weight is None else _weights(frame[task.weight])
+    inputs = task.inputs(frame.columns)
+    schema = Schema.of(frame[inputs])
+    X = schema.conform(frame)
+    scheme = task.scheme(frame.columns)
+    split = Split.of(scheme, frame, truth)
+    if task.sample is not None:
+        split = split.sampled(task.sample)
+        scheme = replace(scheme, sampled=split.sample is not None)
+    _check_scored(truth[split.rows], task, scheme)
+    key = _key(X, truth, weights, (schema, problem, split.key, split.refits))
+    return Table(
+        task, frame, X, truth, weights, problem, schema, scheme, split, metric, holdout, key
+    )
+
+
+def working_rows(
+    frame: pd.DataFrame, task: Task
+) -> tuple[pd.DataFrame, pd.DataFrame | None, Problem]:
+    """Return the rows that the search may see, the holdout, and their Problem."""
+    frame, problem = labelled(frame, task)
+    if not task.holdout:
+        return frame, None, problem
+    truth = problem.encode(frame[list(task.target)])
+    held = held_out(task.scheme(frame.columns), frame, truth, task.holdout)
+    return frame[~held], frame[held], problem
+
+
+def resolved(task: Task, columns: Iterable[str]) -> Task:
+    """Return the task with each column spelled as the table spells it, or say what is wrong."""
+    known = dict.fromkeys(columns)
+    changes: dict[str, Any] = {}
+    for setting in ("target", "ignore", "ids", "time"):
+        changes[setting] = named_columns(getattr(task, setting), known, setting)
+    for setting in ("weight", "group", "folds"):
+        value = getattr(task, setting)
+        if value is not None and (setting != "folds" or isinstance(value, str)):
+            (changes[setting],) = named_columns([value], known, setting)
+    task = replace(task, **changes)
+    _check_roles(task, known)
+    return task
+
+
+def named_columns(labels: Iterable[object], columns: Iterable[str], use: str) -> tuple[str, ...]:
+    """Return the columns that a user's labels stand for."""
+    known = dict.fromkeys(columns)
+    names = []
+    for label in labels:
+        name = label if isinstance(label, str) and label in known else find_column(label, known)
+        if name is None:
+            raise DSAgentError(
+                f"The table has no column {column_name(label)!r} (given as {use}). "
+                + suggest(label, known)
+            )
+        names.append(name)
+    return tuple(dict.fromkeys(names))
+
+
+def _check_roles(task: Task, columns: Iterable[str]) -> None:
+    uses = {
+        "ignore": task.ignore,
+        "ids": task.ids,
+        "time": task.time,
+        "group": (task.group,),
+        "weight": (task.weight,),
+        "folds": (task.fold_column,),
+    }
+    for setting, names in uses.items():
+        if both := [name for name in task.target if name in names]:
+            raise DSAgentError(
+                f"{both[0]!r} is the target, so it cannot also be given as {setting}. "
+                f"Remove it from {setting}."
+            )
+    if task.fold_column and (task.group or task.time or task.group_duplicates):
+        raise DSAgentError(
+            f"The column {task.fold_column!r} fixes the folds, so group and time would have no "
+            "effect. Give one or the other."
+        )
+    if task.repeats > 1 and (task.time or task.fold_column):
+        raise DSAgentError("Folds in time or in a column cannot be redrawn. Remove `repeats`.")
+    if task.group_duplicates and task.group:
+        raise DSAgentError("Set `group` or `group_duplicates`, not both.")
+    if not task.model_inputs(columns):
+        left_out = [name for name in columns if name not in task.target]
+        raise DSAgentError(
+            f"No column is left to predict {listed(task.target)} from. "
+            + (f"Keep one of {listed(left_out)}." if left_out else "Add columns to the table.")
+        )
+
+
+def _weights(column: pd.Series) -> np.ndarray:
+    weights = to_numbers(plain_values(column), str(column.name)).to_numpy(dtype=float)
+    unusable = int((~(weights >= 0)).sum())
+    if unusable or not weights.any():
+        fault = f"empty or negative in {unusable:,} row(s)" if unusable else "0 in every row"
+        raise DSAgentError(
+            f"The weight column {column.name!r} is {fault}. Give each row a weight of 0 or more."
+        )
+    return weights
+
+
+def _check_scored(truth: np.ndarray, task: Task, scheme: Scheme) -> None:
+    for name, values in zip(task.target, truth.T, strict=True):
+        if values.min() == values.max():
+            raise DSAgentError(
+                f"With {scheme.describe()}, {name!r} has the same value in every scored row, so "
+                "no score would mean anything. Choose other folds, or add rows."
+            )
+
+
+def _key(X: pd.DataFrame, truth: np.ndarray, weights: np.ndarray | None, rest: object) -> str:
+    digest = hashlib.sha256(ascii(rest).encode())
+    for part in (pd.util.hash_pandas_object(X, index=False).to_numpy(), truth, weights):
+        if part is not None:
+            digest.update(np.ascontiguousarray(part).data)
+    return digest.hexdigest()[:32]

@@ -1,10 +1,11 @@
 """What is predicted, how it is scored, and on which folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..runtime.problem import Kind
+from ..runtime.scheme import Scheme
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,41 @@ class Task:
     folds: int | str = 5  # a count, or the column of the user's own folds
     repeats: int = 1
     group: str | None = None
+    group_duplicates: bool = False  # rows with equal inputs stay in one fold
     time: tuple[str, ...] = ()
     gap: int = 0
     holdout: float = 0.0
     sample: int | None = None  # training rows per fold while measuring; the final fit takes all
     seed: int = 0
+
+    @property
+    def fold_column(self) -> str | None:
+        return self.folds if isinstance(self.folds, str) else None
+
+    def scheme(self, columns: Iterable[str]) -> Scheme:
+        return Scheme(
+            folds=1 if isinstance(self.folds, str) else self.folds,
+            repeats=self.repeats,
+            seed=self.seed,
+            stratified=self.kind != "regression",
+            group=self.group,
+            alike=tuple(self.model_inputs(columns)) if self.group_duplicates else (),
+            time=self.time,
+            gap=self.gap,
+            fold_column=self.fold_column,
+        )
+
+    def inputs(self, columns: Iterable[str]) -> list[str]:
+        """Return those of a table's columns that plans receive."""
+        left_out = {*self.target, *self.ignore, self.weight, self.fold_column}
+        return [name for name in columns if name not in left_out]
+
+    def model_inputs(self, columns: Iterable[str]) -> list[str]:
+        """Return those of a table's columns that may reach a model."""
+        hidden = {*self.ids, self.group}
+        return [name for name in self.inputs(columns) if name not in hidden]
+
+
+def default_transform(metric: object) -> Literal["log"] | None:
+    """An error on the log scale is best learned on that scale."""
+    return "log" if metric == "rmsle" else None

@@ -1,0 +1,69 @@
+"""The order in time of a table's rows."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
+from pandas.tseries.api import guess_datetime_format
+
+from .errors import DSAgentError
+
+VALUES_TRIED = 20
+
+
+def time_ranks(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """Number the distinct times from 0, earliest first. A row with no time gets -1."""
+    ranks = np.zeros(len(frame), dtype=np.int64)
+    missing = np.zeros(len(frame), dtype=bool)
+    for column in columns:
+        codes, moments = pd.factorize(as_time(frame[column]), sort=True)
+        missing |= codes < 0
+        ranks = pd.factorize(ranks * (len(moments) + 1) + codes + 1, sort=True)[0]
+    ranks[~missing] = pd.factorize(ranks[~missing], sort=True)[0]
+    ranks[missing] = -1
+    return ranks
+
+
+def as_time(values: pd.Series) -> pd.Series:
+    """Return a column as numbers or dates, so that sorting it gives the order in time."""
+    if is_numeric_dtype(values) or is_datetime64_any_dtype(values) or is_timedelta64_dtype(values):
+        return values
+    codes, uniques = pd.factorize(values)
+    texts = pd.Series(uniques, dtype=object).astype(str).str.strip()
+    numbers = pd.to_numeric(texts, errors="coerce")
+    moments = numbers if numbers.notna().all() else _dates(texts, values.name)
+    return pd.Series(moments.array.take(codes, allow_fill=True), values.index, name=values.name)
+
+
+def _dates(texts: pd.Series, column: object) -> pd.Series:
+    """Parse distinct dates, given in order of appearance."""
+    readings = [pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in _formats(texts)]
+    complete = [dates for dates in readings if dates.notna().all()]
+    if not complete:
+        unread = min((texts[dates.isna()] for dates in readings), key=len)
+        raise DSAgentError(
+            f"The time column {column!r} holds {unread.iloc[0]!r}, which is not a number or a date "
+            "spelled like the others. Convert the column to numbers or with pd.to_datetime first."
+        )
+    if all(dates.rank().equals(complete[0].rank()) for dates in complete):
+        return complete[0]
+    raise DSAgentError(
+        f"The dates in {column!r}, such as {texts.iloc[0]!r}, can be read day first or month "
+        "first, in different orders. Convert the column with pd.to_datetime(..., dayfirst=...)."
+    )
+
+
+def _formats(texts: pd.Series) -> list[str]:
+    with warnings.catch_warnings():
+        # pandas warns when a value contradicts dayfirst; both are tried on purpose.
+        warnings.simplefilter("ignore", UserWarning)
+        guesses = [
+            guess_datetime_format(text, dayfirst=dayfirst)
+            for text in texts.head(VALUES_TRIED)
+            for dayfirst in (False, True)
+        ]
+    # Nobody writes year, day, month. pandas does not guess two-digit years.
+    guessed = [f for f in guesses if f and not (f.startswith("%Y") and f[3:5] == "%d")]
+    return list(dict.fromkeys(["ISO8601", *guessed, "%m/%d/%y", "%d/%m/%y", "%d.%m.%y"]))

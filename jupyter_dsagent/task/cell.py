@@ -1,0 +1,197 @@
+"""The task cell: a Task as editable Python literals, and back."""
+
+import ast
+import json
+import keyword
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import MISSING, fields
+from typing import Any
+
+from ..runtime.errors import DSAgentError, suggest
+from ..settings import KINDS, as_tuple
+from .findings import Finding
+from .task import Task, default_transform
+
+WIDTH = 100
+UNNAMED_METRIC = "custom_metric"
+DEFAULTS = {field.name: field.default for field in fields(Task)}
+LISTS = ("target", "ignore", "ids", "models", "time")
+ALWAYS_SHOWN = ("target", "kind", "metric", "ignore", "folds", "group", "time", "seed")
+COMMENTS = {
+    "ids": "feature plans can read these, models cannot",
+    "weight": "the column of sample weights",
+    "models": "only these families are tried",
+    "group": "a column whose rows stay in one fold",
+    "group_duplicates": "equal rows stay in one fold",
+    "time": "columns to validate forward along",
+    "gap": "distinct times skipped before each validation fold",
+    "holdout": "the share of rows untouched until the end",
+    "sample": "training rows while plans are compared",
+}
+
+
+def _whole(least: int) -> Callable[[Any], bool]:
+    return lambda value: type(value) is int and value >= least
+
+
+def _names(value: Any) -> bool:
+    return all(type(name) in (str, int) for name in as_tuple(value))
+
+
+def _column(value: Any) -> bool:
+    return value is None or isinstance(value, str)
+
+
+# What each setting accepts, and how to say so.
+ACCEPTED: dict[str, tuple[Callable[[Any], bool], str]] = {
+    **dict.fromkeys(LISTS, (_names, 'a list of quoted names, such as ["a", "b"]')),
+    **dict.fromkeys(("weight", "group"), (_column, "one quoted column name, or None")),
+    **dict.fromkeys(("gap", "seed"), (_whole(0), "a whole number, 0 or more")),
+    "kind": (lambda value: value in KINDS, " or ".join(map(json.dumps, KINDS))),
+    "metric": (lambda value: isinstance(value, str) or callable(value), "a name or a function"),
+    "group_duplicates": (lambda value: type(value) is bool, "True or False"),
+    "positive": (lambda value: isinstance(value, str | int | float | None), "one label"),
+    "transform": (lambda value: value in ("log", None), '"log" or None'),
+    "folds": (lambda value: isinstance(value, str) or _whole(1)(value), "a count or a column"),
+    "repeats": (_whole(1), "a whole number, 1 or more"),
+    "holdout": (lambda value: type(value) in (int, float) and 0 <= value < 1, "a share, as 0.2"),
+    "sample": (lambda value: value is None or _whole(10)(value), "10 rows or more, or None"),
+}
+
+
+def task_to_cell(
+    task: Task, findings: Iterable[Finding] = (), namespace: Mapping[str, Any] | None = None
+) -> str:
+    """Write the cell's body. `namespace` is searched for the name of a callable metric."""
+    leaks = {finding.column for finding in findings if finding.kind == "leak"}
+    defaults = {**DEFAULTS, "transform": default_transform(task.metric)}
+    lines = []
+    for name, default in defaults.items():
+        value = getattr(task, name)
+        if name not in ALWAYS_SHOWN and value == default:
+            continue
+        if name == "metric" and callable(value):
+            lines.append(f"metric = {_kernel_name(value, namespace or {})}")
+        elif name == "ignore" and leaks & set(value):
+            lines += _listing(name, value, dict.fromkeys(leaks, "gives the target away"))
+        else:
+            lines += _assignment(name, value, _comment(name, task))
+    return "\n".join(lines) + "\n"
+
+
+def task_from_cell(text: str, namespace: Mapping[str, Any] | None = None) -> Task:
+    """Read the cell's body. Nothing in it is executed."""
+    try:
+        statements = ast.parse(text).body
+    except SyntaxError as error:
+        raise DSAgentError(
+            f"Line {error.lineno} of the task cell is not valid: {error.msg}. "
+            'Each setting is a line such as `ignore = ["Name"]`.'
+        ) from error
+    values: dict[str, Any] = {}
+    for statement in statements:
+        name, node = _setting(statement)
+        if name in values:
+            raise DSAgentError(f"The task cell sets `{name}` twice. Keep one of the lines.")
+        values[name] = _checked(name, _value(name, node, namespace or {}))
+    for name, example in (("target", "y"), ("kind", "binary"), ("metric", "roc_auc")):
+        if values.get(name, MISSING) in (MISSING, ()):
+            raise DSAgentError(f'The task cell needs a line such as `{name} = "{example}"`.')
+    values.setdefault("transform", default_transform(values["metric"]))
+    return Task(**values)
+
+
+def _comment(name: str, task: Task) -> str | None:
+    if name == "metric" and task.transform and default_transform(task.metric):
+        return "models learn log1p of the target"
+    if name == "folds" and task.folds == 1:
+        return "one holdout"
+    return COMMENTS.get(name)
+
+
+def _assignment(name: str, value: Any, comment: str | None) -> list[str]:
+    if name == "target" and len(value) == 1:
+        value = value[0]
+    remark = f"  # {comment}" if comment else ""
+    line = f"{name} = {_literal(value)}{remark}"
+    if len(line) <= WIDTH or not isinstance(value, tuple):
+        return [line]
+    first, *rest = _listing(name, value, {})
+    return [first + remark, *rest]
+
+
+def _listing(name: str, items: tuple[str, ...], reasons: Mapping[Any, str]) -> list[str]:
+    plain: list[str] = []
+    for item in items:
+        entry = f" {_literal(item)},"
+        if item in reasons:
+            plain.append(f"   {entry}  # {reasons[item]}")
+        elif plain and plain[-1].endswith(",") and len(plain[-1] + entry) <= WIDTH:
+            plain[-1] += entry
+        else:
+            plain.append(f"   {entry}")
+    return [f"{name} = [", *plain, "]"]
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, int | float | None):
+        return repr(value)
+    text = repr(str(value))
+    return text if '"' in text else f'"{text[1:-1]}"'
+
+
+def _kernel_name(function: Any, namespace: Mapping[str, Any]) -> str:
+    own = getattr(function, "__name__", "")
+    bound = [name for name, value in namespace.items() if value is function and name[0] != "_"]
+    if bound and own not in bound:
+        return bound[0]
+    return own if own.isidentifier() and not keyword.iskeyword(own) else UNNAMED_METRIC
+
+
+def _setting(statement: ast.stmt) -> tuple[str, ast.expr]:
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=node) if name in DEFAULTS:
+            return name, node
+        case ast.Assign(targets=[ast.Name(id="keep")]):
+            raise DSAgentError("To keep a column, delete its name from `ignore` or `ids`.")
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            raise DSAgentError(f"A task has no setting `{name}`. {suggest(name, DEFAULTS)}")
+    raise DSAgentError(
+        f"Line {statement.lineno} of the task cell is not of the form `name = value`. "
+        "Put other code in a cell of its own."
+    )
+
+
+def _value(name: str, node: ast.expr, namespace: Mapping[str, Any]) -> Any:
+    if name == "metric" and isinstance(node, ast.Name | ast.Attribute):
+        return _function(ast.unparse(node), namespace)
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError) as error:
+        remedy = "Define the function in an earlier cell and name it here"
+        raise DSAgentError(
+            f"In the task cell, `{name} = {ast.unparse(node)}` is not a plain value. "
+            f"{remedy if name == 'metric' else 'Write it out, with names in quotes'}."
+        ) from error
+
+
+def _function(dotted: str, namespace: Mapping[str, Any]) -> Any:
+    first, *attributes = dotted.split(".")
+    found = namespace.get(first)
+    for attribute in attributes:
+        found = getattr(found, attribute, None)
+    if not callable(found):
+        raise DSAgentError(
+            f"The task's metric is the function `{dotted}`, which is not defined. Run the cell "
+            f'that defines it, or put a built-in metric in quotes: metric = "{dotted}".'
+        )
+    return found
+
+
+def _checked(name: str, value: Any) -> Any:
+    accepts, wanted = ACCEPTED[name]
+    if not accepts(value):
+        raise DSAgentError(f"In the task cell, `{name}` is {value!r}. It should be {wanted}.")
+    return tuple(dict.fromkeys(map(str, as_tuple(value)))) if name in LISTS else value
