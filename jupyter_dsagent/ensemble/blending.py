@@ -1,0 +1,181 @@
+"""From measured paths to an ensemble: suggest one, preview one, and evaluate one in full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..plans.ensemble_cell import EnsembleSpec, parse_costs
+from ..record.blend import Blend, Member
+from ..record.result import Result
+from ..runtime.decision import Decision
+from ..runtime.errors import DSAgentError
+from ..runtime.model import Model
+from ..settings import Options
+from ..task.table import Table
+from .decisions import check_reached, check_settings, fit_decision, outcome_of
+from .estimate import (
+    Choice,
+    constant_guess,
+    cross_fitted_coverage,
+    cross_fitted_score,
+    with_interval,
+)
+from .rows import Scored
+from .thresholds import is_tuned
+from .weights import best_alone, cross_products, greedy_weights, mix, shortlist
+
+MOST_PATHS = 8
+LEAST_WEIGHT = 0.03
+MOST_CANDIDATES = 100
+
+
+@dataclass(frozen=True)
+class Preview:
+    score: float
+    weights: tuple[float, ...]
+    cost: float | None  # per 1,000 rows, where the spec has costs
+
+
+def settings_from(table: Table, options: Options) -> EnsembleSpec:
+    """Return what the options say of the ensemble, with no paths yet. Raises if they cannot be."""
+    spec = EnsembleSpec((), finish=options.finish)
+    if options.cost is not None:
+        spec = replace(spec, cost=parse_costs(options.cost))
+    elif is_tuned(table.metric) and table.problem.kind != "multiclass":
+        spec = replace(spec, threshold="auto")
+    check_settings(spec, table.problem)
+    return spec
+
+
+def suggest(table: Table, results: Sequence[Result], options: Options) -> EnsembleSpec:
+    """Choose a short ensemble from the current results, which come best first."""
+    if not results:
+        raise DSAgentError("No path has a score yet. See run.leaderboard for why they failed.")
+    if options.finish == "greedy":
+        rows = Scored.of(table)
+        predictions = [rows.read(result.predictions) for result in results[:MOST_CANDIDATES]]
+        kept = shortlist(cross_products(rows, predictions), MOST_PATHS, LEAST_WEIGHT)
+        chosen: Sequence[Result] = [results[index] for index in kept]
+    else:
+        chosen = results[: options.top if options.finish == "equal" else 1]
+    return replace(settings_from(table, options), paths=tuple(result.path for result in chosen))
+
+
+def preview(table: Table, spec: EnsembleSpec, results: Sequence[Result]) -> Preview:
+    """Score an ensemble quickly: on a large table, from a sample of the rows."""
+    check_settings(spec, table.problem)
+    rows = Scored.of(table)
+    predictions = [rows.read(result.predictions) for result in results]
+    weights = _weights(rows, predictions, spec)
+    blended = mix(weights, predictions)
+    decision = fit_decision(rows, blended, spec)
+    outcome = outcome_of(rows, blended, decision)
+    return Preview(
+        table.metric.score(rows.truth, blended, rows.weights, decision),
+        tuple(weights.tolist()),
+        outcome.cost(spec.cost) if outcome and spec.cost else None,
+    )
+
+
+def blend(
+    table: Table, spec: EnsembleSpec, results: Sequence[Result], pool: Sequence[Result]
+) -> Blend:
+    """Weigh one result per path of the spec.
+
+    `pool` is every current result, best first. It changes the estimate and never the model.
+    """
+    check_settings(spec, table.problem)
+    rows = Scored.of(table)
+    predictions = [rows.read(result.predictions) for result in results]
+    weights = _weights(rows, predictions, spec)
+    blended = mix(weights, predictions)
+    decision = fit_decision(rows, blended, spec)
+    outcome = outcome_of(rows, blended, decision)
+    check_reached(spec, outcome)
+    every_row = mix(weights, [r.predictions for r in results if r.predictions is not None])
+    score = _score(table, every_row, decision)
+    sample_score = table.metric.score(rows.truth, blended, rows.weights, decision)
+    luck = _luck(rows, spec, predictions, weights, pool, sample_score)
+    members = [_member(table, rows, spec, *pair) for pair in zip(results, weights, strict=True)]
+    singles = [*members, *(_member(table, rows, spec, result, 0.0) for result in pool[:1])]
+    is_regression = table.problem.kind == "regression"
+    return Blend(
+        spec,
+        tuple(members),
+        decision,
+        every_row,
+        score,
+        best_single=max(singles, key=lambda member: table.metric.sign * member.score),
+        constant=table.metric.score(rows.truth, constant_guess(rows), rows.weights),
+        estimate=with_interval(rows, blended, decision, score - table.metric.sign * luck, luck),
+        outcome=outcome,
+        coverage=cross_fitted_coverage(rows, blended, spec) if is_regression else None,
+    )
+
+
+def score_holdout(table: Table, model: Model) -> float:
+    """Score a fitted model on the rows that `--holdout` kept untouched."""
+    frame = table.holdout
+    assert frame is not None
+    truth = table.problem.encode(frame[list(table.problem.targets)])
+    weights = None if table.task.weight is None else frame[table.task.weight].to_numpy(float)
+    decision = replace(model.decision or Decision(), temperatures=())
+    return table.metric.score(truth, model._calibrated(frame), weights, decision)
+
+
+def _weights(rows: Scored, predictions: Sequence[np.ndarray], spec: EnsembleSpec) -> np.ndarray:
+    if spec.weights is not None:
+        return np.array(spec.weights) / sum(spec.weights)
+    if spec.finish == "equal" or len(predictions) == 1:
+        return np.full(len(predictions), 1 / len(predictions))
+    if spec.finish == "best":
+        metric = rows.metric
+        scores = [
+            metric.score(rows.truth, each, rows.weights, fit_decision(rows, each, spec))
+            for each in predictions
+        ]
+        return np.eye(len(scores))[np.argmax(metric.sign * np.array(scores))]
+    # Whole percentages, so that typing the weights shown gives the same model.
+    totals = np.cumsum(greedy_weights(cross_products(rows, predictions)))
+    return np.diff(np.round(100 * totals), prepend=0) / 100
+
+
+def _luck(
+    rows: Scored,
+    spec: EnsembleSpec,
+    predictions: Sequence[np.ndarray],
+    weights: np.ndarray,
+    pool: Sequence[Result],
+    score: float,
+) -> float:
+    """Return by how much a score flatters.
+
+    Whoever chose the paths had seen every score, so they are taken to be no better than what
+    choosing afresh from the whole pool achieves on held-out rows.
+    """
+    if rows.blocks.max() == 0:
+        return 0.0
+    weigh = greedy_weights if np.count_nonzero(weights) > 1 else best_alone
+    is_fixed = spec.weights is not None or spec.finish == "equal"
+    own = cross_products(rows, predictions)
+    choices = [Choice(predictions, own, (lambda _: weights) if is_fixed else weigh)]
+    if len(pool) > 1:
+        tried = [rows.read(result.predictions) for result in pool[:MOST_CANDIDATES]]
+        choices.append(Choice(tried, cross_products(rows, tried), weigh))
+    gaps = (rows.metric.sign * (score - cross_fitted_score(rows, each, spec)) for each in choices)
+    return max(0.0, *gaps)
+
+
+def _member(
+    table: Table, rows: Scored, spec: EnsembleSpec, result: Result, weight: float
+) -> Member:
+    assert result.predictions is not None
+    decision = None
+    if table.metric.reads == "labels":
+        decision = fit_decision(rows, rows.read(result.predictions), spec)
+    return Member(result.path, float(weight), _score(table, result.predictions, decision))
+
+
+def _score(table: Table, predictions: np.ndarray, decision: Decision | None) -> float:
+    return table.metric.score(table.scored_truth, predictions, table.scored_weights, decision)

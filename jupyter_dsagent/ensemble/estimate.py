@@ -1,0 +1,122 @@
+"""The score to expect on new rows.
+
+The best of many paths is partly the luckiest, and weights and thresholds fit the rows that they
+were chosen on. So those choices are made again without each fifth of the rows, and scored on it.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..plans.ensemble_cell import EnsembleSpec
+from ..record.blend import Estimate
+from ..runtime.decision import Decision
+from ..task.difference import jackknife, paired_difference
+from .decisions import fit_decision
+from .rows import Scored
+from .weights import mix
+
+PARTS = 5
+REPEATS = 4
+ROWS_FOR_ONE_REPEAT = 5000
+# Each row also trains the models that score the others, which row-wise errors cannot see.
+SHARED_TRAINING = 1.15
+# The best of many must beat a constant by this many standard errors to rule out chance.
+CLEAR_GAIN = 3.5
+# A flawless score on n rows is still compatible with this many mistakes in n.
+UNSEEN_MISTAKES = 2.3
+SIGNED_METRICS = ("mcc", "quadratic_kappa", "r2")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Paths, and the way in which weights are chosen for them from `cross_products`."""
+
+    predictions: Sequence[np.ndarray]
+    products: np.ndarray
+    weigh: Callable[[np.ndarray], np.ndarray]
+
+
+def cross_fitted_score(rows: Scored, choice: Choice, spec: EnsembleSpec) -> float:
+    scores = []
+    for repeat in range(REPEATS if len(rows.truth) < ROWS_FOR_ONE_REPEAT else 1):
+        answers = np.empty(choice.predictions[0].shape)
+        for held_blocks, held in _parts(rows, repeat):
+            blended = mix(choice.weigh(choice.products[~held_blocks]), choice.predictions)
+            answers[held] = _answers(rows, blended, held, spec)
+        scores.append(rows.metric.score(rows.truth, answers, rows.weights))
+    return float(np.mean(scores))
+
+
+def cross_fitted_coverage(rows: Scored, blended: np.ndarray, spec: EnsembleSpec) -> float:
+    inside = np.empty(blended.shape)
+    for _, held in _parts(rows, 0):
+        low, high = fit_decision(rows.where(~held), blended[~held], spec).bounds(blended[held])
+        inside[held] = (low <= rows.truth[held]) & (rows.truth[held] <= high)
+    return float(inside.mean())
+
+
+def constant_guess(rows: Scored) -> np.ndarray:
+    """Return the predictions that score best without looking at the inputs."""
+    metric, truth, problem = rows.metric, rows.truth, rows.metric.problem
+    if problem.kind == "multiclass":
+        guesses = [np.bincount(truth[:, 0].astype(int), rows.shares, problem.width) / len(truth)]
+    else:
+        guesses = [rows.shares @ truth / len(truth)]
+    if problem.kind == "regression":
+        mean = rows.shares @ problem.decode(truth) / len(truth)
+        guesses += [np.median(truth, axis=0), np.log1p(mean) if problem.transform else mean]
+    elif problem.kind != "multiclass" and metric.reads == "labels":
+        guesses += [np.zeros(problem.width), np.ones(problem.width)]
+    tiled = [np.tile(guess, (len(truth), 1)) for guess in guesses]
+    gains = [metric.sign * metric.score(truth, guess, rows.weights) for guess in tiled]
+    return tiled[int(np.argmax(np.nan_to_num(gains, nan=-np.inf)))]
+
+
+def with_interval(
+    rows: Scored, blended: np.ndarray, decision: Decision, value: float, luck: float
+) -> Estimate:
+    """Put a 90% interval around a corrected score. `luck` is the size of the correction."""
+    metric, guess = rows.metric, constant_guess(rows)
+
+    def scores(taken: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        weights = None if rows.weights is None else rows.weights[taken]
+        return metric.scores(rows.truth[taken], blended[taken], counts, weights, decision)
+
+    margin = math.hypot(SHARED_TRAINING * jackknife(scores, rows.blocks)[1], luck)
+    if metric.foreign is None and metric.reads in ("labels", "ranks"):
+        margin = max(margin, UNSEEN_MISTAKES / len(blended))
+    low, high = value - margin, value + margin
+    constant = metric.score(rows.truth, guess, rows.weights)
+    gain = paired_difference(
+        metric, rows.truth, blended, guess, rows.weights, decisions=(decision, None)
+    )
+    if abs(value - constant) < CLEAR_GAIN * gain.error:
+        low, high = min(low, constant), max(high, constant)
+    if metric.foreign is None:
+        low = low if metric.name in SIGNED_METRICS else max(low, 0.0)
+        high = min(high, 1.0) if metric.higher_is_better else high
+    return Estimate(value, low, high)
+
+
+def _parts(rows: Scored, repeat: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield which blocks, and so which rows, are held out in each turn."""
+    count = int(rows.blocks.max()) + 1
+    part = np.random.default_rng(repeat).permutation(count) % PARTS
+    for turn in range(min(PARTS, count)):
+        yield part == turn, (part == turn)[rows.blocks]
+
+
+def _answers(rows: Scored, blended: np.ndarray, held: np.ndarray, spec: EnsembleSpec) -> np.ndarray:
+    """Decide the held rows by a rule fitted on the others, as predictions that need no rule."""
+    problem = rows.metric.problem
+    if rows.metric.reads in ("values", "ranks"):
+        return blended[held]
+    decision = fit_decision(rows.where(~held), blended[~held], spec)
+    chances = decision.calibrate(blended[held])
+    if rows.metric.reads == "chances":
+        return chances
+    chosen = decision.choose(chances, problem)
+    return chosen == np.arange(problem.width) if problem.kind == "multiclass" else chosen

@@ -1,0 +1,45 @@
+"""The out-of-fold rows that an ensemble is fitted on, in blocks that can be resampled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..task.difference import row_blocks, sampled_rows
+from ..task.metrics import Metric
+from ..task.table import Table
+
+# Weights and thresholds are a handful of numbers, which more rows would not change.
+MOST_ROWS = 100_000
+MOST_VALUES = 400_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    metric: Metric
+    places: np.ndarray  # positions in a Result's predictions
+    truth: np.ndarray
+    weights: np.ndarray | None
+    blocks: np.ndarray  # rows of one group, or close in time, share a block
+
+    @classmethod
+    def of(cls, table: Table) -> "Scored":
+        most = min(MOST_ROWS, max(MOST_VALUES // table.problem.width, MOST_ROWS // 10))
+        places = sampled_rows(len(table.split.rows), most)
+        rows = table.split.rows[places]
+        weights = None if table.weights is None else table.weights[rows]
+        return cls(table.metric, places, table.truth[rows], weights, row_blocks(table, rows))
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The weights, scaled to a mean of 1."""
+        weights = self.weights
+        return np.ones(len(self.truth)) if weights is None else weights / (weights.mean() or 1)
+
+    def read(self, predictions: np.ndarray | None) -> np.ndarray:
+        """Return these rows of a Result's predictions."""
+        assert predictions is not None
+        return predictions if len(predictions) == len(self.places) else predictions[self.places]
+
+    def where(self, mask: np.ndarray) -> "Scored":
+        weights = None if self.weights is None else self.weights[mask]
+        return Scored(self.metric, self.places[mask], self.truth[mask], weights, self.blocks[mask])

@@ -1,0 +1,93 @@
+"""Greedy weights, averaged over resamples of the rows so that they follow less of the luck.
+
+Near a good blend, each smooth loss is a sum of squares that is linear in the weights. So one
+small matrix of cross products per block of rows holds all that choosing needs, and a resample is
+a weighted sum of those matrices.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..runtime.decision import SMALLEST_CHANCE
+from ..task.formulas import chance_of_truth
+from .rows import Scored
+
+PICKS = 25
+RESAMPLES = 48
+FIRST_GUESS_PATHS = 5
+LARGEST_RATIO = 4.0
+
+
+def cross_products(rows: Scored, predictions: Sequence[np.ndarray]) -> np.ndarray:
+    """Return (blocks, paths, paths) matrices G such that a blend's loss is about w'Gw."""
+    metric, targets = rows.metric, rows.truth.shape[1]
+    order = np.argsort(rows.blocks, kind="stable")
+    measure = chance_of_truth if metric.loss == "log" else metric.errors
+    values = np.array([measure(rows.truth, each)[order].ravel() for each in predictions])
+    roots = np.repeat(np.sqrt(rows.shares[order]), targets)
+    edges = np.cumsum(np.bincount(rows.blocks))[:-1] * targets
+
+    def around(weights: np.ndarray) -> np.ndarray:
+        terms = _terms(metric.loss, values, weights @ values)
+        terms *= roots
+        return np.array([part @ part.T for part in np.split(terms, edges, axis=1)])
+
+    if metric.loss == "log":
+        values = np.maximum(values, SMALLEST_CHANCE)
+    losses = (-np.log(values) if metric.loss == "log" else np.abs(values)) @ roots**2
+    top = np.isin(np.arange(len(values)), np.argsort(losses)[:FIRST_GUESS_PATHS])
+    products = around(top / top.sum())
+    return products if metric.loss.startswith("squared") else around(greedy_weights(products))
+
+
+def greedy_weights(products: np.ndarray) -> np.ndarray:
+    """Add the path that helps most, again and again, on each resample; then average."""
+    draws = np.random.default_rng(0).exponential(size=(RESAMPLES, len(products)))
+    resampled = np.tensordot(draws, products, axes=1)
+    alone = np.diagonal(resampled, axis1=1, axis2=2)
+    each = np.arange(RESAMPLES)
+    with_chosen, picks = np.zeros(alone.shape), np.zeros(alone.shape)
+    for _ in range(PICKS):
+        best = np.argmin(2 * with_chosen + alone, axis=1)
+        picks[each, best] += 1
+        with_chosen += resampled[each, best]
+    return picks.mean(axis=0) / PICKS
+
+
+def best_alone(products: np.ndarray) -> np.ndarray:
+    """Give all the weight to the path with the least loss."""
+    losses = products.sum(axis=0).diagonal()
+    return np.eye(len(losses))[losses.argmin()]
+
+
+def shortlist(products: np.ndarray, most: int, least_weight: float) -> list[int]:
+    """Return the paths worth listing, heaviest first.
+
+    Near twins share their weight, so the lightest go one at a time and the rest are weighed anew.
+    """
+    kept = np.flatnonzero(greedy_weights(products))
+    while True:
+        weights = greedy_weights(products[:, kept][:, :, kept])
+        order = np.argsort(-weights, kind="stable")
+        if len(kept) <= most and weights.min() >= least_weight:
+            return kept[order].tolist()
+        kept = np.delete(kept, order[-1])
+
+
+def mix(weights: np.ndarray, predictions: Sequence[np.ndarray]) -> np.ndarray:
+    total = np.zeros(predictions[0].shape)
+    for index in np.flatnonzero(weights):
+        total += weights[index] * predictions[index]
+    return total
+
+
+def _terms(loss: str, values: np.ndarray, blended: np.ndarray) -> np.ndarray:
+    """Return what is squared, from each path's errors or chances of the truth."""
+    if loss == "log":
+        # To second order, -log(r) is (r - 2)² / 2 less a constant.
+        return np.minimum(values / blended, LARGEST_RATIO) - 2
+    if loss.startswith("squared"):
+        return values.copy()
+    sizes = np.abs(blended)
+    return values / np.sqrt(np.maximum(sizes, np.median(sizes) / 2 or sizes.mean() or 1))

@@ -1,0 +1,64 @@
+"""What happens to blended predictions: calibration, the choice of a label, and intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from .errors import DSAgentError
+from .problem import Problem
+
+SMALLEST_CHANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Band:
+    """How far the truth lay below and above predictions of several sizes."""
+
+    centres: tuple[float, ...]
+    below: tuple[float, ...]  # added to the prediction, so usually negative
+    above: tuple[float, ...]
+    floor: float = -np.inf
+
+    def around(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low = values + np.interp(values, self.centres, self.below)
+        high = values + np.interp(values, self.centres, self.above)
+        return np.maximum(low, self.floor), np.maximum(high, self.floor)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Settings fitted on out-of-fold predictions. The defaults change nothing."""
+
+    temperatures: tuple[float, ...] = ()  # per target; above 1 softens the chances
+    thresholds: tuple[float, ...] = ()  # per two-class target: a greater chance means yes
+    class_weights: tuple[float, ...] = ()  # multiply a multiclass target's chances in `choose`
+    bands: tuple[Band, ...] = ()  # per regression target
+
+    def calibrate(self, predictions: np.ndarray) -> np.ndarray:
+        if not self.temperatures:
+            return predictions
+        chances = np.clip(predictions, SMALLEST_CHANCE, 1 - SMALLEST_CHANCE)
+        if len(self.temperatures) == predictions.shape[1]:
+            return expit(logit(chances) / np.array(self.temperatures))
+        return softmax(np.log(chances) / self.temperatures[0], axis=1)
+
+    def choose(self, predictions: np.ndarray, problem: Problem) -> np.ndarray:
+        """Turn calibrated predictions into one answer per row and target, laid out as `truth`."""
+        if problem.kind == "regression":
+            return predictions
+        if problem.kind == "multiclass":
+            weighted = predictions * np.array(self.class_weights or 1.0)
+            return weighted.argmax(axis=1)[:, None].astype(float)
+        return (predictions > np.array(self.thresholds or 0.5)).astype(float)
+
+    def bounds(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the low and high ends of each prediction's interval."""
+        if not self.bands:
+            raise DSAgentError(
+                "This model has no prediction intervals. Use one that an ensemble cell made for "
+                "a regression task."
+            )
+        ends = [band.around(column) for band, column in zip(self.bands, predictions.T, strict=True)]
+        low, high = zip(*ends, strict=True)
+        return np.column_stack(low), np.column_stack(high)
