@@ -6,7 +6,7 @@ import functools
 import importlib.metadata
 import platform
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from typing import Any
 
@@ -128,7 +128,7 @@ def _differences(client: Any) -> list[str]:
     return found
 
 
-def _compare(name: str, ours: str, theirs: dict[str, object]) -> list[str]:
+def _compare(name: str, ours: str, theirs: Mapping[str, object]) -> list[str]:
     odd: dict[str, list[str]] = {}
     for address, version in theirs.items():
         if version != ours:
