@@ -1,0 +1,1 @@
+"""The built-in model plans: a portfolio whose members err in different ways."""

@@ -1,0 +1,120 @@
+"""Choose which models to measure on which paths, and which of them to tune."""
+
+from collections.abc import Iterator
+
+from ....plans.plan import Plan, PlanPath
+from ....record.result import Entry
+from ....record.snapshot import Snapshot
+from ....runtime.errors import DSAgentError, listed
+from ...base import YARDSTICK, Probe, Proposal
+from ..tune.spaces import tune_plan
+from .catalog import RECIPES
+from .design import Design, ModelRecipe
+from .shape import Shape, shape_of
+from .trees import yardstick
+
+SAMPLE_ROWS = 1_000
+TREES = ("lightgbm", "xgboost", "catboost", "extra_trees")
+# Shares of the loss: how far behind the best a model may be and still get a second path, and how
+# much a feature plan may have cost the yardstick and still be offered to other models.
+CONTENDER = 0.1
+HARMLESS = 0.01
+TUNED_MODELS = 3
+
+
+def baseline(snapshot: Snapshot) -> Proposal:
+    """Return the yardstick, from one of the families that the user allows."""
+    X = snapshot.table.X
+    shape = shape_of(X.sample(min(len(X), SAMPLE_ROWS), random_state=0), snapshot)
+    for recipe in _allowed(snapshot):
+        design = yardstick(shape) if recipe.family == "lightgbm" else recipe.design(shape)
+        if design is not None:
+            return _proposal(YARDSTICK, design, shape, snapshot.trunk, snapshot)
+    raise DSAgentError(
+        f"No model of {listed(snapshot.task.models)} suits this table. Allow another family with "
+        "--models, or leave that option out."
+    )
+
+
+def model_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+    """Yield every model on the trunk, and then those that did well on other paths."""
+    shape = shape_of(probe.input(snapshot.trunk, SAMPLE_ROWS), snapshot)
+    for recipe in _allowed(snapshot):
+        is_tried = snapshot.entry(snapshot.trunk.plus(recipe.name)) is not None
+        if not is_tried and (design := recipe.design(shape)) is not None:
+            yield _proposal(recipe.name, design, shape, snapshot.trunk, snapshot)
+    yield from _other_paths(snapshot)
+
+
+def tune_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+    """Yield a search for the best model that has had none. A further round offers the next."""
+    shape = shape_of(probe.input(snapshot.trunk, SAMPLE_ROWS), snapshot)
+    for rank, entry in enumerate(_contenders(snapshot)[:TUNED_MODELS]):
+        plan = tune_plan(snapshot.plans[_model(entry)], shape, rank)
+        if plan is not None and plan.name not in snapshot.plans:
+            yield Proposal((plan,), entry.path.plus(plan.name), _seconds(entry))
+            return
+
+
+def _allowed(snapshot: Snapshot) -> list[ModelRecipe]:
+    families = snapshot.task.models
+    return [recipe for recipe in RECIPES if not families or recipe.family in families]
+
+
+def _proposal(
+    name: str, design: Design, shape: Shape, steps: PlanPath, snapshot: Snapshot
+) -> Proposal:
+    path, seconds = steps.plus(name), design.total_seconds(shape)
+    is_measured = any(name in entry.path for entry in snapshot.ranked)
+    if name in snapshot.plans and (is_measured or snapshot.plans[name].author != "built-in"):
+        return Proposal((), path, seconds)
+    plan = Plan(name, design.source(shape), "built-in")
+    return Proposal((plan,), path, seconds, design.search_rounds)
+
+
+def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
+    """Hedge the trunk, which was chosen for one model alone.
+
+    The best trees go without its features. The best of the other models get the features that
+    trees had no use for, since they cannot find a ratio or a threshold on their own.
+    """
+    families = {recipe.name: recipe.family for recipe in RECIPES}
+    contenders = [entry for entry in _contenders(snapshot) if _model(entry) in families]
+    trees = [entry for entry in contenders if families[_model(entry)] in TREES]
+    others = [entry for entry in contenders if entry not in trees]
+    bare, rich = snapshot.trunk.before("features"), snapshot.trunk.plus(*_harmless(snapshot))
+    for entries, steps in ((others[:2], rich), (trees[:1], bare), (trees[:1], rich)):
+        for entry in entries:
+            yield Proposal((), steps.plus(_model(entry)), _seconds(entry))
+
+
+def _harmless(snapshot: Snapshot) -> list[str]:
+    """Return the feature plans that the yardstick scored about the same with as without."""
+    losses = {entry.path: entry.loss or 0.0 for entry in snapshot.ranked if YARDSTICK in entry.path}
+    return [
+        name
+        for name, plan in snapshot.plans.items()
+        if plan.stage == "features"
+        and any(
+            name in path and loss < (1 + HARMLESS) * losses.get(path.without(name), 0.0)
+            for path, loss in losses.items()
+        )
+    ]
+
+
+def _contenders(snapshot: Snapshot) -> list[Entry]:
+    """Return the best untuned path of each model that is near the lead, by smooth loss."""
+    untuned = [entry for entry in snapshot.ranked if not entry.path.of("tune")]
+    best: dict[str, Entry] = {}
+    for entry in sorted(untuned, key=lambda entry: entry.loss or 0.0):
+        best.setdefault(_model(entry), entry)
+    limit = (1 + CONTENDER) * min((entry.loss or 0.0 for entry in untuned), default=0.0)
+    return [entry for entry in best.values() if (entry.loss or 0.0) <= limit]
+
+
+def _model(entry: Entry) -> str:
+    return entry.path.of("model")[0]
+
+
+def _seconds(entry: Entry) -> float:
+    return entry.result.seconds if entry.result else 0.0

@@ -1,0 +1,119 @@
+"""What the model recipes know of a table: its size, its signal, and the time that it is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ....plans.literals import ROUNDS, keyword_literals
+from ....record.snapshot import Snapshot
+from ....runtime.fitting import model_inputs
+from ....runtime.problem import Kind
+from ...base import YARDSTICK
+
+FEW_LEVELS = 10  # above this, a category is also encoded by its mean target
+MOST_FLAGS = 30  # one-hot columns for one category
+MOST_ENCODED_CLASSES = 10  # target encoding adds a column for each class
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The defaults are a guess at what the yardstick measures, for the time before it has."""
+
+    kind: Kind
+    metric: Any
+    rows: int  # that one fit trains on
+    fits: int  # folds times targets
+    numbers: int
+    levels: tuple[int, ...]  # of each category
+    core_seconds: float
+    classes: int = 0
+    weighted: bool = False
+    skew: float = 0.0  # of an untransformed target that is never negative
+    distance: float = 15.0  # the yardstick's rounds times its learning rate
+    unexplained: float = 0.5  # the share of the target's variance that the yardstick leaves
+
+    @property
+    def is_regression(self) -> bool:
+        return self.kind == "regression"
+
+    @property
+    def outputs(self) -> int:
+        """The trees that a booster grows in each round."""
+        return self.classes if self.kind == "multiclass" else 1
+
+    @property
+    def encoded(self) -> int:
+        """The categories that get a target encoding."""
+        many = sum(count > FEW_LEVELS for count in self.levels)
+        return many if self.classes <= MOST_ENCODED_CLASSES else 0
+
+    @property
+    def columns(self) -> int:
+        return self.numbers + len(self.levels)
+
+    def width(self, flags: int = 1) -> int:
+        """Return the encoded columns, where a category takes up to so many."""
+        categories = sum(min(count, flags) for count in self.levels)
+        return self.numbers + categories + self.encoded * self.outputs
+
+    @property
+    def encoding_seconds(self) -> float:
+        """What one fit spends on turning its frame into a matrix."""
+        return 0.02 + (len(self.levels) + self.encoded) * (1e-3 + 6e-7 * self.rows)
+
+    @property
+    def template_values(self) -> dict[str, Any]:
+        return {
+            "role": "Regressor" if self.is_regression else "Classifier",
+            "regression": self.is_regression,
+            "target_type": {"regression": "continuous", "multiclass": "multiclass"}.get(
+                self.kind, "binary"
+            ),
+            "encoded": self.encoded,
+            "few_levels": FEW_LEVELS,
+            "weighted": self.weighted,
+        }
+
+
+def shape_of(frame: pd.DataFrame, snapshot: Snapshot) -> Shape:
+    """Describe the task, given a sample of the frame that the model will receive."""
+    table = snapshot.table
+    frame = model_inputs(frame, table.problem)
+    categories = frame.select_dtypes(exclude=["number", "datetime"])
+    return Shape(
+        kind=table.problem.kind,
+        metric=table.task.metric,
+        rows=table.split.train_rows,
+        fits=len(table.split.folds) * table.truth.shape[1],
+        numbers=frame.select_dtypes("number").shape[1],
+        levels=tuple(categories.nunique(dropna=False).tolist()),
+        core_seconds=snapshot.options.budget * snapshot.cores,
+        classes=max(map(len, table.problem.classes), default=0),
+        weighted=table.weights is not None,
+        skew=_skew(snapshot),
+        **_from_yardstick(snapshot),
+    )
+
+
+def _skew(snapshot: Snapshot) -> float:
+    table = snapshot.table
+    if table.problem.is_classification or table.problem.transform or table.truth.min() < 0:
+        return 0.0
+    return float(pd.DataFrame(table.truth).skew().fillna(0).min())
+
+
+def _from_yardstick(snapshot: Snapshot) -> dict[str, float]:
+    entry = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
+    if entry is None or entry.result is None or entry.result.predictions is None:
+        return {}
+    truth, predictions = snapshot.table.scored_truth, entry.result.predictions
+    if snapshot.table.problem.kind == "multiclass":
+        truth = truth == np.arange(predictions.shape[1])
+    error = ((truth - predictions) ** 2).mean(axis=0).sum()
+    found = {"unexplained": float(np.clip(error / (truth.var(axis=0).sum() or 1), 0.01, 0.95))}
+    written = keyword_literals(snapshot.plans[YARDSTICK])
+    if written.get(ROUNDS) and written.get("learning_rate"):
+        found["distance"] = written[ROUNDS] * written["learning_rate"]
+    return found

@@ -1,0 +1,134 @@
+"""The planner that needs no language model: it offers the built-in recipes, stage by stage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...plans.plan import Plan, PlanPath
+from ...record.snapshot import Snapshot
+from ...settings import STAGES
+from ...tables.profile import Profile, profile_table
+from ..base import YARDSTICK, Probe, Proposal
+from .features.catalog import RECIPES as FEATURES
+from .models.proposals import baseline, model_proposals, tune_proposals
+from .preprocess.catalog import RECIPES as PREPROCESS
+from .recipe import Context, Recipe
+
+MOST_ROWS = 30_000
+MOST_CELLS = 3_000_000
+FEWEST_ROWS = 1_000
+
+
+class RecipePlanner:
+    """Proposes the recipes that apply to the table, in order of expected gain per second."""
+
+    allowance = 0.0
+
+    def propose(self, stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+        if stage == "improve":
+            for earlier in STAGES:
+                yield from self.propose(earlier, snapshot, probe)
+            return
+        if stage == "preprocess" and not snapshot.ranked:
+            yield _first_proposal(snapshot, probe)
+        elif stage in PROPOSERS and _alternatives(stage, snapshot) != 0:
+            yield from _limited(PROPOSERS[stage](snapshot, probe), stage, snapshot)
+
+
+def _first_proposal(snapshot: Snapshot, probe: Probe) -> Proposal:
+    base, model = PREPROCESS[0], baseline(snapshot)
+    path = PlanPath((base.name, YARDSTICK))
+    if base.name in snapshot.plans:
+        return replace(model, path=path)
+    source = base.write(_raw_context(snapshot, probe))
+    assert source is not None, "The first preprocess recipe applies to every table."
+    return replace(model, plans=(Plan(base.name, source, "built-in"), *model.plans), path=path)
+
+
+def _preprocess_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+    return _additions(PREPROCESS[1:], _raw_context(snapshot, probe), snapshot)
+
+
+def _feature_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+    frame = probe.input(snapshot.trunk.before("features"), _sample_size(snapshot))
+    return _additions(FEATURES, _context(frame, profile_table(frame), snapshot, probe), snapshot)
+
+
+def _additions(
+    recipes: Sequence[Recipe], context: Context, snapshot: Snapshot
+) -> Iterator[Proposal]:
+    """Yield the trunk with each untried recipe added, for the yardstick to judge."""
+    entry = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
+    seconds = entry.result.seconds if entry and entry.result else 1.0
+    for recipe in recipes:
+        if not _is_tried(recipe.name, snapshot):
+            path = snapshot.trunk.plus(recipe.name, YARDSTICK)
+            cost = seconds * recipe.cost(context)
+            if recipe.name in snapshot.plans:
+                yield Proposal((), path, cost)
+            elif (source := recipe.write(context)) is not None:
+                yield Proposal((Plan(recipe.name, source, "built-in"),), path, cost)
+
+
+def _is_tried(name: str, snapshot: Snapshot) -> bool:
+    return any(name in entry.path for entry in snapshot.entries)
+
+
+def _raw_context(snapshot: Snapshot, probe: Probe) -> Context:
+    X = snapshot.table.X
+    frame = X.sample(min(len(X), _sample_size(snapshot)), random_state=0).sort_index()
+    return _context(frame, snapshot.profile, snapshot, probe)
+
+
+def _context(frame: pd.DataFrame, profile: Profile, snapshot: Snapshot, probe: Probe) -> Context:
+    """The frame's index holds positions in the table."""
+    table, positions = snapshot.table, frame.index.to_numpy()
+    predictions = None
+    if snapshot.results:
+        predictions = np.full((len(table.X), table.problem.width), np.nan)
+        predictions[table.split.rows] = snapshot.results[0].predictions
+        predictions = predictions[positions]
+    return Context(
+        frame.reset_index(drop=True),
+        profile,
+        table.truth[positions],
+        table.problem,
+        table.task,
+        predictions,
+        snapshot,
+        probe,
+    )
+
+
+def _sample_size(snapshot: Snapshot) -> int:
+    return max(min(MOST_ROWS, MOST_CELLS // max(snapshot.table.X.shape[1], 1)), FEWEST_ROWS)
+
+
+def _alternatives(stage: str, snapshot: Snapshot) -> int | None:
+    return 0 if stage in snapshot.options.skip else snapshot.options.alternatives
+
+
+def _limited(proposals: Iterator[Proposal], stage: str, snapshot: Snapshot) -> Iterator[Proposal]:
+    """Pass on no more new plans than the user allows a stage, over all of its rounds."""
+    limit = _alternatives(stage, snapshot)
+    written = {
+        name
+        for name, plan in snapshot.plans.items()
+        if plan.stage == stage and plan.author == "built-in" and name != f"{stage}/base"
+    }
+    for proposal in proposals:
+        with_new = written | {plan.name for plan in proposal.plans}
+        if limit is not None and with_new != written and len(with_new) > limit:
+            return
+        written = with_new
+        yield proposal
+
+
+PROPOSERS = {
+    "preprocess": _preprocess_proposals,
+    "features": _feature_proposals,
+    "model": model_proposals,
+    "tune": tune_proposals,
+}

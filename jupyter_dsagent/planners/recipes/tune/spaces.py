@@ -1,0 +1,36 @@
+"""Write the search space for a model plan, with ranges that suit the table."""
+
+from pathlib import Path
+
+from ....plans.plan import Plan
+from ..models.design import significant
+from ..models.shape import Shape
+from ..rendering import render
+
+# The estimator that a cell names, and the template of its space. A user's cell is tuned too.
+SPACES = {
+    "LGBM": "lightgbm",
+    "XGB": "xgboost",
+    "CatBoost": "catboost",
+    "ExtraTrees": "extra_trees",
+    "LogisticRegression": "linear",
+}
+MOST_SAMPLED_COLUMNS = 500
+
+
+def tune_plan(model: Plan, shape: Shape, rank: int) -> Plan | None:
+    """Return the plan that tunes a model which ranks so high, or None if there is no space."""
+    last_named = max(SPACES, key=model.source.rfind)
+    if last_named not in model.source:
+        return None
+    most = min(1.0, significant(MOST_SAMPLED_COLUMNS / max(shape.width(), 1)))
+    values = {
+        "model": model.name,
+        "why": "it is the best model so far." if rank == 0 else "it is among the best models.",
+        "depth": 6 if shape.rows < 2000 else 7 if shape.rows < 20_000 else 8,
+        "leaf": min(100, max(shape.rows // 10, 10)),
+        "fewest": significant(most / 10),
+        "most": most,
+    }
+    source = render(Path(__file__).with_name(f"{SPACES[last_named]}.jinja"), values)
+    return Plan(model.name.replace("model/", "tune/", 1), source, "built-in", model.name)
