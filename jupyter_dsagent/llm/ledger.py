@@ -1,0 +1,98 @@
+"""Every prompt that was sent, what it cost, and the replies that need not be bought again."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..record.folder import WorkFolder
+from .prompt import estimate_tokens
+
+Messages = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request. The counts are the server's own, and None where it gave none."""
+
+    role: str
+    model: str
+    place: str
+    share: str
+    messages: Messages
+    reply: str = ""
+    failure: str = ""
+    cached: bool = False
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+
+    @property
+    def billed(self) -> bool:
+        """Whether the server wrote anything, usable or not."""
+        return not self.cached and bool(self.reply or self.prompt_tokens or not self.failure)
+
+    @property
+    def cost(self) -> int:
+        """Tokens against the cap: the server's count, else our estimate."""
+        if not self.billed:
+            return 0
+        sent = self.prompt_tokens or sum(estimate_tokens(m["content"]) for m in self.messages)
+        return sent + (self.reply_tokens or estimate_tokens(self.reply))
+
+
+class Ledger:
+    """The calls among a run's notes. New ones go to `note`, and replies to the folder's cache."""
+
+    def __init__(
+        self,
+        notes: Iterable[Mapping[str, Any]] = (),
+        note: Callable[[dict[str, Any]], None] = lambda note: None,
+        folder: WorkFolder | None = None,
+    ) -> None:
+        self.calls = [Call(**entry["call"]) for entry in notes if entry["kind"] == "call"]
+        self._note, self._folder = note, folder
+
+    def add(self, call: Call) -> None:
+        self.calls.append(call)
+        self._note({"kind": "call", "call": asdict(call)})
+
+    def recall(self, key: str) -> Any:
+        return self._folder.get(f"reply-{key}") if self._folder else None
+
+    def remember(self, key: str, reply: object) -> None:
+        if self._folder:
+            self._folder.put(f"reply-{key}", reply)
+
+    @property
+    def spent(self) -> int:
+        return sum(call.cost for call in self.calls)
+
+    def summary(self) -> str:
+        """Tokens per role, in one line."""
+        if not self.calls:
+            return "No language model has been called."
+        roles = ", ".join(
+            f"{role} {_tokens([call for call in self.calls if call.role == role])}"
+            for role in dict.fromkeys(call.role for call in self.calls)
+        )
+        cached = sum(call.cached for call in self.calls)
+        calls = f"{len(self.calls)} call{'s' * (len(self.calls) > 1)}"
+        calls += f", {cached} from the cache" if cached else ""
+        return f"Language model tokens: {_tokens(self.calls)} in {calls} ({roles})."
+
+    def transcript(self) -> str:
+        """Exactly what was sent, and what came back."""
+        parts = []
+        for number, call in enumerate(self.calls, 1):
+            where = "not sent: answered from the cache" if call.cached else f"sent to {call.place}"
+            parts.append(f"===== call {number}: {call.role}, {call.model}, {where}")
+            parts += [f"--- {m['role']}\n{m['content']}" for m in call.messages]
+            parts += [f"--- reply\n{call.reply}"] if call.reply else []
+            parts += [f"--- failed\n{call.failure}"] if call.failure else []
+        return "\n".join(parts) or "Nothing has been sent to a language model."
+
+
+def _tokens(calls: list[Call]) -> str:
+    """A count that the server withheld is unknown, never 0."""
+    total = f"{sum(call.cost for call in calls):,}"
+    withheld = any(call.billed and call.prompt_tokens is None for call in calls)
+    return f"unknown, about {total}" if withheld else total
