@@ -80,7 +80,7 @@ class Column:
     """One training column.
 
     `width` and `spellings` restore text that another reader took for numbers: 7 for "007",
-    1.5 for "1.50", True for "TRUE".
+    1.5 for "1.50", True for "TRUE". Text that was not `padded` is trimmed, as `read_table` does.
     """
 
     name: str
@@ -88,6 +88,7 @@ class Column:
     zone: dt.tzinfo | None = None
     width: int = 0
     spellings: tuple[tuple[str, str], ...] = ()
+    padded: bool = False
 
     @classmethod
     def of(cls, name: str, column: pd.Series) -> Self:
@@ -98,7 +99,8 @@ class Column:
             head = coercion.plain_values(column.iloc[:ROWS_SEARCHED_FOR_SPELLINGS])
             levels = coercion.to_text(head).dropna().drop_duplicates()
             width = _code_width(levels)
-            return cls(name, found, width=width, spellings=() if width else _spellings(levels))
+            padded = bool((levels != levels.str.strip()).any())
+            return cls(name, found, None, width, () if width else _spellings(levels), padded)
         return cls(name, found)
 
     def conform(self, column: pd.Series) -> pd.Series:
@@ -118,6 +120,8 @@ class Column:
 
     def _text(self, values: pd.Series) -> pd.Series:
         text = coercion.to_text(values)
+        if not self.padded and text.notna().any():
+            text = text.str.strip()
         if not (self.width or self.spellings):
             return text
         if coercion.type_of(values) not in ("integer", "number", "boolean"):

@@ -1,0 +1,139 @@
+"""From a path to bytes or text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import chardet
+import pyarrow as pa
+
+from ..errors import DSAgentError, listed, suggest
+from .limits import check_size, check_unpacked
+
+BLOCK = 2**16
+FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "text"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".feather", ".arrow", ".ipc"), "feather"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+}
+UNPACKERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: io.BufferedReader(pa.input_stream(str(path), "zstd")),
+}
+PACKED = {*UNPACKERS, ".zip"}
+UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def is_table_file(path: Path) -> bool:
+    return not path.name.startswith((".", "~$")) and path.suffix.lower() in {*FORMATS, *PACKED}
+
+
+def check_file(path: Path) -> None:
+    """Refuse a file that is missing, empty or too large, before any of it is parsed."""
+    if path.is_dir():
+        raise DSAgentError(f"{path} is a folder. Name one of its files.")
+    if not path.is_file():
+        tables = [other.name for other in path.parent.glob("*") if is_table_file(other)]
+        hint = suggest(path.name, sorted(tables)) if tables else "Check the path."
+        raise DSAgentError(f"There is no file {path}. {hint}")
+    size = path.stat().st_size
+    if not size:
+        raise DSAgentError(f"{path.name} is empty. Export or download it again.")
+    check_size(path.name, size)
+    if path.suffix.lower() in PACKED:
+        with open_bytes(path) as stream:
+            unpacked = 0
+            while block := stream.read(16 * BLOCK):
+                unpacked += len(block)
+                check_unpacked(path.name, size, unpacked)
+
+
+def format_of(path: Path) -> str:
+    """Name the format by the suffix under any packing. An unknown suffix means delimited text."""
+    inner = PurePath(path.stem) if path.suffix.lower() in UNPACKERS else path
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            inner = PurePath(_only_member(path, archive).filename)
+    return FORMATS.get(inner.suffix.lower(), "text")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, unpacking it on the way."""
+    try:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as zipped, zipped.open(_only_member(path, zipped)) as stream:
+                yield stream
+        else:
+            with UNPACKERS.get(path.suffix.lower(), lambda path: path.open("rb"))(path) as stream:
+                yield stream
+    except UNREADABLE as error:
+        raise DSAgentError(
+            f"{path.name} could not be read: {error}. Check that it is whole and yours to read."
+        ) from error
+
+
+def detect_encoding(path: Path) -> str:
+    with open_bytes(path) as stream:
+        # Blocks end with a line, so that no character is cut. One of pure ASCII tells nothing.
+        blocks = iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
+        first = next(blocks, b"")
+        sample = next((b for b in blocks if not b.isascii()), first) if first.isascii() else first
+    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    if found is None:
+        raise DSAgentError(
+            f"{path.name} is a binary file, not a table of text. Save it as CSV, or give it the "
+            "suffix of its format (.xlsx, .parquet, .feather, .zip), or name its --encoding."
+        )
+    return found
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    with open_bytes(path) as stream:
+        try:
+            text = io.TextIOWrapper(stream, encoding)
+        except LookupError as error:
+            raise DSAgentError(
+                f"There is no text encoding {encoding!r}. Try utf-8, cp1252 or utf-16."
+            ) from error
+        try:
+            yield text
+        except UnicodeError as error:
+            raise DSAgentError(
+                f"{path.name} is not all {encoding}: {error}. Name its --encoding, or save it "
+                "again as UTF-8."
+            ) from error
+
+
+def read_text(path: Path) -> str:
+    with open_text(path, detect_encoding(path)) as text:
+        return text.read()
+
+
+def _only_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    files = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not PurePath(member.filename).name.startswith(".")
+    ]
+    tables = [member for member in files if is_table_file(Path(member.filename))] or files
+    if len(tables) != 1:
+        raise DSAgentError(
+            f"{path.name} holds {listed(member.filename for member in tables) or 'nothing'}, "
+            "not one table. Unpack it, and name a file or the folder."
+        )
+    if tables[0].flag_bits & 1:
+        raise DSAgentError(f"{path.name} has a password. Unpack it, and name the file.")
+    return tables[0]

@@ -1,0 +1,128 @@
+"""Turn whatever a user names as data into a frame: a table, a file or a competition folder."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..runtime.errors import DSAgentError, listed
+from ..runtime.reading.files import is_table_file, read_text
+from ..runtime.reading.limits import check_columns
+from ..runtime.reading.table import read_with_notes
+from ..runtime.schema import as_frame
+
+ROLE_WORDS = {
+    "sample": {"submission", "submissions"},
+    "test": {"test", "testing"},
+    "train": {"train", "training"},
+}
+DESCRIPTION = re.compile(r"(?i).*(description|readme|overview|evaluation).*\.(txt|md|rst)")
+
+
+@dataclass(frozen=True)
+class Competition:
+    """The files of a competition folder, and what they say about the task."""
+
+    train: Path
+    test: Path | None = None
+    sample: Path | None = None
+    description: str = ""
+    targets: tuple[str, ...] = ()
+    id: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The training table, with where it came from and what reading it skipped."""
+
+    frame: pd.DataFrame
+    label: str = "the table"
+    notes: tuple[str, ...] = ()
+    description: str = ""
+    competition: Competition | None = None
+
+
+def load_data(data: Any, **reading: Any) -> Source:
+    """Load a frame, a file or a folder. `reading` takes the keywords of `read_table`."""
+    reading = {name: value for name, value in reading.items() if value is not None}
+    if not isinstance(data, str | os.PathLike):
+        if reading:
+            raise DSAgentError(
+                f"{listed(reading)} applies to a file, but the data is already a table. "
+                "Leave it out, or name the file instead."
+            )
+        frame = as_frame(data)
+        check_columns("The table", frame.shape[1])
+        return Source(frame)
+    path = Path(data).expanduser()
+    if path.is_dir():
+        return _load_folder(path.resolve(), reading)
+    frame, notes = read_with_notes(path, **reading)
+    return Source(frame, path.name, notes)
+
+
+def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    train, test, sample = _assign_roles(folder, [path for path in files if is_table_file(path)])
+    frame, notes = read_with_notes(train, **reading)
+    description = "\n\n".join(
+        read_text(path).strip() for path in files if DESCRIPTION.fullmatch(path.name)
+    )
+    targets, identifier = _targets_and_id(
+        frame,
+        list(read_with_notes(test, **reading)[0].columns) if test else [],
+        list(read_with_notes(sample)[0].columns) if sample else [],
+    )
+    competition = Competition(train, test, sample, description, targets, identifier)
+    return Source(frame, f"{folder.name}/{train.name}", notes, description, competition)
+
+
+def _assign_roles(folder: Path, tables: list[Path]) -> tuple[Path, Path | None, Path | None]:
+    found = {role: [path for path in tables if _role(path) == role] for role in ROLE_WORDS}
+    trains = _plainest(found["train"]) or [path for path in tables if _role(path) is None]
+    if not trains:
+        raise DSAgentError(
+            f"The folder {folder} holds no training table. Name a folder with a file such as "
+            "train.csv, or the file itself."
+        )
+    if len(trains) > 1:
+        raise DSAgentError(
+            f"Any of {listed(path.name for path in trains)} in {folder} could be the training "
+            "table. Name the file itself."
+        )
+    # A folder that has been worked in also holds the user's own submissions.
+    samples = [path for path in found["sample"] if "sample" in path.name.lower()] or found["sample"]
+    tests = _plainest(found["test"])
+    return trains[0], tests[0] if len(tests) == 1 else None, samples[0] if samples else None
+
+
+def _words(path: Path) -> list[str]:
+    return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", path.name.partition(".")[0])]
+
+
+def _role(path: Path) -> str | None:
+    return next((role for role, words in ROLE_WORDS.items() if words & set(_words(path))), None)
+
+
+def _plainest(paths: list[Path]) -> list[Path]:
+    """Prefer train.csv to train_extra.csv, and to the train.csv.zip that it came from."""
+    exact = [path for path in paths if len(_words(path)) == 1] or paths
+    names = {path.name for path in exact}
+    return [path for path in exact if path.stem not in names]
+
+
+def _targets_and_id(
+    train: pd.DataFrame, test: list[str], sample: list[str]
+) -> tuple[tuple[str, ...], str | None]:
+    withheld = [name for name in train.columns if name not in test] if test else []
+    identifier = sample[0] if len(sample) > 1 and sample[0] not in withheld else None
+    asked = [name for name in sample if name != identifier]
+    if targets := [name for name in asked if name in train.columns]:
+        return tuple(targets), identifier
+    # The submission has a column per class, or a generic name such as "prediction".
+    by_class = [name for name in withheld if set(map(str, train[name].unique())) == set(asked)]
+    candidates = by_class or withheld
+    return tuple(candidates) if len(candidates) == 1 else (), identifier
