@@ -11,11 +11,16 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+)
 
 from .cells import Cell
 from .decision import Decision
-from .errors import DSAgentError
+from .errors import DSAgentError, listed
 from .fitting import FittedPath, fit_path, target_rows
 from .problem import Problem, label_array
 from .schema import Schema, as_frame
@@ -73,15 +78,11 @@ class Model(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Model":
         """Fit every path afresh, in this process."""
-        check_consistent_length(X, y, sample_weight)
-        frame, labels = as_frame(X), pd.DataFrame(y)
-        if self.inputs is not None and not hasattr(X, "columns"):
+        X, labels = _checked_array(X), self._labels(y)
+        check_consistent_length(X, labels, sample_weight)
+        frame = as_frame(X)
+        if self.inputs is not None and isinstance(X, np.ndarray):
             frame = frame.set_axis(self.inputs, axis=1)
-        if labels.shape[1] != len(self.problem.targets) or labels.isna().any(axis=None):
-            raise DSAgentError(
-                f"y should be {len(self.problem.targets)} column(s) without NaN: "
-                f"{', '.join(self.problem.targets)}. Drop the rows that have no target."
-            )
         problem = self.problem.with_labels(labels)
         truth = problem.encode(labels)
         schema = Schema.of(frame if self.inputs is None else frame.filter(self.inputs))
@@ -116,6 +117,21 @@ class Model(BaseEstimator):
         low, high = self._decision.bounds(self._calibrated(X))
         return self._decoded(low), self._decoded(high)
 
+    def predict_table(self, X: Any) -> pd.DataFrame:
+        """Return a column per target, then the probabilities or the ends of the intervals."""
+        predictions, problem = self._calibrated(X), self.problem_
+        chosen = problem.decode(self._decision.choose(predictions, problem))
+        parts = [pd.DataFrame(chosen, columns=list(problem.targets)).infer_objects()]
+        if problem.kind == "multiclass":
+            names = [f"{problem.targets[0]}_probability_{label}" for label in problem.classes[0]]
+            parts.append(pd.DataFrame(predictions, columns=names))
+        elif problem.is_classification:
+            parts.append(_per_target(predictions, problem, "probability"))
+        elif self._decision.bands:
+            ends = zip(self._decision.bounds(predictions), ("low", "high"), strict=True)
+            parts += [_per_target(problem.decode(end), problem, name) for end, name in ends]
+        return pd.concat(parts, axis=1)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return accuracy or R², as scikit-learn's estimators do."""
         metric = accuracy_score if self.problem.is_classification else r2_score
@@ -133,6 +149,25 @@ class Model(BaseEstimator):
             self.classes_ = label_array(problem.targets if multilabel else problem.classes[0])
         return self
 
+    def _labels(self, y: Any) -> pd.DataFrame:
+        targets = self.problem.targets
+        if y is None:
+            raise DSAgentError("Model requires y to be passed, but the target y is None.")
+        if not isinstance(y, pd.Series | pd.DataFrame):
+            y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
+            y = column_or_1d(y, warn=True) if len(targets) == 1 else y
+        labels = pd.DataFrame(y)
+        if labels.shape[1] != len(targets) or labels.isna().any(axis=None):
+            raise DSAgentError(
+                f"y should be {len(targets)} column(s) without NaN: {', '.join(targets)}. "
+                "Drop the rows that have no target."
+            )
+        known = [label for classes in self.problem.classes for label in classes]
+        floats = labels.select_dtypes(float).to_numpy()
+        if self.problem.is_classification and not set(floats[floats % 1 != 0]) <= set(known):
+            raise DSAgentError("y is continuous, and this model is a classifier. Give it labels.")
+        return labels
+
     def _training_sets(self, frame: pd.DataFrame, truth: np.ndarray) -> list[np.ndarray]:
         if self.scheme is None or self.scheme.refits:
             return [np.arange(len(frame))]
@@ -144,6 +179,12 @@ class Model(BaseEstimator):
 
     def _calibrated(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        X = _checked_array(X)
+        if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
+            raise DSAgentError(
+                f"X has {X.shape[1]} features, but Model is expecting {self.n_features_in_} "
+                f"features as input: {listed(self.schema_.columns)}. Pass a frame with those names."
+            )
         inputs = self.schema_.conform(X)
         if not len(inputs):
             return np.empty((0, self.problem_.width))
@@ -161,6 +202,7 @@ class Model(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
         tags.target_tags.required = True
         tags.target_tags.multi_output = len(self.problem.targets) > 1
         if self.problem.is_classification:
@@ -194,6 +236,17 @@ class _Contents:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (type(self.model),), vars(self.model)
+
+
+def _checked_array(X: Any) -> Any:
+    """Check an array as scikit-learn does. Tables and records are the schema's to check."""
+    if hasattr(X, "__array__") and not hasattr(X, "columns") and not isinstance(X, pd.Series):
+        return check_array(X, dtype=None, ensure_all_finite=False)
+    return X
+
+
+def _per_target(values: np.ndarray, problem: Problem, suffix: str) -> pd.DataFrame:
+    return pd.DataFrame(values, columns=[f"{target}_{suffix}" for target in problem.targets])
 
 
 def _dump_by_value(value: Any) -> bytes:
