@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..plans.ensemble_cell import EnsembleSpec, parse_costs
 from ..record.blend import Blend, Member
@@ -120,8 +121,19 @@ def score_holdout(table: Table, model: Model) -> float:
     assert frame is not None
     truth = table.problem.encode(frame[list(table.problem.targets)])
     weights = None if table.task.weight is None else frame[table.task.weight].to_numpy(float)
-    decision = replace(model.decision or Decision(), temperatures=())
-    return table.metric.score(truth, model._calibrated(frame), weights, decision)
+    decision = (model.decision or Decision()).uncalibrated
+    return table.metric.score(truth, predictions_of(model, frame), weights, decision)
+
+
+def predictions_of(model: Model, X: pd.DataFrame) -> np.ndarray:
+    """Return a model's calibrated predictions, laid out as a Result's are."""
+    problem = model.problem_
+    if not problem.is_classification:
+        return problem.encode(pd.DataFrame(model.predict(X)))
+    chances = model.predict_proba(X)
+    if problem.kind == "binary":
+        return chances[:, [problem.classes[0].index(problem.positive[0])]]
+    return chances
 
 
 def _weights(rows: Scored, predictions: Sequence[np.ndarray], spec: EnsembleSpec) -> np.ndarray:

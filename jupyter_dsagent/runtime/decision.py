@@ -1,6 +1,6 @@
 """What happens to blended predictions: calibration, the choice of a label, and intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -34,6 +34,11 @@ class Decision:
     thresholds: tuple[float, ...] = ()  # per two-class target: a greater chance means yes
     class_weights: tuple[float, ...] = ()  # multiply a multiclass target's chances in `choose`
     bands: tuple[Band, ...] = ()  # per regression target
+
+    @property
+    def uncalibrated(self) -> "Decision":
+        """The rest of the decision, for predictions that have been calibrated already."""
+        return replace(self, temperatures=())
 
     def calibrate(self, predictions: np.ndarray) -> np.ndarray:
         if not self.temperatures:

@@ -235,5 +235,5 @@ def _failure(name: str, kind: Kind, error: Exception) -> DSAgentError:
     cause = f"{type(error).__name__}: {error}".splitlines()[0]
     return DSAgentError(
         f"The metric {name} failed on this {kind} task ({cause}). Give a name such as "
-        f"{default_metric(kind)!r}, a scorer, or a function f(y_true, y_pred) that returns a number."
+        f"{default_metric(kind)!r}, a scorer, or a function f(y_true, y_pred) that gives a number."
     )
