@@ -66,6 +66,7 @@ class Options:
         None, "The most alternatives to each stage's baseline.", int, metavar="N", minimum=0
     )
     skip: tuple[str, ...] = option((), "Keep only this stage's baseline.", choices=STAGES)
+    pause: bool = option(False, "Stop after each stage, until you ask for the next.", bool)
     finish: str = option(
         "greedy",
         "Greedy weights, an equal vote of the top paths, or the best path alone.",
@@ -131,6 +132,7 @@ class Options:
     encoding: str | None = option(None, "The file's text encoding.", metavar="NAME")
     sep: str | None = option(None, "The character between fields.", metavar="CHAR")
     header: int | None = option(None, "The row of column names, from 0.", int, minimum=0)
+    decimal: str | None = option(None, "The file's decimal mark.", choices=(".", ","))
 
     def __post_init__(self) -> None:
         for name, flag in FLAGS.items():

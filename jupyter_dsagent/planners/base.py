@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
+from ..plans.literals import has_best
 from ..plans.plan import Plan, PlanPath
 from ..record.snapshot import Snapshot
 from ..runtime.fitting import Rows
@@ -28,6 +29,11 @@ class Proposal:
     search_rounds: bool = False  # have the harness replace the literal n_estimators
     failure: str | None = None  # the planner could not mend it: rank it as failed, unrun
     timeout: float | None = None  # seconds for one fold, where the run's limit is too short
+
+    @property
+    def is_search(self) -> bool:
+        """Whether it brings a tune plan whose `best` is still to be found."""
+        return any(plan.stage == "tune" and not has_best(plan) for plan in self.plans)
 
 
 class Probe(Protocol):
@@ -70,5 +76,6 @@ class Planner(Protocol):
     def propose(self, stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
         """Yield proposals in order of expected gain per second.
 
-        Under `--more`, the four stages are followed by rounds of the stage "improve".
+        Under `--more`, the four stages are followed by rounds of the stage "improve". While any
+        plan is only a docstring, a search begins with the stage "code".
         """

@@ -86,11 +86,13 @@ class FittedPath:
         return self.model.predict(self.transform(X))
 
 
-def fit_step(cell: Cell, rows: Rows, problem: Problem) -> tuple[FittedStep, Rows]:
+def fit_step(
+    cell: Cell, rows: Rows, problem: Problem, select_rows: bool = True
+) -> tuple[FittedStep, Rows]:
     """Fit a preprocess or feature plan, and return it with the rows that it passes on."""
     defined = cell.run()
     transformer = build_transformer(cell, defined, problem.seed)
-    if "train_rows" in defined:
+    if select_rows and "train_rows" in defined:
         rows = rows.take(_training_positions(cell, defined["train_rows"], rows))
     X, y = _own_copy(rows.X), pd.Series(rows.y, copy=True)
     if hasattr(transformer, "fit_transform"):
@@ -155,7 +157,7 @@ def target_rows(
 
 def model_inputs(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     """Return the columns that a model receives."""
-    return X.drop(columns=[name for name in problem.ids if name in X])
+    return X.drop(columns=[name for name in problem.ids if name in X])  # always a copy
 
 
 def _own_copy(X: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,90 @@
+"""End a search: suggest an ensemble that can be fitted in the time left, and fit it."""
+
+import time
+from dataclasses import replace
+
+from ..ensemble.blending import suggest
+from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell
+from ..record.result import Entry
+from ..runtime.cells import PlanError
+from ..runtime.errors import DSAgentError
+from ..workers.executor import WorkerFailure
+from .bench import Bench
+from .rounds import Rounds
+from .scheduler import SECOND_LOOK_SHARE, Scheduler
+from .stricter import SecondLook
+
+OVERRUN = 1.1
+
+
+def finish(
+    bench: Bench,
+    scheduler: Scheduler,
+    rounds: Rounds | None = None,
+    second_look: SecondLook | None = None,
+) -> None:
+    """Write the ensemble cell. Without `rounds`, as after an interrupt, nothing more is fitted."""
+    ranked = bench.ranked()
+    if not ranked:
+        raise _nothing_worked(bench)
+    if rounds is not None and second_look is not None:
+        rounds.await_value(_score_stricter, bench, scheduler, second_look, ranked)
+    left = scheduler.budget.seconds - scheduler.spent(scheduler.budget)
+    spec = _affordable(bench, scheduler, ranked, left)
+    bench.record.set(ensemble_cell=ensemble_to_cell(spec))
+    if rounds is None:
+        return
+    if bench.table.split.refits:
+        try:
+            rounds.await_value(bench.harness.fits, [bench.compile(path) for path in spec.paths])
+        except (PlanError, WorkerFailure) as error:
+            bench.outbox.notify(f"The ensemble could not be fitted on all rows. {error}")
+    for entry in ranked:
+        if entry.path not in spec.paths and entry.result is not None:
+            bench.store.release_fits(entry.result.key)
+    if (spent := scheduler.spent(scheduler.budget)) > OVERRUN * scheduler.budget.seconds + 0.5:
+        bench.outbox.notify(
+            f"The search took {spent:.0f} s, over its budget of {scheduler.budget.seconds:g} s, "
+            "because one model always finishes. A larger --budget lets it try more."
+        )
+
+
+def suggested(bench: Bench, entries: list[Entry], **changes: object) -> EnsembleSpec:
+    results = [entry.result for entry in entries if entry.result is not None]
+    return suggest(bench.table, results, replace(bench.options, **changes))  # type: ignore[arg-type]
+
+
+def _affordable(
+    bench: Bench, scheduler: Scheduler, ranked: list[Entry], seconds: float
+) -> EnsembleSpec:
+    """Suggest an ensemble, leaving out paths until the rest can be fitted on all rows in time."""
+
+    def cost(entry: Entry) -> float:
+        return scheduler.refit_seconds([entry])
+
+    # The budget's tolerance is better spent here than a member is lost.
+    seconds = max(seconds, 0) + 0.04 * scheduler.budget.seconds + 0.5
+    pool = [entry for entry in ranked if cost(entry) <= seconds] or [min(ranked, key=cost)]
+    while True:
+        spec = suggested(bench, pool)
+        members = [entry for entry in pool if entry.path in spec.paths]
+        if len(members) == 1 or scheduler.refit_seconds(members) <= seconds:
+            return spec
+        pool = members[:-1]
+
+
+def _score_stricter(
+    bench: Bench, scheduler: Scheduler, look: SecondLook, ranked: list[Entry]
+) -> None:
+    seconds = max(SECOND_LOOK_SHARE * scheduler.budget.seconds, 1)
+    costs = {entry.path: entry.result.seconds / bench.slots for entry in ranked if entry.result}
+    quick = (path for path, cost in costs.items() if cost <= seconds)
+    look.score(next(quick, min(costs, key=costs.__getitem__)), time.monotonic() + 2 * seconds + 2)
+
+
+def _nothing_worked(bench: Bench) -> DSAgentError:
+    results = [bench.entry(path).result for path in bench.record.paths]
+    failures = [result.failure for result in results if result and result.failure]
+    if not failures:
+        return DSAgentError("No plan was proposed, so nothing could be measured. See the notices.")
+    return DSAgentError(f"Every plan failed. The first error was:\n{failures[0]}")

@@ -1,0 +1,166 @@
+"""The Python interface. The magics and the command line are thin layers over it."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+
+from .agent.opening import load_session, open_session
+from .agent.session import Session
+from .outputs.leaderboard import leaderboard
+from .outputs.progress import terminal_progress
+from .plans.plan import Plan
+from .record.blend import Estimate
+from .record.outbox import log_notices
+from .runtime.model import Model
+from .settings import Options, as_tuple
+from .task.findings import Finding
+from .task.task import Task
+
+FilePath = str | os.PathLike[str]
+
+
+def solve(
+    data: Any,
+    target: Any = None,
+    description: str | None = None,
+    metric: str | Callable[..., float] | None = None,
+    budget: float = 60,
+    seed: int = 0,
+    kind: str | None = None,
+    positive: Any = None,
+    ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    group: str | None = None,
+    time: str | Sequence[str] | None = None,
+    llm: str | None = None,
+    workdir: FilePath | None = None,
+    **options: Any,
+) -> "Run":
+    """Plan, measure and ensemble pipelines for a table.
+
+    Parameters
+    ----------
+    data : DataFrame, Polars or Arrow table, or path
+        The training rows, a file of them, or a competition folder.
+    target : str or list of str, optional
+        The column or columns to predict. `description` or a competition folder can name it too.
+    description : str, optional
+        The task in words.
+    metric : str or callable, optional
+        A name such as "roc_auc" or "rmse", a scikit-learn scorer's name, or a function.
+    budget : float
+        Wall seconds for the whole call. One baseline always finishes.
+    seed, kind, positive, ignore, keep, group, time, llm, workdir, **options
+        The flags of `%%dsagent`, with underscores for dashes. Without `workdir`, nothing is
+        written; with it, measurements are reused and `load` can open the run.
+
+    Raises
+    ------
+    DSAgentError
+        For a mistake that the caller can mend. The message names the cause and the remedy.
+    """
+    options |= {"metric": metric, "budget": budget, "seed": seed, "kind": kind, "llm": llm}
+    options |= {"positive": positive, "ignore": ignore, "keep": keep, "workdir": workdir}
+    settings = Options.of(group=group, time=time, **options)
+    # A tuple is one column's name under a MultiIndex.
+    is_one = target in getattr(data, "columns", ()) if isinstance(target, tuple) else False
+    targets = (target,) if is_one else as_tuple(target)
+    run = Run(open_session(data, targets, description or "", settings))
+    with run._showing_progress():
+        run._session.search()
+    return run
+
+
+def load(workdir: FilePath, *, trust: bool = False) -> "Run":
+    """Open the finished or interrupted run that last wrote to a work folder.
+
+    Opening can run code, so a folder that somebody else wrote needs `trust=True`.
+    """
+    return Run(load_session(workdir, trust))
+
+
+class Run:
+    """One task on one table, with its plans and measurements. `solve` and `load` make one."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @property
+    def model(self) -> Model:
+        """The ensemble as a fitted scikit-learn estimator, up to date with the plans."""
+        return self._session.ensemble().model()
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """Every path tried, best first. Only a current one has a score."""
+        return leaderboard(self._session.snapshot())
+
+    @property
+    def estimate(self) -> Estimate:
+        """The score to expect on new rows: `value`, and the 90% interval `low` to `high`."""
+        blend = self._session.ensemble().blend
+        assert blend is not None
+        return blend.estimate
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What you should know about the table. Each has a `kind`, `column` and `message`."""
+        return list(self._session.snapshot().findings)
+
+    @property
+    def plans(self) -> Mapping[str, Plan]:
+        """Each plan by name, with its `source` and `author`."""
+        return self._session.plans
+
+    @property
+    def task(self) -> Task:
+        """The target, metric and validation scheme, as the task cell gives them."""
+        return self._session.bench.table.task
+
+    def input(self, name: str) -> pd.DataFrame:
+        """Return the frame that a plan receives, to try things on."""
+        return self._session.input(name)
+
+    def plan(self, name: str, source: str) -> pd.DataFrame:
+        """Add or change a plan as its cell would, and return its rows of the leaderboard."""
+        self._session.define(name, source)
+        self._session.measure_plan(name)
+        snapshot = self._session.snapshot()
+        return leaderboard(snapshot)[[name in entry.path for entry in snapshot.entries]]
+
+    def ensemble(self, text: str) -> Model:
+        """Fit the paths that `text` lists, as the ensemble cell would, and make that `model`."""
+        return self._session.ensemble(text).model()
+
+    def next(self) -> "Run":
+        """Go on with a run that was paused or interrupted."""
+        with self._showing_progress():
+            self._session.search()
+        return self
+
+    def improve(self, seconds: float) -> "Run":
+        """Search further, as `--more` does, and suggest a new ensemble."""
+        with self._showing_progress():
+            self._session.improve(seconds)
+        return self
+
+    @contextmanager
+    def _showing_progress(self) -> Iterator[None]:
+        session = self._session
+        with (
+            terminal_progress(session.options.progress) as bar,
+            session.listening(bar),
+            session.listening(log_notices),
+        ):
+            yield
+
+    def __repr__(self) -> str:
+        snapshot = self._session.snapshot()
+        metric, blend = snapshot.table.metric, snapshot.blend
+        parts = [", ".join(snapshot.task.target), f"{len(snapshot.ranked)} paths scored"]
+        if blend is not None:
+            parts.append(f"expected {metric.name} {metric.format(blend.estimate.value)}")
+        return f"<Run: {'; '.join(parts)}>"

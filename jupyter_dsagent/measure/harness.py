@@ -1,0 +1,123 @@
+"""Measure paths on a table's shared folds. Every score comes from here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..plans.compiling import CompiledPath
+from ..record.result import Result
+from ..record.store import Fits, Store, size_of
+from ..runtime.cells import PlanError
+from ..runtime.fitting import Rows
+from ..task.table import Table
+from ..workers.executor import WorkerFailure
+from .dispatch import Dispatcher
+from .folds import FoldRun, Limits, Slot, WithRounds, out_of_fold
+from .jobs import FoldFit, FoldJob, SharedTable, call_on_input, fit_fold
+from .race import GivenUp
+
+DRY_RUN_ROWS = 400
+
+Measurement = tuple[CompiledPath, Result]
+
+
+@dataclass(frozen=True)
+class Harness:
+    """Each method blocks until its jobs are done; several threads may call at once."""
+
+    table: Table
+    store: Store
+    dispatcher: Dispatcher
+
+    def measure(
+        self, path: CompiledPath, limits: Limits | None = None, rounds: WithRounds | None = None
+    ) -> Measurement:
+        """Return a path's result, from the store if it has been measured before.
+
+        With `rounds`, the round count is searched, and the path comes back with it written in.
+        """
+        if rounds is not None and (count := self.store.get(f"rounds-{path.key}")):
+            path, rounds = rounds(count), None
+        if rounds is None and self.has_measured(path) and (known := self.store.result(path.key)):
+            return path, replace(known, path=path.path)
+        run = FoldRun(self.dispatcher, self.table, path, limits or Limits())
+        try:
+            fits = run.fit() if rounds is None else run.search_rounds(rounds)
+        except (PlanError, WorkerFailure, GivenUp) as error:
+            result = self.failure(run.path, str(error), dropped=isinstance(error, GivenUp))
+        else:
+            result = self._result(run.path, fits)
+            if run.count is not None:
+                self.store.put(f"rounds-{path.key}", run.count)
+        self.store.put_result(result)
+        return run.path, result
+
+    def has_measured(self, path: CompiledPath, search_rounds: bool = False) -> bool:
+        if search_rounds:
+            return self.store.get(f"rounds-{path.key}") is not None
+        known = self.store.result(path.key)
+        return known is not None and known.failure is None
+
+    def failure(self, path: CompiledPath, cause: str, dropped: bool = False) -> Result:
+        return Result(path.key, path.path, self.table.split.key, failure=cause, dropped=dropped)
+
+    def fits(self, paths: Sequence[CompiledPath]) -> list[Fits]:
+        """Return what `model` averages for each path: its fold models, or one fit on all rows."""
+        split, targets = self.table.split, range(self.table.truth.shape[1])
+        folds = [None] if split.refits else list(range(len(split.folds)))
+        # The limit on one fit is meant for a fold, which may have been a small sample.
+        timeout = self.dispatcher.timeout * 2 * len(self.table.X) / split.train_rows
+        found = {path.key: self.store.fits(path.key) for path in paths}
+        missing = [path for path in paths if found[path.key] is None]
+        jobs = [FoldJob(path, fold, t) for path in missing for t in targets for fold in folds]
+        futures = [self.dispatcher.submit(self.table, fit_fold, j, timeout=timeout) for j in jobs]
+        done = iter(self.dispatcher.gather(futures))
+        for path in missing:
+            fits = found[path.key] = [[next(done).parts for _ in folds] for _ in targets]
+            self.store.put_fits(path.key, fits)
+        return [found[path.key] or [] for path in paths]
+
+    def dry_run(self, path: CompiledPath) -> str | None:
+        """Fit a path on a few rows with the contract checks, and return any failure's text."""
+        train, valid = self.table.split.sampled(DRY_RUN_ROWS).folds[0]
+        try:
+            self.run(fit_fold, FoldJob(path, (train, valid[:DRY_RUN_ROWS]), 0, check=True))
+        except (PlanError, WorkerFailure) as error:
+            return str(error)
+        return None
+
+    def call(self, function: Callable[[Rows], Any], steps: CompiledPath, rows: int | None) -> Any:
+        """Run a function in a worker, on the output of preprocess and feature plans."""
+        positions = np.arange(len(self.table.X))
+        if rows is not None and rows < len(positions):
+            rng = np.random.default_rng(self.table.task.seed)
+            positions = np.sort(rng.choice(len(positions), rows, replace=False))
+        return self.run(call_on_input, (steps, positions, function))
+
+    def run(self, function: Callable[[SharedTable, Any], Any], argument: Any) -> Any:
+        """Run one job ahead of the queue, and return its value."""
+        return self.dispatcher.gather([self.dispatcher.submit(self.table, function, argument)])[0]
+
+    def _result(self, path: CompiledPath, fits: dict[Slot, FoldFit]) -> Result:
+        split = self.table.split
+        by_target = [
+            [fits[fold, target].parts for fold in range(len(split.folds))]
+            for target in range(self.table.truth.shape[1])
+        ]
+        if not split.refits:
+            self.store.put_fits(path.key, by_target)
+        share_kept = 1 / len(split.folds) if split.refits else 1
+        rows_per_fold = np.mean([len(valid) for _, valid in split.folds])
+        predict_seconds = sum(fit.predict_seconds for fit in fits.values())
+        return Result(
+            path.key,
+            path.path,
+            split.key,
+            out_of_fold(self.table, fits)[1],
+            seconds=sum(fit.seconds for fit in fits.values()),
+            notes=fits[0, 0].notes,
+            size=int(share_kept * size_of(by_target)),
+            predict_seconds=float(share_kept * 1000 * predict_seconds / rows_per_fold),
+        )

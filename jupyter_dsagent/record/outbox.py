@@ -1,0 +1,52 @@
+"""Carry events and notes from any thread to the one that owns the record and the display."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any
+
+from .events import Event, Listener, Notice
+from .record import Record
+
+logger = logging.getLogger("jupyter_dsagent")
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._waiting: SimpleQueue[Event | dict[str, Any]] = SimpleQueue()
+        self._listeners: list[Listener] = []
+        self.said: list[str] = []
+
+    def post(self, item: Event | dict[str, Any]) -> None:
+        self._waiting.put(item)
+
+    def notify(self, text: str) -> None:
+        """Tell the user something, once."""
+        if text not in self.said:
+            self.said.append(text)
+            self.post(Notice(text))
+
+    def deliver(self, record: Record) -> None:
+        while not self._waiting.empty():
+            item = self._waiting.get()
+            if isinstance(item, dict):
+                record.put_note(item)
+                continue
+            record.put_event(item)
+            for listener in self._listeners or [log_notices]:
+                listener(item)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+
+def log_notices(event: Event) -> None:
+    """The listener of last resort: a notice must reach somebody."""
+    if isinstance(event, Notice):
+        logger.warning(event.text)
