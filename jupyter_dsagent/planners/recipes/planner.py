@@ -91,7 +91,7 @@ def _context(frame: pd.DataFrame, profile: Profile, snapshot: Snapshot, probe: P
         predictions[table.split.rows] = snapshot.results[0].predictions
         predictions = predictions[positions]
     return Context(
-        frame.reset_index(drop=True),
+        frame,
         profile,
         table.truth[positions],
         table.problem,
