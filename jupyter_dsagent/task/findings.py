@@ -1,5 +1,6 @@
 """Something that the user should know about the table or a plan."""
 
+import shlex
 from dataclasses import dataclass
 
 
@@ -16,3 +17,15 @@ class Finding:
 
     def __str__(self) -> str:
         return self.message
+
+
+def flag(name: str, *values: object) -> str:
+    """Spell a flag as the user would type it, once for each value."""
+    return "`" + " ".join(f"--{name} {shlex.quote(str(value))}" for value in values) + "`"
+
+
+def percent(share: float) -> str:
+    """Spell a share without rounding it to none or all."""
+    digits = 0 if 0.095 <= share <= 0.985 or share in (0, 1) else 1
+    text = f"{share:.{digits}%}"
+    return {"0.0%": "under 0.1%", "100.0%": "over 99.9%"}.get(text, text)

@@ -1,6 +1,5 @@
 """The targets of a task: their kind, their positive class, and the rows that have them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -157,7 +156,7 @@ def _same_number(label: Any, wanted: Any) -> bool:
     return isinstance(label, int | float | np.number) and bool(label == number)
 
 
-def class_names(problem: Problem, target: int = 0) -> Sequence[Any]:
+def class_names(problem: Problem, target: int = 0) -> tuple[Any, ...]:
     """Return a target's labels in the order in which `truth` numbers them."""
     labels = problem.classes[target]
     flipped = problem.kind != "multiclass" and problem.positive[target] == labels[0]
