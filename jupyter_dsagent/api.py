@@ -9,6 +9,7 @@ import pandas as pd
 
 from .agent.opening import load_session, open_session
 from .agent.session import Session
+from .ensemble.blending import score_holdout
 from .outputs.leaderboard import leaderboard
 from .outputs.progress import terminal_progress
 from .plans.plan import Plan
@@ -104,6 +105,12 @@ class Run:
         blend = self._session.ensemble().blend
         assert blend is not None
         return blend.estimate
+
+    @property
+    def holdout_score(self) -> float | None:
+        """The model's score on the rows that `holdout` kept untouched, if it was given."""
+        table = self._session.bench.table
+        return None if table.holdout is None else score_holdout(table, self.model)
 
     @property
     def findings(self) -> list[Finding]:

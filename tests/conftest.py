@@ -20,6 +20,6 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def shared():
-    if not SHARED.is_dir():
+    if not (SHARED / "data" / "suite.json").exists():
         pytest.skip("needs the folder of real tables, ../shared")
     return SHARED

@@ -56,7 +56,7 @@ class Bench:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Frame one call of the user's: notices are delivered, and an interrupt ends the workers."""
+        """Frame one call of the user's: notices arrive, and an interrupt ends the workers."""
         self.reread_kernel()
         try:
             yield

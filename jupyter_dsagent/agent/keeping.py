@@ -1,4 +1,4 @@
-"""Keep in the work folder what `load` needs beside the journal: the table and the kernel's values."""
+"""Keep what `load` needs beside the journal: the table and the kernel's values."""
 
 import pickle
 from dataclasses import replace

@@ -25,7 +25,7 @@ from .keeping import keep_inputs, kept_inputs
 from .session import Session
 from .understanding import understand
 
-READING = ("sheet", "encoding", "sep", "header")
+READING = ("sheet", "encoding", "sep", "header", "decimal")
 # These change where and how a search runs, and not what is asked of it.
 INCIDENTAL = ("jobs", "cluster", "timeout", "memory", "workdir", "trust", "progress")
 # Findings about the request, which no edit of the task cell brings back or settles.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..planners.base import YARDSTICK
 from ..plans.plan import stage_of
 from ..record.result import Entry, Result
-from ..task.difference import Difference, paired_difference
+from ..task.difference import Difference, paired_difference, row_blocks
 from ..task.table import Table
 from .bench import Bench
 from .trunk import steps_tried, yardstick
@@ -15,8 +15,9 @@ NAMES_SHOWN = 4
 
 def difference(table: Table, new: Result, old: Result) -> Difference:
     assert new.predictions is not None and old.predictions is not None
+    truth, blocks = table.scored_truth, row_blocks(table, table.split.rows)
     return paired_difference(
-        table.metric, table.scored_truth, new.predictions, old.predictions, table.scored_weights
+        table.metric, truth, new.predictions, old.predictions, table.scored_weights, blocks=blocks
     )
 
 

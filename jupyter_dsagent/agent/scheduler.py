@@ -1,4 +1,4 @@
-"""All budget policy: how long each stage and planner may take, and what one measurement may cost."""
+"""All budget policy: how long a stage or planner may take, and what one measurement may cost."""
 
 import math
 import statistics

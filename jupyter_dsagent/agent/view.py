@@ -49,6 +49,7 @@ class View:
             events=tuple(record.events),
             notes=tuple(record.notes),
             model=self._model_of(ensemble),
+            fold_model=lambda fold: self._model_of(ensemble, fold)(),
         )
 
     def know_findings(self, findings: tuple[Finding, ...]) -> None:
@@ -81,20 +82,24 @@ class View:
             "blend", state, lambda: blend(bench.table, spec, members, list(pool.values()))
         )
 
-    def _model_of(self, ensemble: Blend | None) -> Callable[[], Model]:
+    def _model_of(self, ensemble: Blend | None, fold: int | None = None) -> Callable[[], Model]:
         if ensemble is None:
             return _no_model
         paths = [self._bench.compile(member.path) for member in ensemble.used]
         weights = [member.weight for member in ensemble.used]
         state = [(path.key, path.cells) for path in paths], weights, ensemble.decision
-        assemble = functools.partial(self._assemble, paths, weights, ensemble)
+        assemble = functools.partial(self._assemble, paths, weights, ensemble, fold)
+        if fold is not None:
+            return assemble
         return functools.partial(self._keep, "model", (self._bench.table, state), assemble)
 
-    def _assemble(self, paths: list[CompiledPath], weights: list[float], ensemble: Blend) -> Model:
+    def _assemble(
+        self, paths: list[CompiledPath], weights: list[float], ensemble: Blend, fold: int | None
+    ) -> Model:
         table = self._bench.table
         try:
             with self._bench.working():
-                fits = self._bench.harness.fits(paths)
+                fits = self._bench.harness.fits(paths, fold)
         except (PlanError, WorkerFailure) as error:
             raise DSAgentError(f"The ensemble could not be fitted. {error}") from None
         # Equal bytes give one object, which lets the model run a shared step once.

@@ -63,20 +63,26 @@ class Harness:
     def failure(self, path: CompiledPath, cause: str, dropped: bool = False) -> Result:
         return Result(path.key, path.path, self.table.split.key, failure=cause, dropped=dropped)
 
-    def fits(self, paths: Sequence[CompiledPath]) -> list[Fits]:
-        """Return what `model` averages for each path: its fold models, or one fit on all rows."""
+    def fits(self, paths: Sequence[CompiledPath], fold: int | None = None) -> list[Fits]:
+        """Return what `model` averages for each path: its fold models, or one fit on all rows.
+
+        With `fold`, return the fits that scored that fold.
+        """
         split, targets = self.table.split, range(self.table.truth.shape[1])
-        folds = [None] if split.refits else list(range(len(split.folds)))
+        if fold is not None and not split.refits:
+            return [[[folds[fold]] for folds in fits] for fits in self.fits(paths)]
+        folds = [fold] if split.refits else list(range(len(split.folds)))
+        suffix = "" if fold is None else f"-{fold}"
         # The limit on one fit is meant for a fold, which may have been a small sample.
         timeout = self.dispatcher.timeout * 2 * len(self.table.X) / split.train_rows
-        found = {path.key: self.store.fits(path.key) for path in paths}
+        found = {path.key: self.store.fits(path.key + suffix) for path in paths}
         missing = [path for path in paths if found[path.key] is None]
-        jobs = [FoldJob(path, fold, t) for path in missing for t in targets for fold in folds]
+        jobs = [FoldJob(path, f, t) for path in missing for t in targets for f in folds]
         futures = [self.dispatcher.submit(self.table, fit_fold, j, timeout=timeout) for j in jobs]
         done = iter(self.dispatcher.gather(futures))
         for path in missing:
             fits = found[path.key] = [[next(done).parts for _ in folds] for _ in targets]
-            self.store.put_fits(path.key, fits)
+            self.store.put_fits(path.key + suffix, fits)
         return [found[path.key] or [] for path in paths]
 
     def dry_run(self, path: CompiledPath) -> str | None:

@@ -33,6 +33,7 @@ class Snapshot:
     events: tuple[Event, ...]  # all but Progress
     notes: tuple[Mapping[str, Any], ...]  # answers, token counts and the like; each has a "kind"
     model: Callable[[], Model]  # assembles the ensemble's fitted model, once
+    fold_model: Callable[[int], Model]  # the same, with the fits of only one of the Split's folds
 
     @property
     def task(self) -> Task:

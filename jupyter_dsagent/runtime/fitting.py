@@ -156,8 +156,13 @@ def target_rows(
 
 
 def model_inputs(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
-    """Return the columns that a model receives."""
-    return X.drop(columns=[name for name in problem.ids if name in X])  # always a copy
+    """Return the columns that a model receives. A ratio that divided by zero is missing."""
+    X = X.drop(columns=[name for name in problem.ids if name in X])  # always a copy
+    floats = X.select_dtypes("floating")
+    infinite = np.isinf(floats.to_numpy(dtype=float, na_value=np.nan)).any(axis=0)
+    for name in floats.columns[infinite]:
+        X[name] = X[name].replace([np.inf, -np.inf], np.nan)
+    return X
 
 
 def _own_copy(X: pd.DataFrame) -> pd.DataFrame:

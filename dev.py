@@ -1,0 +1,54 @@
+"""Set up .venv if it is missing or out of date, then run one of the project's tasks."""
+
+import argparse
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+
+# Further arguments go to a task's last command.
+TASKS = {
+    "demo": [["dsagent", "demo"]],
+    "test": [["python", "-m", "pytest"]],
+    "format": [["ruff", "check", "--fix"], ["ruff", "format"]],
+    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "extension": [["python", "labextension/build.py"]],
+}
+
+
+def run(program: str, *arguments: str) -> None:
+    path = os.pathsep.join([str(PROGRAMS), os.environ.get("PATH", os.defpath)])
+    command = [str(PROGRAMS / program), *arguments]
+    if status := subprocess.call(command, cwd=ROOT, env=os.environ | {"PATH": path}):
+        sys.exit(status)
+
+
+def install(extra: str) -> None:
+    """Install the project once for each state of what the installer reads."""
+    inputs = [ROOT / "pyproject.toml", ROOT / "labextension" / "dist" / "package.json"]
+    state = b"".join(file.read_bytes() for file in inputs)
+    stamp = ENVIRONMENT / f"installed-{extra}"
+    if stamp.exists() and stamp.read_bytes() == state:
+        return
+    if not (ENVIRONMENT / "pyvenv.cfg").exists():
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    print(f"Installing into {ENVIRONMENT.name}. The first time takes a few minutes.", flush=True)
+    quiet = "--quiet", "--disable-pip-version-check"
+    run("python", "-m", "pip", "install", *quiet, "--editable", f".[{extra}]")
+    stamp.write_bytes(state)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=TASKS)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER)
+    asked = parser.parse_args()
+    install("lab" if asked.task == "demo" else "dev")
+    *earlier, last = TASKS[asked.task]
+    for command in [*earlier, [*last, *asked.arguments]]:
+        run(*command)
