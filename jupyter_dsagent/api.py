@@ -3,14 +3,20 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from .agent.opening import load_session, open_session
+from .agent.refit import Refit, refit
 from .agent.session import Session
 from .ensemble.blending import score_holdout
+from .outputs.compare import comparison
+from .outputs.export import export
 from .outputs.leaderboard import leaderboard
+from .outputs.page import Page
+from .outputs.predict import Predictions
 from .outputs.progress import terminal_progress
 from .plans.plan import Plan
 from .record.blend import Estimate
@@ -153,6 +159,61 @@ class Run:
         with self._showing_progress():
             self._session.improve(seconds)
         return self
+
+    def predict(
+        self,
+        data: Any = None,
+        out: FilePath | None = None,
+        *,
+        reasons: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame | Path:
+        """Predict a table or a file: ids, predictions and probabilities, in the rows' order.
+
+        With no data, a run on a competition folder gives its submission. With `out`, the rows
+        stream into that CSV file, whose path is returned. `reading` is as for `read_table`.
+        """
+        predictions = Predictions(self._session.ensemble(), data, reasons, reading)
+        if out is None:
+            return predictions.frame()
+        predictions.write(file := Path(out).expanduser())
+        return file
+
+    def export(self, folder: FilePath, *, single: bool = False) -> Path:
+        """Write a folder that predicts without this package. `single` takes the best path alone."""
+        snapshot = self._session.single() if single else self._session.ensemble()
+        return export(snapshot, Path(folder).expanduser()).folder
+
+    def refit(self, data: Any, *, append: bool = False, **reading: Any) -> Refit:
+        """Train the same cells on new rows, or with `append` on old and new, without searching.
+
+        Returns the `previous` model, its `score` on the unseen rows, and what was `expected`.
+        """
+        return refit(self._session, data, append, **reading)
+
+    def compare(self, *others: "Run", out: FilePath | None = None) -> pd.DataFrame:
+        """Return a row for this run and for each of the others, and write them to `out` as CSV."""
+        runs = {str(n): run._session.ensemble() for n, run in enumerate((self, *others), 1)}
+        return comparison(runs, None if out is None else Path(out).expanduser())
+
+    def explore(self) -> Page:
+        """Show the target, the columns most related to it, the findings and the table itself."""
+        from .outputs.explore import explore
+
+        snapshot = self._session.snapshot()
+        return explore(snapshot.table, snapshot.profile, snapshot.findings)
+
+    def explain(self, *, by: Any = None, row: Any = None) -> Page:
+        """Explain the model; or only score each group of column `by`, or explain one row label."""
+        from .outputs.explain import explain
+
+        return explain(self._session.ensemble(), by, row)
+
+    def report(self, file: FilePath = "report.html") -> Path:
+        """Write a summary in plain words and the technical account, as HTML or Markdown."""
+        from .outputs.report import write_report
+
+        return write_report(self._session.ensemble(), Path(file).expanduser())
 
     @contextmanager
     def _showing_progress(self) -> Iterator[None]:

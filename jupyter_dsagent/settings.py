@@ -10,6 +10,7 @@ from .runtime.errors import DSAgentError, suggest
 
 STAGES = ("preprocess", "features", "model", "tune")
 KINDS = ("binary", "multiclass", "multilabel", "regression")
+READING = ("sheet", "encoding", "sep", "header", "decimal")
 MIN_TIMEOUT = 60.0
 
 

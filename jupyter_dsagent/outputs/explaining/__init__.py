@@ -1,0 +1,1 @@
+"""The analyses and charts behind `explore`, `explain` and `report`."""

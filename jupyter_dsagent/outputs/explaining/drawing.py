@@ -1,0 +1,126 @@
+"""Charts as SVG, drawn without pyplot so that the user's own figures and style stay as they are."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import rcsetup, style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from ...runtime.problem import Problem
+from ..page import Chart
+from .columns import Curve, output_names, shown
+
+COLOURS = ("#2a6fb0", "#e08a00", "#3a9a5c", "#c8453b", "#8561b5", "#5fb3c4")
+GREY = "#8a8f98"
+PAGE_INCHES = 8.4
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.formatter.useoffset": False,
+    "date.converter": "concise",
+    "font.size": 8.5,
+    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dsagent",
+    "text.parse_math": False,
+}
+
+Drawing = Callable[[Axes], None]
+
+
+def chart(
+    caption: str, drawings: Sequence[Drawing], *, across: int = 3, height: float = 2.4
+) -> Chart:
+    """Set drawings side by side. A legend with the same entries for all is shown once."""
+    down, across = math.ceil(len(drawings) / across), min(across, len(drawings))
+    width = PAGE_INCHES if across > 1 else 0.65 * PAGE_INCHES
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        # The browser draws the text, in fonts that have the glyphs.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((width, height * down), layout="constrained")
+        for index, draw in enumerate(drawings):
+            draw(figure.add_subplot(down, across, index + 1))
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        if len(labels) > 1:
+            figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4))
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return Chart(caption, buffer.getvalue())
+
+
+def bars(title: str, values: pd.Series, label: str, errors: pd.Series | None = None) -> Drawing:
+    def draw(axes: Axes) -> None:
+        places = np.arange(len(values))
+        axes.barh(places, values, 0.65, xerr=errors, error_kw={"elinewidth": 1, "ecolor": "#333"})
+        axes.set(title=title, xlabel=label)
+        axes.set_yticks(places, [shown(name) for name in values.index])
+        axes.invert_yaxis()
+        number_ticks(axes.xaxis)
+
+    return draw
+
+
+def curves_chart(caption: str, curves: Sequence[Curve], problem: Problem) -> Chart:
+    """Draw curves on one scale, so that a strong effect looks stronger than a weak one."""
+    moves = np.sum([np.ptp(curve.y, axis=0) for curve in curves], axis=0)
+    # Several quantities would not share an axis.
+    outputs = np.sort(np.argsort(-moves)[: len(COLOURS)]) if problem.is_classification else [0]
+    values = np.concatenate([curve.y[:, outputs] for curve in curves])
+    room = 0.08 * (np.ptp(values) or 1)
+    limits = (values.min() - room, values.max() + room)
+    drawings = [_curve(curve, list(outputs), limits, problem) for curve in curves]
+    return chart(caption, drawings)
+
+
+def number_ticks(axis: Any, percent: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(PercentFormatter(1) if percent else FuncFormatter(_tick))
+
+
+def _tick(value: float, _: int) -> str:
+    for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= max(size, 1e4):
+            return f"{value / size:.6g}{suffix}"
+    return f"{value:.6g}"
+
+
+def _curve(
+    curve: Curve, outputs: list[int], limits: tuple[float, float], problem: Problem
+) -> Drawing:
+    names = output_names(problem)
+    label = names[outputs[0]] if len(outputs) == 1 else "share of rows"
+
+    def draw(axes: Axes) -> None:
+        axes.set_title(shown(curve.column))
+        places = np.arange(len(curve.x))
+        for output in outputs:
+            # A leading space keeps matplotlib from hiding a name that starts with "_".
+            y, name = curve.y[:, output], f" {names[output]}"
+            if curve.is_ordered:
+                axes.plot(curve.x, y, marker="o", markersize=3, label=name)
+            else:
+                axes.plot(y, places, "o", markersize=5, label=name)
+        if curve.is_ordered:
+            axes.set(ylim=limits, ylabel=label)
+            if curve.x.dtype.kind != "M":
+                number_ticks(axes.xaxis)
+        else:
+            axes.set(xlim=limits, xlabel=label, ylim=(len(places) - 0.5, -0.5))
+            axes.set_yticks(places, [shown(value) for value in curve.x])
+        axes.grid(axis="y", color="#eceef1")
+        number_ticks(axes.yaxis if curve.is_ordered else axes.xaxis, problem.is_classification)
+
+    return draw

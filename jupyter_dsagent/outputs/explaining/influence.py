@@ -1,0 +1,163 @@
+"""What a model makes of each of the user's columns, found by changing them and predicting again.
+
+The work is a fixed number of predictions, so that the same run always gives the same answer.
+"""
+
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from ...ensemble.blending import predictions_of
+from ...record.blend import Blend
+from ...record.snapshot import Snapshot
+from ...runtime.model import Model
+from ...task.difference import BLOCKS, paired_difference, sampled_rows
+from .columns import Curve, inputs_at, natural, quantities, typical_values
+from .relations import related_columns
+
+SCREENED_COLUMNS = 150
+SCREEN_PREDICTIONS = 6000
+IMPORTANT_COLUMNS = 12
+IMPORTANCE_ROWS = 1200
+MOST_FOLDS = 5
+EFFECT_ROWS = 100
+EFFECT_POINTS = 10
+BACKGROUND_ROWS = 5000
+BATCH_CELLS = 2_000_000
+
+_screened: WeakKeyDictionary[Blend, list[str]] = WeakKeyDictionary()
+
+# A column, and the value or values to put in it.
+Change = tuple[str, object]
+
+
+def blend_of(snapshot: Snapshot) -> Blend:
+    assert snapshot.blend is not None, "Outputs are made from the snapshot of an ensemble."
+    return snapshot.blend
+
+
+def light_model(snapshot: Snapshot) -> Model:
+    """Return the ensemble with one fit of each path, which predicts several times faster."""
+    return snapshot.model() if snapshot.table.split.refits else snapshot.fold_model(0)
+
+
+def influential_columns(snapshot: Snapshot) -> list[str]:
+    """Return the columns that move the predictions when they are shuffled, strongest first."""
+    blend, table = blend_of(snapshot), snapshot.table
+    if blend not in _screened:
+        columns = list(table.X)
+        if len(columns) > SCREENED_COLUMNS:
+            columns = list(related_columns(table, snapshot.profile).index[:SCREENED_COLUMNS])
+        X = inputs_at(
+            table, sampled_rows(len(table.X), SCREEN_PREDICTIONS // max(len(columns), 20))
+        )
+        plain, *changed = with_changes(light_model(snapshot), X, _shuffles(snapshot, columns, X, 0))
+        moves = pd.Series([np.abs(each - plain).mean() for each in changed], columns)
+        moves = moves[moves > 1e-6 * plain.std()].sort_values(ascending=False, kind="stable")
+        _screened[blend] = list(moves.index)
+    return _screened[blend]
+
+
+def importance(snapshot: Snapshot) -> pd.DataFrame:
+    """Return how much worse the metric gets when a column is shuffled, on out-of-fold rows."""
+    table, columns = snapshot.table, influential_columns(snapshot)[:IMPORTANT_COLUMNS]
+    taken, outputs = [], []
+    for fold, rows in _held_out_rows(snapshot):
+        X = inputs_at(table, rows)
+        changes = _shuffles(snapshot, columns, X, fold)
+        outputs.append(with_changes(snapshot.fold_model(fold), X, changes))
+        taken.append(rows)
+    rows, (plain, *changed) = np.concatenate(taken), np.concatenate(outputs, axis=1)
+    weights = None if table.weights is None else table.weights[rows]
+    # A row that is drawn several times is still one row's evidence.
+    blocks = pd.factorize(rows)[0] % BLOCKS
+    decision = blend_of(snapshot).decision.uncalibrated
+    differences = [
+        paired_difference(
+            table.metric, table.truth[rows], plain, each, weights,
+            blocks=blocks, decisions=(decision, decision),
+        )
+        for each in changed
+    ]  # fmt: skip
+    found = pd.DataFrame(
+        [(table.metric.sign * each.value, each.error) for each in differences],
+        pd.Index(columns, name="column"),
+        ["importance", "error"],
+    )
+    return found.sort_values("importance", ascending=False, kind="stable")
+
+
+def effects(snapshot: Snapshot, columns: Sequence[str]) -> list[Curve]:
+    """Return the mean prediction when a column is set to each of its typical values."""
+    table = snapshot.table
+    background = background_of(snapshot)
+    grids = {}
+    for name in columns:
+        places = typical_values(background[name], snapshot.profile[name], EFFECT_POINTS).index
+        grids[name] = background[name].take(places).drop_duplicates()
+    X = inputs_at(table, sampled_rows(len(table.X), EFFECT_ROWS))
+    changes: list[Change] = [(name, value) for name, grid in grids.items() for value in grid]
+    outputs = with_changes(light_model(snapshot), X, changes)[1:]
+    means = iter(natural(table.problem, output).mean(axis=0) for output in outputs)
+    curves = []
+    for name, grid in grids.items():
+        y = np.array([next(means) for _ in grid])
+        x = quantities(grid, snapshot.profile[name])
+        if x is None or x.count() < 3:
+            order = np.argsort(-y[:, 0])
+            curves.append(Curve(name, grid.to_numpy(dtype=object)[order], y[order]))
+        else:
+            order = np.argsort(x.to_numpy())[: x.count()]
+            curves.append(Curve(name, x.to_numpy()[order], y[order]))
+    return curves
+
+
+def background_of(snapshot: Snapshot) -> pd.DataFrame:
+    return inputs_at(snapshot.table, sampled_rows(len(snapshot.table.X), BACKGROUND_ROWS))
+
+
+def with_changes(model: Model, X: pd.DataFrame, changes: Sequence[Change]) -> np.ndarray:
+    """Predict X as it is and then under each change, in the shape (1 + changes, rows, outputs)."""
+    every: list[Change | None] = [None, *changes]
+    step = max(1, BATCH_CELLS // X.size)
+    outputs = []
+    for start in range(0, len(every), step):
+        copies = [X if each is None else _changed(X, *each) for each in every[start : start + step]]
+        outputs.append(predictions_of(model, pd.concat(copies, ignore_index=True)))
+    return np.concatenate(outputs).reshape(len(every), len(X), -1)
+
+
+def _changed(X: pd.DataFrame, column: str, values: object) -> pd.DataFrame:
+    changed = X.copy(deep=False)
+    is_whole = X[column].dtype.kind == "i"  # which the new values need not be
+    changed[column] = pd.Series(values, X.index, None if is_whole else X[column].dtype)
+    return changed
+
+
+def _shuffles(
+    snapshot: Snapshot, columns: Sequence[str], X: pd.DataFrame, seed: int
+) -> list[Change]:
+    table, rng = snapshot.table, np.random.default_rng(seed + 1)
+    return [
+        (name, table.X[name].take(rng.integers(len(table.X), size=len(X))).to_numpy())
+        for name in columns
+    ]
+
+
+def _held_out_rows(snapshot: Snapshot) -> list[tuple[int, np.ndarray]]:
+    """Return some folds, each with rows that it did not train on. Few rows are repeated."""
+    split = snapshot.table.split
+    count = min(len(split.folds), MOST_FOLDS, -(-IMPORTANCE_ROWS // len(split.folds[0][1])))
+    folds = [len(split.folds) - 1] if split.refits else list(range(count))
+    each, rng = IMPORTANCE_ROWS // len(folds), np.random.default_rng(0)
+    return [(fold, _drawn(snapshot, rng.permutation(split.folds[fold][1]), each)) for fold in folds]
+
+
+def _drawn(snapshot: Snapshot, shuffled: np.ndarray, count: int) -> np.ndarray:
+    """Take `count` rows, or up to four times as many where that few would hold hardly a case."""
+    if snapshot.table.problem.kind == "binary":
+        share = snapshot.table.truth[shuffled].mean()
+        count *= 4 if min(share, 1 - share) < 0.02 else 1
+    return np.resize(shuffled, count)

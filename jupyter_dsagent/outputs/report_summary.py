@@ -1,0 +1,178 @@
+"""The report's first part, for a reader who will not look at code or know a metric's name."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..plans.ensemble_cell import Costs
+from ..record.blend import Outcome
+from ..record.snapshot import Snapshot
+from .blend_summary import amount, beats_guessing, policy_costs
+from .explain import Analysis
+from .explaining.columns import Curve, natural, output_names, output_shown, shown
+from .explaining.drawing import bars, chart
+from .explaining.influence import blend_of
+from .page import Page
+
+DRIVERS = 3
+CHART_BARS = 8
+WEAK_SPOTS = 2
+# The findings that bear on whether the figures can be trusted.
+CAUTIONS = (
+    "leak",
+    "time",
+    "group",
+    "duplicates",
+    "stricter",
+    "drift",
+    "small",
+    "conflict",
+    "dropped",
+    "contract",
+)
+
+
+def add_summary(page: Page, analysis: Analysis) -> None:
+    snapshot = analysis.snapshot
+    table, blend = snapshot.table, blend_of(snapshot)
+    page.heading("Summary", 2)
+    if not beats_guessing(table, blend):
+        page.line("The model is not clearly better than guessing. Do not rely on it.", "warning")
+    if blend.outcome and blend.spec.cost:
+        _add_costs(page, snapshot, blend.outcome, blend.spec.cost)
+    page.line(_purpose(snapshot))
+    page.heading("How good it is")
+    for sentence in _quality(analysis):
+        page.line(sentence)
+    _add_drivers(page, analysis)
+    page.heading("Where to be careful")
+    for sentence in _cautions(analysis):
+        page.line(sentence)
+
+
+def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -> None:
+    model, nobody, everybody = policy_costs(outcome, costs)
+    saving = min(nobody, everybody) - model
+    verdict = f"saves {amount(saving)}" if saving > 0 else "saves nothing"
+    simple = "nobody" if nobody <= everybody else "everybody"
+    page.line(f"Following the model {verdict} per 1,000 rows, against flagging {simple}.", "lead")
+    [case] = output_names(snapshot.table.problem)
+    page.line(
+        f"A case is a row with {case}. Missing one costs {amount(costs.fn)}, and a false alarm "
+        f"{amount(costs.fp)}. Cases are {outcome.lift:.1f} times as common among the flagged rows "
+        "as among all (the lift)."
+    )
+    figures = {
+        "Follow the model": (outcome.flagged, outcome.caught, outcome.missed, model),
+        "Flag nobody": (0, 0, outcome.cases, nobody),
+        "Flag everybody": (1000, outcome.cases, 0, everybody),
+    }
+    header = ["Per 1,000 rows", "Rows flagged", "Cases caught", "Cases missed", "Cost"]
+    page.table(header, [[name, *map(amount, row)] for name, row in figures.items()], header[1:])
+
+
+def _purpose(snapshot: Snapshot) -> str:
+    table, problem = snapshot.table, snapshot.table.problem
+    names = output_names(problem)
+    does = {
+        "binary": f"gives each row its chance of {names[0]}",
+        "multiclass": f"says which of {len(names):,} values {problem.targets[0]} has",
+        "multilabel": f"answers yes or no for each of {_and(problem.targets)}",
+        "regression": f"predicts {_and(names)}",
+    }
+    return (
+        f"The model {does[problem.kind]}. It learned from {len(table.X):,} rows and "
+        f"{table.X.shape[1]:,} columns. Every figure here comes from testing it on rows that it "
+        "had not learned from."
+    )
+
+
+def _quality(analysis: Analysis) -> Iterator[str]:
+    snapshot, judged = analysis.snapshot, analysis.judged
+    table, blend, problem = snapshot.table, blend_of(snapshot), snapshot.table.problem
+    actual = natural(problem, judged.rows.truth)
+    if not problem.is_classification:
+        errors = np.abs(natural(problem, judged.predictions) - actual)
+        for name, own, truth in zip(output_names(problem), errors.T, actual.T, strict=True):
+            guess = np.median(truth)
+            yield (
+                f"Half of its predictions of {name} are within {amount(np.median(own))} of the "
+                f"truth, and nine in ten within {amount(np.quantile(own, 0.9))}. On average it is "
+                f"off by {amount(judged.mean(own))}; always guessing the typical value, "
+                f"{amount(guess)}, would be off by {amount(judged.mean(np.abs(truth - guess)))}."
+            )
+    elif not blend.spec.cost:
+        shares = np.array([judged.mean(column) for column in actual.T])
+        common = (
+            shares.max() if problem.kind == "multiclass" else np.maximum(shares, 1 - shares).mean()
+        )
+        yield (
+            f"{1 - judged.mean(judged.misses):.1%} of its answers are right. Always giving the "
+            f"commonest answer would get {common:.1%} right."
+        )
+    if outcome := blend.outcome:
+        yield (
+            f"Of every 1,000 rows, {amount(outcome.cases)} have {output_names(problem)[0]}. The "
+            f"model finds {amount(outcome.caught)} of them and misses {amount(outcome.missed)}; "
+            f"it also flags {amount(outcome.false_alarms)} others by mistake."
+        )
+    metric, estimate = table.metric, blend.estimate
+    yield (
+        f"The measure used to choose it is {metric.name}, where "
+        f"{'higher' if metric.higher_is_better else 'lower'} is better. On new rows, expect about "
+        f"{amount(estimate.value)}, most likely between {amount(estimate.low)} and "
+        f"{amount(estimate.high)}; guessing scores {amount(blend.constant)}."
+    )
+
+
+def _add_drivers(page: Page, analysis: Analysis) -> None:
+    found = analysis.importance
+    clear = found["importance"][found["importance"] > found["error"]]
+    if clear.empty:
+        return
+    page.heading("What drives it")
+    page.line(f"It relies most on {_and(clear.index[:DRIVERS])}.")
+    for curve in analysis.effects:
+        if curve.column in clear.index[:DRIVERS]:
+            page.line(_effect(analysis.snapshot, curve))
+    shares = 100 * clear[:CHART_BARS] / clear.max()
+    drawing = bars("How much the model relies on each column", shares, "the strongest = 100")
+    page.chart(chart("The columns that matter most", [drawing], height=0.9 + 0.2 * len(shares)))
+
+
+def _effect(snapshot: Snapshot, curve: Curve) -> str:
+    problem = snapshot.table.problem
+    output = int(np.ptp(curve.y, axis=0).argmax()) if problem.is_classification else 0
+    y, name = curve.y[:, output], output_names(problem)[output]
+    high, low = (
+        f"{output_shown(problem, y[at])} when {shown(curve.column)} is {shown(curve.x[at])}"
+        for at in (y.argmax(), y.argmin())
+    )
+    what = f"chance of {name}" if problem.is_classification else f"predicted {name}"
+    return f"With all else the same, the {what} averages {high}, and {low}."
+
+
+def _cautions(analysis: Analysis) -> Iterator[str]:
+    problem, judged = analysis.snapshot.table.problem, analysis.judged
+    usual = output_shown(problem, judged.mean(judged.misses))
+    for segment in analysis.segments[:WEAK_SPOTS]:
+        miss = output_shown(problem, segment.miss)
+        how = f"is wrong {miss} of the time" if problem.is_classification else f"is off by {miss}"
+        yield (
+            f"Where {shown(segment.column)} is {segment.level} ({segment.share:.0%} of the rows), "
+            f"it {how}, against {usual} overall."
+        )
+    for finding in analysis.snapshot.findings:
+        if finding.kind in CAUTIONS:
+            evidence = finding.message.partition(". ")[0].rstrip(".")
+            is_out = finding.column in analysis.snapshot.task.ignore
+            yield f"{evidence}.{' The model does not use it.' if is_out else ''}"
+    yield (
+        "The model finds patterns, not causes: changing a column need not change the outcome. Its "
+        "figures hold only while new rows resemble the ones that it learned from."
+    )
+
+
+def _and(names: Iterable[object]) -> str:
+    *rest, last = map(shown, names)
+    return f"{', '.join(rest)} and {last}" if rest else last
