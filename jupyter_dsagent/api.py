@@ -215,6 +215,15 @@ class Run:
 
         return write_report(self._session.ensemble(), Path(file).expanduser())
 
+    def notebook(self, file: FilePath = "notebook.ipynb") -> Path:
+        """Write a notebook whose cells give this model again, with no search.
+
+        A table or helper that came from no file is saved beside it, with the ending `.pkl`.
+        """
+        from .outputs.notebook_file import write_notebook  # nbformat is slow to import
+
+        return write_notebook(self._session, Path(file).expanduser())
+
     @contextmanager
     def _showing_progress(self) -> Iterator[None]:
         session = self._session

@@ -7,7 +7,7 @@ from ..measure.folds import Limits
 from ..measure.threads import Threads
 from ..planners.base import YARDSTICK
 from ..plans.literals import has_best
-from ..plans.plan import Plan, PlanPath
+from ..plans.plan import Plan, PlanPath, stage_of
 from ..record.result import Entry
 from ..task.difference import Difference
 from .admission import measure
@@ -83,12 +83,11 @@ def measure_paths(bench: Bench, paths: list[PlanPath]) -> list[Entry]:
 
 def input_steps(bench: Bench, name: str) -> PlanPath:
     """Return the plans that come before one, on the best path that holds it or could."""
-    stage = name.partition("/")[0]
     for entry in _last_measured(bench):
         if name in entry.path:
             return PlanPath(entry.path.labels[: entry.path.names.index(name)]).steps
     best = next((entry.path for entry in _last_measured(bench)), bench.record.trunk)
-    return PlanPath(()) if stage == "preprocess" else best.steps
+    return PlanPath(()) if stage_of(name) == "preprocess" else best.steps
 
 
 def _last_measured(bench: Bench) -> tuple[Entry, ...]:
@@ -113,12 +112,11 @@ def _quickest_good(bench: Bench, entries: list[Entry]) -> Entry | None:
 
 def _new_path(bench: Bench, plan: Plan, earlier: tuple[Entry, ...]) -> PlanPath | None:
     hosts = [entry for entry in earlier if entry.status in ("current", "edited")]
-    if plan.stage == "tune":
-        model = plan.parent if plan.parent in bench.record.plans else None
-        model = model if model and model.startswith("model/") else f"model/{plan.name[5:]}"
-        if model in bench.record.plans and hosts:
-            host = next((entry for entry in hosts if model in entry.path), hosts[0])
-            return host.path.plus(model).plus(plan.name)
+    guesses = plan.parent or "", plan.name.replace("tune/", "model/", 1)
+    tuned = [name for name in guesses if stage_of(name) == "model" and name in bench.record.plans]
+    if plan.stage == "tune" and tuned and hosts:
+        paths = (entry.path for entry in hosts if tuned[0] in entry.path)
+        return next(paths, hosts[0].path).plus(tuned[0]).plus(plan.name)
     host = next(iter(hosts), None) if plan.stage == "model" else _quickest_good(bench, hosts)
     return host.path.plus(plan.name) if host else None
 

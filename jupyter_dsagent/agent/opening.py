@@ -14,7 +14,7 @@ from ..record.outbox import Outbox
 from ..record.record import Record
 from ..record.store import Store
 from ..runtime.errors import DSAgentError
-from ..settings import DEFAULTS, Options
+from ..settings import DEFAULTS, READING, Options
 from ..tables.competition import Source, load_data
 from ..task.cell import UNNAMED_METRIC, task_from_cell, task_to_cell
 from ..task.findings import Finding
@@ -25,7 +25,6 @@ from .keeping import keep_inputs, kept_inputs
 from .session import Session
 from .understanding import understand
 
-READING = ("sheet", "encoding", "sep", "header", "decimal")
 # These change where and how a search runs, and not what is asked of it.
 INCIDENTAL = ("jobs", "cluster", "timeout", "memory", "workdir", "trust", "progress")
 # Findings about the request, which no edit of the task cell brings back or settles.
@@ -189,7 +188,7 @@ def _carried_over(
         edited = old.task_cell
     if edited is not None:
         typed = {name for name, default in DEFAULTS.items() if getattr(options, name) != default}
-        before = old and task_from_cell(old.understanding["cell"], names)
+        before = task_from_cell(old.understanding["cell"], names) if old else None
         tasks = task_from_cell(edited, names), task_from_cell(new_cell, names)
         _refuse_conflict(*tasks, before, typed | ({"target"} if target else set()))
     for plan in [*old.written, *old.plans.values()] if old else ():

@@ -54,8 +54,7 @@ class Rounds:
         live = list(streams)
         while live or self._flights:
             live = [stream for stream in live if self._advance(stream, live)]
-            accounts = [each.account for each in (*live, *self._flights.values())]
-            self._scheduler.charge(accounts)
+            self._scheduler.charge(self._working(live))
             pending = [stream.next for stream in live if stream.next and not stream.next.done()]
             self._wait([*pending, *self._flights])
             self.land()
@@ -80,11 +79,14 @@ class Rounds:
             self._scheduler.learn(proposal, result)
             self._shown_at = 0.0
 
+    def _working(self, live: Sequence[Stream]) -> set[Account]:
+        flights = self._flights.values()
+        return {stream.account for stream in live} | {flight.account for flight in flights}
+
     def _advance(self, stream: Stream, live: Sequence[Stream]) -> bool:
         """Start what the stream has ready, and say whether it may have more."""
         budget = self._scheduler.budget
-        working = [each.account for each in (*live, *self._flights.values())]
-        yields = stream.account is not budget and budget in working
+        yields = stream.account is not budget and budget in self._working(live)
         if stream.drawn is None:
             if yields and not self._bench.ranked():
                 return True  # other planners build on the baseline

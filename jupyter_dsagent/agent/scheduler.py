@@ -145,9 +145,9 @@ class Scheduler:
     def _race(self, proposal: Proposal, ranked: Sequence[Entry]) -> Race | None:
         if proposal.path is None or self.stage not in BUDGET_ENDS:
             best = min(ranked, key=lambda entry: entry.loss or math.inf).result
-            return best and Race(best, DIVERSITY_MARGIN)
+            return Race(best, DIVERSITY_MARGIN) if best else None
         rival = self._result(self._bench.record.trunk.plus(YARDSTICK))
-        return rival and Race(rival, margin=0.01)
+        return Race(rival, margin=0.01) if rival else None
 
     def _result(self, path: PlanPath) -> Result | None:
         entry = self._bench.entry(path) if self._bench.holds(path) else None

@@ -148,6 +148,10 @@ class Session:
                 self.bench.record.set(ensemble_cell=before)
                 raise
 
+    def single(self) -> Snapshot:
+        """Like `ensemble`, for the best path alone, fitted once. The run stays as it is."""
+        return self.view.single(self.ensemble())
+
     def suggest(self, **changes: Any) -> EnsembleSpec:
         """Choose an ensemble from the ranking, with other options such as `finish` or `top`."""
         with self.bench.working():

@@ -3,14 +3,17 @@
 import functools
 import pickle
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ..ensemble.blending import blend
+from ..measure.harness import Harness
 from ..plans.compiling import CompiledPath
 from ..plans.ensemble_cell import parse_ensemble
 from ..record.blend import Blend
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
+from ..record.store import Store
 from ..runtime.cells import PlanError
 from ..runtime.errors import DSAgentError
 from ..runtime.fitting import FittedPath
@@ -52,6 +55,19 @@ class View:
             fold_model=lambda fold: self._model_of(ensemble, fold)(),
         )
 
+    def single(self, snapshot: Snapshot) -> Snapshot:
+        """Return a snapshot whose model is the best path alone, fitted once on all rows."""
+        bench, table = self._bench, snapshot.table
+        assert snapshot.blend is not None
+        path, results = snapshot.blend.best_single.path, snapshot.results
+        spec = replace(snapshot.blend.spec, paths=(path,), weights=None)
+        alone = blend(table, spec, [result for result in results if result.path == path], results)
+        # A store of its own, since the run's holds the fold models under this path's key.
+        once = replace(table, split=replace(table.split, refits=True))
+        harness = Harness(once, Store(None), bench.dispatcher)
+        model = self._assemble(harness, [bench.compile(path)], alone, None).set_params(scheme=None)
+        return replace(snapshot, blend=alone, model=lambda: model)
+
     def know_findings(self, findings: tuple[Finding, ...]) -> None:
         """Take the table's findings from understanding, which has just made them."""
         self._kept["findings"] = self._bench.table, findings
@@ -88,18 +104,18 @@ class View:
         paths = [self._bench.compile(member.path) for member in ensemble.used]
         weights = [member.weight for member in ensemble.used]
         state = [(path.key, path.cells) for path in paths], weights, ensemble.decision
-        assemble = functools.partial(self._assemble, paths, weights, ensemble, fold)
+        assemble = functools.partial(self._assemble, self._bench.harness, paths, ensemble, fold)
         if fold is not None:
             return assemble
         return functools.partial(self._keep, "model", (self._bench.table, state), assemble)
 
     def _assemble(
-        self, paths: list[CompiledPath], weights: list[float], ensemble: Blend, fold: int | None
+        self, harness: Harness, paths: list[CompiledPath], ensemble: Blend, fold: int | None
     ) -> Model:
         table = self._bench.table
         try:
             with self._bench.working():
-                fits = self._bench.harness.fits(paths, fold)
+                fits = harness.fits(paths, fold)
         except (PlanError, WorkerFailure) as error:
             raise DSAgentError(f"The ensemble could not be fitted. {error}") from None
         # Equal bytes give one object, which lets the model run a shared step once.
@@ -113,7 +129,7 @@ class View:
         ]
         model = Model(
             [path.cells for path in paths],
-            weights,
+            [member.weight for member in ensemble.used],
             table.problem,
             table.scheme,
             ensemble.decision,

@@ -96,7 +96,7 @@ def free_names(source: str) -> tuple[str, ...]:
 
 def imported_modules(plan: Plan) -> set[str]:
     """Return the top-level modules that a plan imports."""
-    modules = set()
+    modules: set[str] = set()
     for node in ast.walk(plan.tree) if plan.tree else ():
         if isinstance(node, ast.Import):
             modules.update(alias.name for alias in node.names)
