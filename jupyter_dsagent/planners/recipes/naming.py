@@ -16,3 +16,10 @@ def new_suffix(wanted: str, names: Iterable[str], taken: Collection[str]) -> str
     while any(stem + wanted in taken for stem in stems):
         wanted += "_"
     return wanted
+
+
+def new_stem(wanted: str, taken: Collection[str]) -> str:
+    """Return a stem that starts no column's name, so that any ending can follow it."""
+    while any(name.startswith(f"{wanted}_") for name in taken):
+        wanted = f"new_{wanted}"
+    return wanted

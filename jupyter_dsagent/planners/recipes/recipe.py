@@ -34,6 +34,11 @@ class Context:
     snapshot: Snapshot | None = None
     probe: Probe | None = None
 
+    @property
+    def rows(self) -> int:
+        """The number of rows in the whole table."""
+        return len(self.snapshot.table.X if self.snapshot else self.frame)
+
 
 Values: TypeAlias = Mapping[str, Any]
 Decide: TypeAlias = Callable[[Context], Values | None]

@@ -1,5 +1,26 @@
-"""The built-in features recipes, in the order in which they are tried."""
+"""The built-in feature recipes, in the order in which they are tried and stacked."""
 
+from jupyter_dsagent.planners.recipes.features import arithmetic, dates, groups, neighbours
+from jupyter_dsagent.planners.recipes.features.parts import parts
+from jupyter_dsagent.planners.recipes.features.rows import rows
+from jupyter_dsagent.planners.recipes.features.selection import select
+from jupyter_dsagent.planners.recipes.features.text import text
 from jupyter_dsagent.planners.recipes.recipe import Recipe
 
-RECIPES: list[Recipe] = []
+RECIPES: list[Recipe] = [
+    parts,
+    text,
+    dates.dates,
+    neighbours.coordinates,
+    groups.target_means,
+    groups.history,
+    neighbours.series,
+    arithmetic.ratios,
+    groups.counts,
+    rows,
+    neighbours.neighbours,
+    groups.group_means,
+    groups.pairs,
+    dates.cycles,
+    select,  # last, because the others may read what it drops
+]

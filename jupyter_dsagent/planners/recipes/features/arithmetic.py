@@ -1,0 +1,79 @@
+"""Ratios, products, sums and differences of two numbers, which trees only approximate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, islice
+
+import numpy as np
+
+from jupyter_dsagent.planners.recipes.features.evidence import (
+    LOWEST_BAR,
+    Evidence,
+    bins,
+    evidence,
+    without_means,
+)
+from jupyter_dsagent.planners.recipes.naming import new_name
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.rendering import Code, code
+
+MOST_NUMBERS = 12
+MOST_FEATURES = 8
+SHORTLIST = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    name: str
+    source: Code
+    bins: np.ndarray
+    pair: tuple[str, str]
+
+
+@recipe("features/ratios", cost=1.1)
+def ratios(context: Context) -> Values | None:
+    seen = evidence(context)
+    candidates = _candidates(seen)
+    chosen: dict[tuple[str, str], Formula] = {}
+    # A strong model hides its need for a feature behind many splits, where a rough one shows it.
+    for errors in (seen.errors, seen.rough_errors):
+        passed = seen.screen([(formula, seen.test(formula.bins, errors)) for formula in candidates])
+        for formula in chosen.values():
+            errors = without_means(errors, formula.bins)
+        for formula in islice(passed, SHORTLIST):
+            is_new = formula.pair not in chosen and len(chosen) < MOST_FEATURES
+            if is_new and seen.test(formula.bins, errors)(slice(None)) > LOWEST_BAR:
+                chosen[formula.pair] = formula
+                errors = without_means(errors, formula.bins)
+    formulas = {new_name(f.name, context.profile): f.source for f in chosen.values()}
+    return {"formulas": formulas, "tried": len(candidates)} if formulas else None
+
+
+def _candidates(seen: Evidence) -> list[Formula]:
+    numbers = [name for name in seen.numbers() if name not in seen.clocks][:MOST_NUMBERS]
+    return [formula for a, b in combinations(numbers, 2) for formula in _formulas(seen, a, b)]
+
+
+def _formulas(seen: Evidence, a: str, b: str) -> Iterator[Formula]:
+    if seen.profile[b].zeros > seen.profile[a].zeros:
+        a, b = b, a
+    first, second = (seen.frame[name].to_numpy(dtype=float) for name in (a, b))
+    spreads = seen.frame[a].std(), seen.frame[b].std()
+    if not min(spreads) > 0:
+        return
+
+    def formula(word: str, source: str, values: np.ndarray, *extra: float) -> Formula:
+        name = f"{a.strip()}_{word}_{b.strip()}"
+        return Formula(name, code(source, a, b, *extra), bins(values), (a, b))
+
+    with np.errstate(all="ignore"):
+        ratio, product = first / second, first * second
+    yield formula("per", "X[{}] / X[{}]", ratio)
+    yield formula("times", "X[{}].astype(float) * X[{}]", product)
+    scale = float(f"{spreads[0] / spreads[1]:.2g}")
+    if 1 / 3 < scale < 3:  # likely the same unit
+        yield formula("minus", "X[{}] - X[{}]", first - second)
+        yield formula("plus", "X[{}] + X[{}]", first + second)
+    else:
+        yield formula("minus", "X[{}] - X[{}] * {}", first - second * scale, scale)
+        yield formula("plus", "X[{}] + X[{}] * {}", first + second * scale, scale)

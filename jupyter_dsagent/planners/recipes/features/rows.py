@@ -1,0 +1,90 @@
+"""Summaries across columns that measure like things: total spending, services held, gaps."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from jupyter_dsagent.planners.recipes.naming import new_stem
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.tables.profile import ColumnProfile
+
+MOST_FAMILIES = 5
+FEWEST_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Family:
+    """Columns that belong together, and how to summarise them."""
+
+    name: str
+    columns: list[str]
+    summary: str  # "total", "spread", "level" or "gaps"
+    level: str = ""
+
+
+@recipe("features/rows")
+def rows(context: Context) -> Values | None:
+    columns = [c for c in context.profile.values() if c.name not in context.problem.ids]
+    numbers = [c for c in columns if c.role == "number" and c.storage == "number"]
+    found = [*_amounts(numbers), *_named_alike(numbers), *_same_levels(columns), *_gaps(columns)]
+    families: dict[frozenset[str], Family] = {}
+    taken = list(context.profile)
+    for family in found[:MOST_FAMILIES]:
+        name = new_stem(f"all_{family.name}", taken)
+        taken.append(f"{name}_{family.summary}")
+        families.setdefault(frozenset(family.columns), replace(family, name=name))
+    if not families:
+        return None
+    return {"families": list(families.values()), "phrases": [f.columns for f in families.values()]}
+
+
+def _amounts(numbers: list[ColumnProfile]) -> Iterator[Family]:
+    """Yield runs of adjacent columns that are often zero and of one size, as counts or spending."""
+    run: list[ColumnProfile] = []
+    for column in [*numbers, None]:
+        fits = column is not None and column.minimum == 0 and column.zeros > 0.3
+        if run and not (column and fits and _is_alike(run[-1], column)):
+            if len(run) >= (FEWEST_COLUMNS if run[0].distinct == 2 else 2):
+                yield Family(f"{run[0].name}_to_{run[-1].name}", [c.name for c in run], "total")
+            run = []
+        if column and fits:
+            run.append(column)
+
+
+def _is_alike(first: ColumnProfile, second: ColumnProfile) -> bool:
+    sizes = sorted(max(-column.minimum, column.maximum) for column in (first, second))
+    return sizes[1] <= 4 * sizes[0] and (first.distinct == 2) == (second.distinct == 2)
+
+
+def _named_alike(numbers: list[ColumnProfile]) -> Iterator[Family]:
+    """Yield columns of one size that share a word in their names, the largest sets first."""
+    by_word = defaultdict(list)
+    for column in numbers:
+        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", column.name)
+        for word in dict.fromkeys([*words[:1], *words[-1:]]):
+            by_word[word].append(column)
+    for word, columns in sorted(by_word.items(), key=lambda item: -len(item[1])):
+        middle = sorted(columns, key=lambda column: column.maximum)[len(columns) // 2]
+        alike = [column for column in columns if _is_alike(column, middle)]
+        if len(alike) >= max(FEWEST_COLUMNS, 0.7 * len(columns)):
+            adds_up = all(column.minimum >= 0 for column in alike) and any(
+                c.zeros > 0.1 for c in alike
+            )
+            yield Family(word, [column.name for column in alike], "total" if adds_up else "spread")
+
+
+def _same_levels(columns: list[ColumnProfile]) -> Iterator[Family]:
+    by_levels = defaultdict(list)
+    for column in columns:
+        if column.storage == "string" and 2 <= column.distinct <= 5:
+            by_levels[frozenset(value for value, _ in column.top)].append(column.name)
+    for levels, names in by_levels.items():
+        if len(names) >= FEWEST_COLUMNS:
+            yield Family(f"{names[0]}_to_{names[-1]}", names, "level", max(levels))
+
+
+def _gaps(columns: list[ColumnProfile]) -> Iterator[Family]:
+    names = [column.name for column in columns if 0.05 < column.missing < 1]
+    if len(names) >= FEWEST_COLUMNS:
+        yield Family("row", names, "gaps")

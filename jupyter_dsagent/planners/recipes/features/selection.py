@@ -1,0 +1,49 @@
+"""Drop the columns that tell a model no more than a shuffled copy of themselves."""
+
+import numpy as np
+
+from jupyter_dsagent.planners.recipes.features.evidence import Evidence, bins, evidence, levels
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+
+FEWEST_COLUMNS = 6
+MOST_TESTED = 100
+FEW_LEVELS = 30
+MOST_CELLS = 1_500_000
+
+
+@recipe("features/select", cost=1.2)
+def select(context: Context) -> Values | None:
+    seen = evidence(context)
+    names = [
+        name
+        for name in context.profile.names("number", "category")
+        if name not in seen.ids
+        and (
+            context.profile[name].storage == "number"
+            or context.profile[name].distinct <= FEW_LEVELS
+        )
+    ]
+    if len(names) < FEWEST_COLUMNS:
+        return None
+    shares = seen.importance.reindex(names, fill_value=0)
+    rarely_used = shares.index[shares < 1 / len(names)][:MOST_TESTED]
+    weak = [
+        name for name in rarely_used if not seen.holds(seen.test(_codes(seen, name), seen.target))
+    ]
+    if len(weak) < min(len(names), MOST_TESTED) / 5:
+        return None
+    return {
+        "columns": names,
+        "weak": weak,
+        "rows": max(2_000, min(20_000, MOST_CELLS // len(names))),
+        "multiclass": context.problem.kind == "multiclass" and context.problem.width <= 10,
+    }
+
+
+def _codes(seen: Evidence, name: str) -> np.ndarray:
+    values = seen.frame[name]
+    return (
+        bins(values.to_numpy(dtype=float))
+        if seen.profile[name].distinct > FEW_LEVELS
+        else levels(values)
+    )
