@@ -8,8 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from .agent.ask import Answer, ask_run
 from .agent.opening import load_session, open_session
 from .agent.refit import Refit, refit
+from .agent.revise import Revision, revise
 from .agent.session import Session
 from .ensemble.blending import score_holdout
 from .outputs.compare import comparison
@@ -223,6 +225,18 @@ class Run:
         from .outputs.notebook_file import write_notebook  # nbformat is slow to import
 
         return write_notebook(self._session, Path(file).expanduser())
+
+    def revise(self, subject: str, instruction: str = "", **options: Any) -> Revision:
+        """Have the language model change a plan, or add one to a stage, and measure the result."""
+        return revise(self._session, subject, instruction, self._options(options))
+
+    def ask(self, question: str, **options: Any) -> Answer:
+        """Ask the language model about this run. Any code in the answer calls the table `df`."""
+        table = {"df": self._session.bench.source.frame}
+        return ask_run(self._session, question, self._options(options), table)
+
+    def _options(self, changes: dict[str, Any]) -> Options:
+        return Options.of(**vars(self._session.options) | changes)
 
     @contextmanager
     def _showing_progress(self) -> Iterator[None]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..outputs.panel import Panel
 from ..runtime.errors import DSAgentError, suggest
 from ..settings import Options
 from .table import Place
@@ -51,6 +52,9 @@ class Context(ABC):
 
     def say(self, text: str) -> None:
         self.show(text)
+
+    def present(self, panel: Panel) -> None:
+        self.show(panel.text, html=panel.html)
 
     def options(self, **typed: Any) -> Options:
         """The typed flags, on top of the front end's defaults."""

@@ -31,8 +31,7 @@ def doctor(context: Context) -> None:
             rows.append((name, f"does not load: {' '.join(str(error).split())}"))
             broken.append(name)
     rows += [*_front_ends(), ("language model", _language_model(context.options().llm))]
-    panel.table(("", ""), rows)
-    context.show(panel.text, html=panel.html)
+    context.present(panel.table(("", ""), rows))
     if broken:
         raise DSAgentError(
             f"Cannot load {', '.join(broken)}. Install again with pip. On macOS, XGBoost and "

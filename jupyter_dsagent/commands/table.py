@@ -48,6 +48,8 @@ COMMANDS = (
     Command("pick", "ensemble:pick", NOTEBOOK, "Rank the paths and choose the ensemble."),
     Command("ensemble", "ensemble:ensemble", NOTEBOOK, "Fit the listed paths and bind `model`."),
     Command("cells", "cells:cells", NOTEBOOK, "Run several cells kept as sections of one."),
+    Command("revise", "conversing:revise", NOTEBOOK, "Turn an instruction into a new plan."),
+    Command("ask", "conversing:ask", NOTEBOOK, "Ask about the data or the run."),
     Command("explore", "explaining:explore", NOTEBOOK, "Look at the table and its target."),
     Command("explore", "explaining:explore", TERMINAL, "Look at a file's table.", on_run=False),
     Command("explain", "explaining:explain", BOTH, "See what the model uses and where it errs."),
@@ -57,9 +59,11 @@ COMMANDS = (
     Command("export", "deploy:export", BOTH, "Write a folder that predicts without this package."),
     Command("refit", "deploy:refit", BOTH, "Score the model on new data, and train on it."),
     Command("compare", "deploy:compare", BOTH, "Set runs side by side.", on_run=False),
+    Command("remember", "remember:remember", BOTH, "Save plans to the knowledge folder."),
+    Command("engines", "engines:engines", BOTH, "List or install AutoML engines.", on_run=False),
     Command("status", "upkeep:status", BOTH, "List the runs, their settings and tokens."),
     Command("clean", "upkeep:clean", BOTH, "Empty a run's cache. Its journal stays."),
-    Command("demo", "demo:demo", TERMINAL, "Try it on the Titanic's passengers.", on_run=False),
+    Command("demo", "terminal:demo", TERMINAL, "Try it on the Titanic's passengers.", on_run=False),
     Command("doctor", "doctor:doctor", BOTH, "Check the installation.", on_run=False),
 )
 # fmt: on

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+# The key and the version of what is kept in a cell's metadata, and of the extension's messages.
+KEY, VERSION = "dsagent", 1
 RUN_NAME = re.compile(r"\w[\w-]*")
-KINDS = ("task", "plan", "ensemble", "pick", "next", "cells")
-HEAD = re.compile(rf"\s*%%?dsagent[ \t]+(?P<kind>{'|'.join(KINDS)})(?!\S)(?P<rest>.*)")
+LINE_KINDS = ("pick", "next")
 SECTION = re.compile(r"^# ={3,} *(?=dsagent )(.*?) *=*$", re.MULTILINE)
 RULE_WIDTH = 76
 
@@ -35,42 +36,38 @@ class Head:
     run: str = ""
 
     @classmethod
-    def of(cls, source: str) -> "Head | None":
-        match = HEAD.match(source)
-        if match is None:
-            return None
-        words = (
-            match["rest"].replace("--name=", "--name ").replace('"', "").replace("'", "").split()
-        )
-        at = words.index("--name") if "--name" in words[:-1] else None
-        run = "" if at is None else words[at + 1]
-        rest = words if at is None else words[:at] + words[at + 2 :]
-        named = [word for word in rest if not word.startswith("-")]
-        has_subject = match["kind"] in ("plan", "next") and named
-        return cls(match["kind"], named[0] if has_subject else "", run)
+    def of(cls, source: str) -> "Head":
+        """Read a cell that starts with the magic. A search's kind is its first word, if any."""
+        line = source.lstrip().partition("\n")[0]
+        words = re.sub(r"""["']""", "", line).replace("--name=", "--name ").split()[1:]
+        run = ""
+        if "--name" in words[:-1]:
+            at = words.index("--name")
+            run, words = words[at + 1], words[:at] + words[at + 2 :]
+        kind, subject, *_ = *words, "", ""
+        return cls(kind, subject if kind in ("plan", "next") else "", run)
 
     def __str__(self) -> str:
-        magic = "%dsagent" if self.kind in ("pick", "next") else "%%dsagent"
-        words = (magic, self.kind, self.subject, self.run and f"--name {self.run}")
+        words = (self.magic, self.kind, self.subject, self.run and f"--name {self.run}")
         return " ".join(filter(None, words))
 
     @property
+    def magic(self) -> str:
+        return "%dsagent" if self.kind in LINE_KINDS else "%%dsagent"
+
+    @property
     def pattern(self) -> str:
-        return pattern(self.run, self.kind, subject=self.subject)
+        """Recognise this cell, or with no subject all of its kind, in Python and JavaScript."""
+        named = rf"(?=.*--name[= \t]+{_word(self.run)})" if self.run else r"(?!.*--name[= \t])"
+        about = rf"(?=.*[ \t]{_word(self.subject)})" if self.subject else ""
+        return rf"^\s*{self.magic}[ \t]+{self.kind}(?!\S){named}{about}"
 
-    def above(self, body: str) -> str:
-        return f"{self}\n{body.rstrip()}".rstrip()
+    def block(self, body: str = "", **details: Any) -> Block:
+        return Block(f"{self}\n{body}".rstrip(), self.pattern, **details)
 
 
-def pattern(run: str, *kinds: str, subject: str = "") -> str:
-    """Recognise a run's cells of these kinds, in the syntax that Python and JavaScript share."""
-
-    def word(text: str) -> str:
-        return rf"""["']?{re.escape(text)}["']?(?!\S)"""
-
-    named = rf"(?=.*--name[= \t]+{word(run)})" if run else r"(?!.*--name[= \t])"
-    about = rf"(?=.*[ \t]{word(subject)})" if subject else ""
-    return rf"^\s*%%?dsagent[ \t]+(?:{'|'.join(kinds)})(?!\S){named}{about}"
+def _word(text: str) -> str:
+    return rf"""["']?{re.escape(text)}["']?(?!\S)"""
 
 
 def exactly(source: str) -> str:
@@ -88,7 +85,7 @@ def join_sections(sources: Iterable[str], run: str) -> str:
         line, _, body = source.partition("\n")
         rule = f"# ===== {line.lstrip('%')} ".ljust(RULE_WIDTH, "=")
         sections.append(f"{rule}\n{body}".rstrip())
-    return Head("cells", run=run).above("\n\n\n".join(sections))
+    return f"{Head('cells', run=run)}\n" + "\n\n\n".join(sections)
 
 
 def split_sections(body: str) -> tuple[str, list[str]]:

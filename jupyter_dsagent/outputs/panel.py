@@ -31,10 +31,10 @@ def inline(text: str) -> str:
     return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(text))
 
 
-def wrap(markup: str, css_class: str = "") -> str:
+def wrap(markup: str, css_class: str = "", style: str = STYLE) -> str:
     # MathJax would otherwise read the text between two $ signs as a formula.
     classes = f"dsagent mathjax_ignore tex2jax_ignore {css_class}".strip()
-    return f'{STYLE}<div class="{classes}">{markup}</div>'
+    return f'{style}<div class="{classes}">{markup}</div>'
 
 
 @dataclass

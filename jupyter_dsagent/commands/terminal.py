@@ -1,0 +1,102 @@
+"""`dsagent run` and `dsagent demo`: the whole job, from a file to a folder."""
+
+import importlib.util
+import itertools
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from ..outputs.panel import Panel
+from ..runtime.errors import DSAgentError
+from .arguments import Settings
+from .context import Context
+from .search import WORK_FOLDER
+
+if TYPE_CHECKING:
+    from ..api import Run
+
+DEMO_DATA = Path(__file__).with_name("demo_data")
+DEMO_WORDS = "Predict who survived."
+# Both were recorded after the sinking: a lifeboat's number, and a recovered body's.
+DEMO_LEAKS = ("boat", "body")
+
+
+def run(
+    context: Context,
+    file: Annotated[str, "A table's file, or a competition folder.", "FILE"],
+    *,
+    target: Annotated[tuple[str, ...], "The column to predict.", "COL"] = (),
+    description: Annotated[str, "The task in words.", "TEXT"] = "",
+    test: Annotated[str | None, "New rows to predict.", "FILE"] = None,
+    out: Annotated[Path, "The folder for all that is written.", "DIR"] = Path("dsagent-out"),
+    settings: Annotated[dict[str, Any], Settings()],
+) -> None:
+    """Search for a model of a table, and write it to a folder with a report and a notebook.
+
+    The folder serves `dsagent predict DIR FILE`, and holds `predict.py`, which needs no dsagent.
+    """
+    from .deploy import write_and_tell
+
+    data, new_rows = context.data(file), test and context.data(test)
+    if settings.get("pause"):
+        raise DSAgentError("--pause needs a notebook to pause in. Use it with %%dsagent.")
+    out.mkdir(parents=True, exist_ok=True)
+    found = _search(context, data, target, description, {"workdir": out, **settings})
+    found.export(out)
+    found.report(out / "report.html")
+    notebook = found.notebook(_unused(out / "notebook.ipynb"))
+    context.say(f"Wrote the model, predict.py, report.html and {notebook.name} to {out}.")
+    competition = found._session.bench.source.competition
+    if new_rows or (competition and competition.test):
+        write_and_tell(context, found, new_rows, out / "predictions.csv")
+
+
+def demo(
+    context: Context,
+    *,
+    open_: Annotated[bool, "Open the notebook in JupyterLab."] = False,
+    out: Annotated[Path, "The folder for the notebook.", "DIR"] = Path("dsagent-demo"),
+    budget: Annotated[float, "Wall seconds for the search.", "S"] = 30.0,
+) -> None:
+    """Search for a model of who survived the Titanic, print the ranking and write a notebook."""
+    if open_ and importlib.util.find_spec("jupyterlab") is None:
+        raise DSAgentError("--open needs JupyterLab. Install it with `pip install jupyterlab`.")
+    out.mkdir(parents=True, exist_ok=True)
+    for name in ("titanic3.csv", "CREDIT.txt"):
+        shutil.copyfile(DEMO_DATA / name, out / name)
+    context.say(f"{(out / 'CREDIT.txt').read_text()}\nSearching for up to {budget:g} s.")
+    settings = {"budget": budget, "ignore": DEMO_LEAKS, "workdir": out / WORK_FOLDER}
+    found = _search(context, out / "titanic3.csv", ("survived",), DEMO_WORDS, settings)
+    file = found.notebook(_unused(out / "titanic.ipynb"))
+    context.say(f"Every plan is a cell that you can edit: jupyter lab {file}")
+    if open_:
+        subprocess.run([sys.executable, "-m", "jupyterlab", file.name], cwd=out, check=False)
+
+
+def _search(
+    context: Context, data: Path, target: tuple[str, ...], words: str, settings: dict[str, Any]
+) -> "Run":
+    from ..agent.opening import open_session
+    from ..api import Run
+    from ..outputs.ranking import ROWS_SHOWN, add_ranking
+    from ..outputs.summaries import add_outcome, add_stages, understanding_panel
+
+    options = context.options(**settings)
+    session = open_session(data, target, words, options)
+    with session.listening(lambda event: None):  # the outcome repeats every notice
+        context.present(understanding_panel(session.summary, session.snapshot()))
+        with context.progress(options.progress) as show, session.listening(show):
+            session.search()
+        snapshot = session.ensemble()
+    panel = add_stages(Panel(), snapshot.events)
+    add_ranking(panel, snapshot, snapshot.entries[:ROWS_SHOWN])
+    context.present(add_outcome(panel, snapshot, snapshot.events))
+    return Run(session)
+
+
+def _unused(file: Path) -> Path:
+    """An earlier notebook may hold the user's edits."""
+    numbered = (file.with_stem(f"{file.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([file], numbered) if not each.exists())

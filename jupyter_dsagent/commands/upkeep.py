@@ -1,0 +1,71 @@
+"""`status` and `clean`: a run's settings and its work folder."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from ..outputs.panel import Panel
+from ..settings import DEFAULTS
+from .context import Context
+from .desk import Desk
+
+if TYPE_CHECKING:
+    from ..agent.session import Session
+
+
+def status(
+    context: Context,
+    *,
+    prompts: Annotated[bool, "Show exactly what was sent to the language model."] = False,
+) -> None:
+    """List the runs, with their settings, their work folder and the tokens that they used."""
+    from ..llm.ledger import Ledger
+
+    if prompts:
+        context.say(Ledger(_session(context).snapshot().notes).transcript())
+        return
+    if not isinstance(context, Desk):
+        context.present(_describe(Panel(), context.run_name, _session(context)))
+        return
+    panel = Panel()
+    for name in [context.run_name] if context.run_name else list(context.runs):
+        context.run_name = name
+        _describe(panel, name or "The unnamed run", _session(context))
+    if not context.runs:
+        panel.line("No run yet. Start one with `%%dsagent df --target COL`.")
+    extension = "connected, so an edit counts even before its cell is run"
+    if not context.has_extension:
+        extension = "not connected, so an edit counts once its cell has been run"
+    context.present(panel.line(f"The JupyterLab extension is {extension}.", "quiet"))
+
+
+def clean(context: Context) -> None:
+    """Empty the work folder's cache of scores and fitted models. The journal and the cells stay."""
+    freed = _session(context).clean()
+    context.say(f"Freed {_megabytes(freed)}. What is needed again will be measured again.")
+
+
+def _session(context: Context) -> "Session":
+    return context.synced() if isinstance(context, Desk) else context.run._session
+
+
+def _describe(panel: Panel, title: str, session: "Session") -> Panel:
+    from ..llm.ledger import Ledger
+    from ..outputs.ranking import counts
+
+    snapshot, folder = session.snapshot(), session.folder
+    changed = {k: v for k, v in vars(session.options).items() if v != DEFAULTS[k]}
+    changed.pop("workdir", None)
+    best = next((entry for entry in snapshot.ranked if entry.score is not None), None)
+    rows = {
+        "task": session.summary.partition("\n")[0],
+        "paths": f"{counts(snapshot.entries)}, from {len(snapshot.plans)} plans",
+        "best": best and f"{snapshot.table.metric.format(best.score or 0)} on {best.path}",
+        "stages left": ", ".join(session.stages_left),
+        "settings": ", ".join(f"{k}={v!r}" for k, v in changed.items()) or "the defaults",
+        "work folder": folder and f"{folder.path} ({_megabytes(folder.size())} cached)",
+        "tokens": Ledger(snapshot.notes).summary(),
+    }
+    return panel.line(title, "lead").table(("", ""), [(k, v) for k, v in rows.items() if v])
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"

@@ -1,0 +1,113 @@
+"""The desk of a running IPython shell."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from IPython.display import display
+
+from ..commands.context import Executed
+from ..commands.desk import Desk
+from ..outputs.blocks import Block, join_sections
+from ..outputs.progress import terminal_progress
+from ..record.events import Listener
+from ..runtime.errors import DSAgentError
+from ..settings import Options
+from .bridge import Bridge, Request
+from .execution import execute
+from .messages import Update
+from .progress import notebook_progress
+
+if TYPE_CHECKING:
+    from .picker import Picker
+
+
+class Notebook(Desk):
+    def __init__(self, shell: Any, defaults: Callable[[], dict[str, Any]]) -> None:
+        super().__init__()
+        self.namespace = shell.user_ns
+        self._shell, self._defaults = shell, defaults
+        self._bridge = Bridge(shell)
+        self._request = Request()
+        self._pickers: dict[str, Picker] = {}
+
+    @contextmanager
+    def serving(self) -> Iterator[Request]:
+        """Read the notebook for one magic, and afterwards bring the run's picker up to date."""
+        self._request = self._bridge.request()
+        self.run_name, self.cell_id, self.live_cells = (
+            "",
+            self._request.cell_id,
+            self._request.cells,
+        )
+        try:
+            yield self._request
+        except DSAgentError:
+            self._refresh_picker()
+            raise
+        self._refresh_picker()
+
+    def options(self, **typed: Any) -> Options:
+        return Options.of(**{**self._defaults(), **typed})
+
+    def show(self, text: str, *, html: str | None = None, markdown: str | None = None) -> None:
+        bundle = {"text/plain": text.rstrip(), "text/html": html, "text/markdown": markdown}
+        display({kind: value for kind, value in bundle.items() if value is not None}, raw=True)
+
+    def progress(self, style: str = "live") -> AbstractContextManager[Listener]:
+        if style == "off":
+            return nullcontext(lambda event: None)
+        if not self._bridge.has_kernel:
+            return terminal_progress(style)
+        return notebook_progress(style, self.has_extension)
+
+    def execute(self, source: str) -> Executed:
+        return execute(self._shell, source)
+
+    def write(self, blocks: Sequence[Block], *, prune: bool = False, above: bool = False) -> None:
+        if not blocks:
+            return
+        if self.live_cells is None:
+            self._bridge.send_payloads(self._as_payloads(blocks))
+            return
+        update = Update(
+            blocks,
+            anchor=self.cell_id,
+            above=f"{self.head('pick').pattern}|{self.head('ensemble').pattern}" if above else None,
+            prune=self.head("plan").pattern if prune else None,
+            origin=self.session.request_key if self.has_run else None,
+        )
+        self._bridge.send(update)
+        self.live_cells = update.applied_to(self.live_cells)
+        self.had_cells[self.run_name].update(self.plan_texts())
+
+    def replace_cell(self, blocks: Sequence[Block]) -> None:
+        if self.has_extension:
+            self.write(blocks, above=True)
+            return
+        # As with %load, the line gives way to what it asked for, unless the cell holds more.
+        sources = self._as_payloads(blocks)
+        is_alone = len(sources) == len(self._request.code.strip().splitlines()) == 1
+        self._bridge.send_payloads(sources, replace=is_alone)
+
+    def show_picker(self) -> None:
+        from .picker import Picker
+
+        if old := self._pickers.pop(self.run_name, None):
+            old.close()
+        picker = Picker(self.run_name, self._bridge if self.has_extension else None)
+        picker.open(self, with_controls=self._bridge.has_kernel)
+        self._pickers[self.run_name] = picker
+
+    def _refresh_picker(self) -> None:
+        if picker := self._pickers.get(self.run_name):
+            picker.refresh(self)
+
+    def _as_payloads(self, blocks: Sequence[Block]) -> list[str]:
+        sources = [block.source for block in blocks if block.source and block.type == "code"]
+        if len(sources) < 2 or self._request.takes_several_payloads:
+            return sources
+        if not sources[0].startswith("%"):
+            return ["\n\n".join(sources)]
+        # A picker or a `next` in the same cell would run again with every edit.
+        return [join_sections((s for s in sources if s.startswith("%%")), self.run_name)]

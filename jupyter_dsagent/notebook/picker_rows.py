@@ -1,0 +1,85 @@
+"""The HTML of the picker's rows. A row opens in the browser, with no call to the kernel."""
+
+from collections.abc import Sequence
+from html import escape
+
+from ..outputs.panel import STYLE, wrap
+from ..outputs.ranking import Abbreviation, cause, counts, figures
+from ..record.result import Entry
+from ..record.snapshot import Snapshot
+
+PICKER_STYLE = """<style>
+.jp-OutputArea:has(.dsagent-picker) .jp-OutputArea-child:has(.dsagent-ranking) { display: none; }
+.dsagent-picker { max-width: 68em; font-size: 13px; }
+.dsagent-picker .widget-html, .dsagent-picker .widget-html-content { margin: 0; min-width: 0; }
+.dsagent-picker .dsagent { color: var(--jp-widgets-color, inherit); }
+.dsagent-row { border-top: 1px solid #8883; flex: none; }
+.dsagent-row:hover { background: #8881; }
+.dsagent-row > .widget-checkbox { width: 24px; height: 26px; flex: none; margin: 0; }
+.dsagent-row > .widget-label { width: 40px; flex: none; margin: 0 4px 0 0; line-height: 26px;
+  justify-content: end; font-weight: 600; color: var(--jp-brand-color1, #1976d2); height: 26px; }
+.dsagent-row > .widget-html { flex: 1; }
+.dsagent-picker .dsagent .columns { display: grid; gap: 0 12px; padding: 3px 0; margin: 0;
+  grid-template-columns: 24px 68px 68px 48px 62px 1fr; font-variant-numeric: tabular-nums; }
+.dsagent-picker .dsagent .columns.head { grid-template-columns: 64px 16px 68px 68px 48px 62px 1fr;
+  font-weight: 600; }
+.dsagent-picker .columns > :nth-last-child(n + 3) { text-align: right; white-space: nowrap; }
+.dsagent-picker .columns > :last-child { min-width: 0; }
+.dsagent-picker .failed { color: var(--jp-error-color1, #d32f2f); }
+.dsagent-picker .plans { margin: 2px 0 8px 36px; }
+.dsagent-picker div.dsagent pre { line-height: 1.4; font-family: var(--jp-code-font-family); }
+.dsagent-controls { flex-wrap: wrap; align-items: center; gap: 4px 14px; margin: 6px 0; }
+.dsagent-controls > .widget-text { width: 140px; margin: 0; }
+.dsagent-controls > .widget-text .widget-label { width: auto; }
+.dsagent-controls .jupyter-button { width: auto; }
+.dsagent-controls .widget-toggle-buttons .widget-toggle-button { width: auto; margin: 0; }
+</style>"""
+
+
+def header(snapshot: Snapshot, entries: Sequence[Entry]) -> str:
+    titles = ("weight", "#", snapshot.table.metric.name, "spread", "time", "author", "path")
+    columns = "".join(f"<span>{escape(title)}</span>" for title in titles)
+    lead = f'<p class="lead">Ranking: {counts(entries)}</p>'
+    return STYLE + PICKER_STYLE + _part(f'{lead}<div class="columns head">{columns}</div>')
+
+
+def footer(short: Abbreviation) -> str:
+    text = ". ".join(filter(None, (short.legend, "Click a row for its reasons and code.")))
+    return _part(f'<p class="quiet">{escape(text)}</p>')
+
+
+def row(snapshot: Snapshot, rank: int, entry: Entry, short: Abbreviation) -> str:
+    score, spread, seconds = figures(snapshot, entry)
+    standing = f"<b>{score}</b>" if score else f'<span class="{entry.status}">{entry.status}</span>'
+    quiet = "".join(
+        f'<span class="quiet">{text}</span>' for text in (spread, seconds, entry.author)
+    )
+    why = "" if score else f'<br><span class="quiet">{escape(cause(entry))}</span>'
+    path = f"<span>{escape(short(entry.path))}{why}</span>"
+    summary = f'<summary class="columns"><span class="quiet">{rank}</span>{standing}{quiet}{path}'
+    details = f'<div class="plans">{_result(entry)}{_plans(snapshot, entry)}</div>'
+    return _part(f"<details>{summary}</summary>{details}</details>")
+
+
+def _result(entry: Entry) -> str:
+    if (result := entry.result) is None:
+        return ""
+    if result.failure:
+        return f"<pre>{escape(result.failure)}</pre>"
+    return (
+        f'<p class="quiet">The fitted path takes {result.size / 1e6:,.1f} MB, and predicts 1,000 '
+        f"rows in {result.predict_seconds:.2f} s.</p>"
+    )
+
+
+def _plans(snapshot: Snapshot, entry: Entry) -> str:
+    plans = (snapshot.plans[name] for name in entry.path.names if name in snapshot.plans)
+    return "".join(
+        f"<details><summary><code>{escape(plan.name)}</code> {escape(plan.summary)}</summary>"
+        f"<pre>{escape(plan.source.rstrip())}</pre></details>"
+        for plan in plans
+    )
+
+
+def _part(markup: str) -> str:
+    return wrap(markup, style="")  # the header carries it, once

@@ -1,0 +1,102 @@
+"""Live progress in a cell's output, with a button that stops the search."""
+
+import html
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from IPython.display import DisplayHandle, display
+
+from ..outputs.panel import inline, wrap
+from ..outputs.progress import activity, share_done, standing
+from ..record.events import Event, Listener, Notice, Progress, Reflected, Started
+from ..settings import STAGES
+
+REDRAW_SECONDS = 0.4
+NOTHING = {"text/plain": ""}
+STYLE = """<style>
+.dsagent .stages { display: flex; gap: 18px; max-width: 44em; margin-top: 8px; }
+.dsagent .stages .now { font-weight: 600; color: var(--jp-brand-color1, #1976d2); }
+.dsagent .stages .standing { margin-left: auto; font-variant-numeric: tabular-nums; }
+.dsagent .track { max-width: 44em; height: 6px; margin: 4px 0; border-radius: 3px;
+  background: #8883; overflow: hidden; }
+.dsagent .track div { height: 100%; background: var(--jp-brand-color1, #1976d2); }
+</style>"""
+# A widget's click would wait for the cell to end. This is the front end's own command.
+STOP_BUTTON = (
+    '<button class="jp-mod-styled jp-mod-reject" style="font-size: 13px; cursor: pointer" '
+    'data-commandlinker-command="notebook:interrupt-kernel">Stop and keep the results</button>'
+)
+STOP_HINT = '<p class="quiet">Interrupt the kernel to stop. What has finished is kept.</p>'
+
+
+class ProgressPanel:
+    """Two outputs, so that redrawing the first never swallows a click on the second.
+
+    Both start and end empty, so a saved notebook holds no trace of them.
+    """
+
+    def __init__(self, style: str, has_extension: bool) -> None:
+        self._style = style
+        self._stop = STOP_BUTTON if has_extension else STOP_HINT
+        self._lines: list[str] = []
+        self._progress: Progress | None = None
+        self._outputs: list[DisplayHandle] = []
+        self._drawn_at = 0.0
+
+    def listen(self, event: Event) -> None:
+        if isinstance(event, Started):
+            self._lines.append(f"<p>{inline(event.summary)}</p>")
+        elif isinstance(event, Notice):
+            self._lines.append(f'<p class="warning">{inline(event.text)}</p>')
+        elif isinstance(event, Reflected) and self._style != "plain":
+            self._lines.append(f'<p class="quiet">{event.stage}: {inline(event.text)}</p>')
+        elif isinstance(event, Progress):
+            self._progress = event
+            if time.monotonic() - self._drawn_at < REDRAW_SECONDS:
+                return
+        else:
+            return
+        self._draw()
+
+    def open(self) -> None:
+        self._outputs = [display(NOTHING, raw=True, display_id=True) for _ in range(2)]
+        self._draw()
+
+    def close(self) -> None:
+        for output in self._outputs:
+            output.update(NOTHING, raw=True)
+
+    def _draw(self) -> None:
+        status, stop = self._outputs
+        if not self._drawn_at:
+            stop.update({"text/html": wrap(self._stop), **NOTHING}, raw=True)
+        self._drawn_at = time.monotonic()
+        markup = STYLE + "".join(self._lines) + self._bar()
+        text = standing(self._progress) if self._progress else "Starting"
+        status.update({"text/html": wrap(markup, "dsagent-progress"), "text/plain": text}, raw=True)
+
+    def _bar(self) -> str:
+        event = self._progress
+        if event is None:
+            return '<p class="quiet">Reading the table</p>'
+        stages = "".join(
+            f'<span class="{"now" if stage == event.stage else "quiet"}">{stage}</span>'
+            for stage in (*STAGES, "ensemble")
+        )
+        return (
+            f'<div class="stages">{stages}'
+            f'<span class="standing">{html.escape(standing(event))}</span></div>'
+            f'<div class="track"><div style="width: {share_done(event):.1%}"></div></div>'
+            f'<p class="quiet">{html.escape(activity(event, self._style))}</p>'
+        )
+
+
+@contextmanager
+def notebook_progress(style: str, has_extension: bool) -> Iterator[Listener]:
+    panel = ProgressPanel(style, has_extension)
+    panel.open()
+    try:
+        yield panel.listen
+    finally:
+        panel.close()
