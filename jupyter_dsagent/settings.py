@@ -153,12 +153,18 @@ class Options:
                 raise DSAgentError(f"There is no option {name!r}. {suggest(name, FLAGS)}")
         if keywords.get("llm") is None:
             keywords["llm"] = os.environ.get("DSAGENT_LLM") or None
-        return cls(**keywords)
+        options = cls(**keywords)
+        for name in ("planner", "select"):
+            if getattr(options, name) == "llm" and not options.llm:
+                raise DSAgentError(f"--{name} llm needs a language model. Name one with --llm.")
+        if options.planner == "llm" and options.review:
+            raise DSAgentError("--planner llm has to run a model-written baseline. Drop --review.")
+        return options
 
     @property
     def fit_timeout(self) -> float:
         """Seconds after which one fit is stopped."""
-        return self.timeout or max(self.budget, MIN_TIMEOUT)
+        return self.timeout or max(self.budget, MIN_TIMEOUT, self.engine_budget * bool(self.engine))
 
 
 FLAGS: dict[str, Flag] = {entry.name: entry.metadata["flag"] for entry in fields(Options)}

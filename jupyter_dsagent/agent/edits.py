@@ -39,7 +39,7 @@ def measure_plan(bench: Bench, name: str) -> Trial | None:
         return None
     if current := [entry for entry in bench.ranked() if name in entry.path]:
         return Trial(plan, current[0], None, False, None, cached=True)
-    before = _quickest_good(bench, [entry for entry in earlier if name in entry.path])
+    before = quickest_good(bench, [entry for entry in earlier if name in entry.path])
     path = before.path if before else _new_path(bench, plan, earlier)
     if path is None:
         return None
@@ -102,7 +102,7 @@ def _last_measured(bench: Bench) -> tuple[Entry, ...]:
     return best_first(bench.table, [entry for entry in entries if bench.holds(entry.path)])
 
 
-def _quickest_good(bench: Bench, entries: list[Entry]) -> Entry | None:
+def quickest_good(bench: Bench, entries: list[Entry]) -> Entry | None:
     scored = [entry for entry in entries if entry.status == "current"]
     costs = [entry.result.seconds / bench.slots for entry in scored if entry.result]
     limit = max(QUICK_SECONDS, 1.5 * min(costs, default=0))
@@ -117,7 +117,7 @@ def _new_path(bench: Bench, plan: Plan, earlier: tuple[Entry, ...]) -> PlanPath 
     if plan.stage == "tune" and tuned and hosts:
         paths = (entry.path for entry in hosts if tuned[0] in entry.path)
         return next(paths, hosts[0].path).plus(tuned[0]).plus(plan.name)
-    host = next(iter(hosts), None) if plan.stage == "model" else _quickest_good(bench, hosts)
+    host = next(iter(hosts), None) if plan.stage == "model" else quickest_good(bench, hosts)
     return host.path.plus(plan.name) if host else None
 
 

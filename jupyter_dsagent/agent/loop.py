@@ -40,6 +40,9 @@ class Search:
             self._catch_up()
             for stage in stages:
                 self._stage(stage)
+            if bench.options.select == "llm" and STAGES[-1] in bench.record.stages:
+                self._scheduler.stage = "select"
+                self._round("select", [planner for planner in self._planners if planner.allowance])
             self._scheduler.stage = "ensemble"
             bench.emit(StageStarted("ensemble"))
             finish(bench, self._scheduler, self._rounds, self._second_look)
@@ -68,6 +71,9 @@ class Search:
         self._measure(self._users_plans(stage))
         while planners and (bench.ranked() or stage == "preprocess"):
             planners = self._round(stage, planners)
+            self._settle(stage)
+        if bench.options.planner == "llm" and not bench.ranked():
+            self._round(stage, [planner for planner in self._planners if not planner.allowance])
             self._settle(stage)
         bench.emit(Reflected(stage, reflect(bench, stage, best_before)))
         if stage in STAGES:

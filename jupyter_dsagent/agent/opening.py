@@ -8,6 +8,10 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from ..ensemble.blending import settings_from
+from ..llm.client import Client
+from ..llm.ledger import Ledger
+from ..planners.engines.planner import with_engines
+from ..planners.knowledge.folder import Knowledge
 from ..plans.fingerprint import digest
 from ..record.folder import WorkFolder
 from ..record.outbox import Outbox
@@ -21,6 +25,7 @@ from ..task.findings import Finding
 from ..task.table import prepare
 from ..task.task import Task
 from .bench import Bench, executor_for
+from .interpreting import interpret
 from .keeping import keep_inputs, kept_inputs
 from .session import Session
 from .understanding import understand
@@ -54,10 +59,13 @@ def open_session(
 ) -> Session:
     """Read the table and settle the task. Without `earlier`, only measurements are reused."""
     started, outbox = time.monotonic(), Outbox()
+    options = with_engines(options, words)
     if earlier is None or not (earlier.no_search or earlier.request_key):
         executor_for(options)  # workers start while the table is read
     source = load_data(data, **{name: getattr(options, name) for name in READING})
     names = _with_metric({} if namespace is None else namespace, options.metric)
+    if options.knowledge is not None:
+        names = ChainMap(names, Knowledge(options.knowledge).helpers)  # type: ignore[arg-type]
     folder = None
     if options.workdir is not None:
         folder = WorkFolder(options.workdir, trust=options.trust, warn=outbox.notify)
@@ -69,7 +77,11 @@ def open_session(
     if not record.understanding:
         if is_replay and earlier.task_cell and not target:
             target = task_from_cell(earlier.task_cell, names).target
-        findings = _understand(record, source, target, words, options, names)
+        client = None
+        if options.llm and options.llm_budget and not is_replay:
+            client = Client(options, Ledger((), record.put_note, folder), outbox.notify)
+        findings = _understand(record, source, target, words, options, names, client)
+        started += record.understanding["seconds"]
     cell = earlier.task_cell if is_replay and earlier.task_cell else record.task_cell
     cell = cell or _carried_over(record, earlier, options, target, names)
     table = prepare(source.frame, task_from_cell(cell, names))
@@ -163,13 +175,18 @@ def _understand(
     words: str,
     options: Options,
     names: Mapping[str, Any],
+    client: Client | None,
 ) -> tuple[Finding, ...]:
     """Work out the task, and return the findings on it."""
-    understood = understand(source, target, words, options)
+    if client is None:
+        understood = understand(source, target, words, options)
+    else:
+        understood = interpret(source, target, words, client)
     text = task_to_cell(understood.task, understood.findings, names)
     remarks = [asdict(finding) for finding in understood.findings if finding.kind in REMARKS]
     understanding = {"cell": text, "summary": understood.summary, "remarks": remarks}
-    record.set(understanding=understanding)
+    # The wait for a language model comes out of its own allowance, not out of the budget.
+    record.set(understanding=understanding | {"seconds": client.waited if client else 0})
     return tuple(understood.findings)
 
 

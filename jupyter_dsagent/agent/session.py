@@ -78,7 +78,8 @@ class Session:
     def search(self) -> None:
         """Run the stages that are left, or under `pause` the next of them."""
         record, budget = self.bench.record, self.options.budget
-        if not self.stages_left and record.searched:
+        is_coded = all(plan.is_coded for plan in record.plans.values())
+        if not self.stages_left and record.searched and (is_coded or not self.options.llm):
             raise DSAgentError("All four stages are done. To search further, use --more SECONDS.")
         # A slow stage does not take the next one's turn away.
         used = BUDGET_ENDS.get(record.stages[-1], 0.7) * budget if record.stages else 0
@@ -120,7 +121,7 @@ class Session:
     def measure_plan(self, name: str) -> Trial | None:
         if name not in self.plans:
             raise DSAgentError(f"There is no plan {name!r}. {suggest(name, self.plans)}")
-        with self._working():
+        with self.working():
             return measure_plan(self.bench, name)
 
     def ensemble(self, text: str | None = None) -> Snapshot:
@@ -131,7 +132,7 @@ class Session:
         if text is None:
             raise DSAgentError("This run has no ensemble yet. Run its ensemble cell.")
         paths = list(parse_ensemble(text).paths)
-        with self._working():
+        with self.working():
             for path in paths:
                 self._check_plans(path)
             for entry in measure_paths(self.bench, paths):
@@ -183,15 +184,15 @@ class Session:
         return max(freed - self.folder.size(), 0)
 
     def _search(self, stages: list[str], seconds: float, spent: float = 0) -> None:
-        with self._working(restart_clock=not self.needs_search):
-            planners = planners_for(self.bench)
+        with self.working(restart_clock=not self.needs_search):
+            planners = planners_for(self.bench, seconds)
             scheduler = Scheduler(self.bench, planners, seconds, spent)
             try:
                 Search(self.bench, self.view, planners, scheduler).run(stages)
             finally:
                 self.needs_search = False
 
-    def _working(self, restart_clock: bool = True) -> AbstractContextManager[None]:
+    def working(self, restart_clock: bool = True) -> AbstractContextManager[None]:
         if restart_clock:
             self.bench.started = time.monotonic()
         keep_names(self.bench)

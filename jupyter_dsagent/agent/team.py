@@ -1,12 +1,27 @@
 """The planners that a run's options call for."""
 
+from ..llm.client import Client
+from ..llm.ledger import Ledger
 from ..planners.base import Planner
 from ..planners.recipes.planner import RecipePlanner
+from ..planners.written.planner import Understudy, WrittenPlanner
+from ..settings import Options
 from .bench import Bench
 
 
-def planners_for(bench: Bench) -> list[Planner]:
-    planners: list[Planner] = []
-    if bench.options.planner != "llm":
-        planners.append(RecipePlanner())
+def planners_for(bench: Bench, seconds: float) -> list[Planner]:
+    options, record = bench.options, bench.record
+    planners: list[Planner] = [RecipePlanner()]
+    if options.planner == "llm":
+        planners = [Understudy(planners[0])]
+    if options.llm and options.llm_budget:
+        spent = 0 if record.searched else record.understanding.get("seconds", 0)
+        client = client_for(bench, options)
+        planners.append(WrittenPlanner(client, max(options.llm_budget - spent, 0.1), seconds))
     return planners
+
+
+def client_for(bench: Bench, options: Options) -> Client:
+    """Return a client whose calls and notices join this run's record. Any thread may use it."""
+    record, outbox = bench.record, bench.outbox
+    return Client(options, Ledger(record.notes, outbox.post, record.folder), outbox.notify)

@@ -29,6 +29,7 @@ REPLY_TOKENS = 2_000
 SMALL_REPLY_TOKENS = 1_000
 LEAST_REPLY_TOKENS = 100
 LEAST_PATIENCE = 120
+SLOW_CALL_SECONDS = 20  # a quicker call says more about the delay than about the speed
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 SHARED = {
     "schema": "column names and types, but no values",
@@ -55,6 +56,8 @@ class Client:
         self._optional = {"response_format"} | ({"store"} if service == "openai" else set())
         self._silence = 0.0  # seconds waited since the server last answered
         self._warned = False
+        self.waited = 0.0
+        self.tokens_per_second = 1_000.0  # as the last call found it
 
     def ask(self, prompt: Prompt, left: Callable[[], float] = lambda: math.inf) -> str:
         """Return the whole reply to a prompt, or raise a ModelError once no seconds are `left`."""
@@ -64,11 +67,14 @@ class Client:
             return reply
         if self.failure:
             raise self.failure
+        started = time.monotonic()
         try:
             reply = self._negotiate(prompt, left)
         except Unavailable as failure:
             self.failure = failure
             raise
+        finally:
+            self.waited += time.monotonic() - started
         self.ledger.remember(key, reply)
         return reply
 
@@ -160,15 +166,21 @@ class Client:
         # A silent server gets half the allowance, not all of it.
         allowance = self.options.llm_budget
         patience = min(allowance, max(LEAST_PATIENCE, allowance / 2)) - self._silence
-        started = time.monotonic()
+        started, allowed = time.monotonic(), left()
         try:
             body = post(self.endpoint, request, patience, lambda: left() <= 0)
         except Abandoned:
             waited = time.monotonic() - started
+            if waited < min(patience, allowed) - 1:
+                raise OutOfTime("The call to the language model was stopped.") from None
             self._silence += waited
+            self.tokens_per_second = 0.0
             failure = Unavailable if waited >= patience else OutOfTime
             raise failure(self.endpoint.timed_out) from None
-        self._silence = 0.0
+        self._silence, waited = 0.0, time.monotonic() - started
+        if isinstance(body, dict) and waited > SLOW_CALL_SECONDS:
+            written = _usage(body).get("reply_tokens") or estimate_tokens(_content(body))
+            self.tokens_per_second = written / waited
         return body
 
     def _raise_cap(self, changed: set[str]) -> bool:

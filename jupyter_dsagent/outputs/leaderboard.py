@@ -11,7 +11,11 @@ COLUMNS = ("path", *NUMBERS[:3], "status", "author", "parent", *NUMBERS[3:], "fa
 
 def leaderboard(snapshot: Snapshot) -> pd.DataFrame:
     rows = [_row(snapshot, entry) for entry in snapshot.entries]
-    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(NUMBERS, float))
+    board = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(NUMBERS, float))
+    for note in [note for note in snapshot.notes if note["kind"] == "selection"][-1:]:
+        ranks = {path: rank for rank, path in enumerate(note["paths"], 1)}
+        board.insert(2, "llm_rank", board["path"].map(ranks).astype(float))
+    return board
 
 
 def _row(snapshot: Snapshot, entry: Entry) -> dict[str, object]:

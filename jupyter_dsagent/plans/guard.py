@@ -10,147 +10,36 @@ import re
 import symtable
 from collections.abc import Collection, Iterable, Iterator
 
-IMPORTS = frozenset(
-    [
-        "numpy",
-        "pandas",
-        "sklearn",
-        "scipy",
-        "skrub",
-        "xgboost",
-        "lightgbm",
-        "catboost",
-        "optuna",
-        "__future__",
-        "bisect",
-        "calendar",
-        "collections",
-        "copy",
-        "dataclasses",
-        "datetime",
-        "decimal",
-        "difflib",
-        "enum",
-        "fractions",
-        "functools",
-        "itertools",
-        "json",
-        "math",
-        "numbers",
-        "operator",
-        "re",
-        "statistics",
-        "string",
-        "textwrap",
-        "typing",
-        "unicodedata",
-        "warnings",
-    ]
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+IMPORTS = _names(
+    """numpy pandas sklearn scipy skrub xgboost lightgbm catboost optuna __future__ bisect calendar
+    collections copy dataclasses datetime decimal difflib enum fractions functools itertools
+    json math numbers operator re statistics string textwrap typing unicodedata warnings"""
 )
 CHART_IMPORTS = frozenset({"matplotlib", "seaborn", "statsmodels", "plotly"})
 LONGEST_SOURCE = 30_000
 
-RUNS_TEXT = frozenset(
-    [
-        "eval",
-        "exec",
-        "compile",
-        "__import__",
-        "globals",
-        "locals",
-        "vars",
-        "breakpoint",
-        "get_ipython",
-        "attrgetter",
-        "methodcaller",
-        "get_type_hints",
-        "ForwardRef",
-        "Formatter",
-        "singledispatch",
-        "singledispatchmethod",
-        "query",
-        "import_module",
-        "import_optional_dependency",
-    ]
+RUNS_TEXT = _names(
+    """eval exec compile __import__ globals locals vars breakpoint get_ipython attrgetter
+    methodcaller get_type_hints ForwardRef Formatter singledispatch singledispatchmethod
+    query import_module import_optional_dependency"""
 )
-BUILTINS = frozenset(name for name in dir(builtins) if not name.startswith("_")) - {
-    *RUNS_TEXT,
-    *[
-        "open",
-        "input",
-        "help",
-        "exit",
-        "quit",
-        "license",
-        "copyright",
-        "credits",
-        "setattr",
-        "delattr",
-        "memoryview",
-    ],
-    *["execfile", "runfile"],
-}
+UNSAFE_BUILTINS = RUNS_TEXT | _names(
+    "open input help exit quit license copyright credits setattr delattr execfile runfile"
+)
+BUILTINS = frozenset(name for name in dir(builtins) if not name.startswith("_")) - UNSAFE_BUILTINS
 # Modules that the allowed libraries import, and so expose as attributes.
-BACK_DOORS = frozenset(
-    [
-        "os",
-        "sys",
-        "io",
-        "subprocess",
-        "socket",
-        "shutil",
-        "pathlib",
-        "pickle",
-        "joblib",
-        "builtins",
-        "importlib",
-        "ctypes",
-        "ctypeslib",
-        "f2py",
-        "distutils",
-        "testing",
-        "tests",
-        "conftest",
-        "datasets",
-        "urllib",
-        "requests",
-        "tempfile",
-        "multiprocessing",
-        "inspect",
-        "codecs",
-        "environ",
-        "system",
-        "popen",
-        "npyio",
-        "storages",
-        "artifacts",
-        "externals",
-        "compat",
-        "util",
-        "core",
-        "lib",
-        "libpath",
-        "collective",
-        "tracker",
-        "dask",
-        "spark",
-        "cbook",
-        "backends",
-        "animation",
-        "font_manager",
-        "texmanager",
-        "dviread",
-        "bltns",
-        "gi_frame",
-        "gi_code",
-        "cr_frame",
-        "ag_frame",
-        "tb_frame",
-        "f_globals",
-        "f_locals",
-        "f_builtins",
-        "f_back",
-    ]
+BACK_DOORS = _names(
+    """os sys io subprocess socket shutil pathlib pickle joblib builtins importlib ctypes ctypeslib
+    f2py distutils testing tests conftest datasets urllib requests tempfile multiprocessing
+    inspect codecs environ system popen npyio storages artifacts externals compat util core
+    lib libpath collective tracker dask spark cbook backends animation font_manager
+    texmanager dviread bltns gi_frame gi_code cr_frame ag_frame tb_frame f_globals f_locals
+    f_builtins f_back"""
 )
 FILES = re.compile(
     r"read_(csv|table|fwf|excel|json|html|xml|hdf|feather|parquet|orc|sas|spss|stata|pickle|gbq"
@@ -162,25 +51,9 @@ FILES = re.compile(
     r"|Excel(File|Writer)|HDFStore|Path|Popen|Memory|Parallel|Pool|DMatrix|Dataset|urlopen"
     r"|export_graphviz|TextEncoder|LLMEncoder|TableReport|create_study"
 )
-FILE_KEYWORDS = frozenset(
-    [
-        "buf",
-        "path_or_buf",
-        "fname",
-        "filename",
-        "filepath",
-        "memory",
-        "model_file",
-        "init_model",
-        "train_dir",
-        "out_file",
-        "save_snapshot",
-        "snapshot_file",
-        "forcedsplits_filename",
-        "forcedbins_filename",
-        "machines",
-        "storage",
-    ]
+FILE_KEYWORDS = _names(
+    """buf path_or_buf fname filename filepath memory model_file init_model train_dir out_file
+    save_snapshot snapshot_file forcedsplits_filename forcedbins_filename machines storage"""
 )
 WRITE_WHEN_GIVEN_A_PATH = frozenset({"to_json", "to_html", "to_latex", "to_markdown", "to_string"})
 # pandas calls the method that a string names: X.apply("to_csv", ...).

@@ -1,10 +1,14 @@
 """A scripted chat server on loopback, for the real SDK to talk to."""
 
 import json
+import os
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
+KEY = "sk-test-0123456789abcdef"
 USAGE = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
 
 
@@ -77,6 +81,16 @@ class Server(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+
+@contextmanager
+def serving(answer=None):
+    """Run a server, with the environment pointing at it and at no other."""
+    with Server(answer) as server, mock.patch.dict(os.environ):
+        for name in ("AZURE_OPENAI_ENDPOINT", "OLLAMA_HOST", "DSAGENT_LLM"):
+            os.environ.pop(name, None)
+        os.environ.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY=KEY)
+        yield server
 
 
 class _Handler(BaseHTTPRequestHandler):

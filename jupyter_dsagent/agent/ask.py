@@ -1,0 +1,217 @@
+"""A conversation about the user's tables and run: answers in words, and analyses as cells."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import ModuleType
+from typing import Any, Protocol
+
+import pandas as pd
+
+from ..llm.client import Client
+from ..llm.columns import LEGENDS, describe, example_rows
+from ..llm.failures import BadReply
+from ..llm.privacy import Privacy
+from ..llm.prompt import Elastic, Prompt, clipped, leading
+from ..llm.replies import code_blocks, prose
+from ..planners.written.briefing import Briefing
+from ..planners.written.writer import REPAIRS, libraries
+from ..plans.fingerprint import digest, fingerprint
+from ..plans.guard import CHART_IMPORTS, bound_names, changed_variables, violations
+from ..record.snapshot import Snapshot
+from ..runtime.errors import DSAgentError
+from ..settings import Options
+from .session import Session
+from .team import client_for
+
+MOST_STEPS = 8
+TABLES_SHOWN = 5
+TURN_TOKENS = 350
+
+
+class Outcome(Protocol):
+    """What came of running one cell."""
+
+    @property
+    def output(self) -> str: ...
+    @property
+    def error(self) -> str | None: ...
+    @property
+    def images(self) -> tuple[bytes, ...]: ...
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    text: str
+    cells: tuple[str, ...] = ()  # analysis code, one step each
+    images: tuple[bytes, ...] = field(default=(), repr=False)
+    replayed: bool = False  # given before, so no model was called
+
+    def __str__(self) -> str:
+        return "\n\n".join([self.text, *self.cells]).strip()
+
+    def as_note(self) -> dict[str, Any]:
+        images = [base64.b64encode(image).decode() for image in self.images]
+        code = "\n".join(self.cells)
+        return {"question": self.question, "answer": self.text, "code": code, "images": images}
+
+
+# Each conversation's turns in this kernel. After a restart, replaying the cells restores them.
+_TURNS: dict[object, list[Answer]] = defaultdict(list)
+
+
+class Conversation:
+    """`name` says whose memory this is. Without `execute`, code is handed back unrun."""
+
+    def __init__(
+        self,
+        name: object,
+        client: Client,
+        namespace: Mapping[str, Any],
+        snapshot: Snapshot | None = None,
+        execute: Callable[[str], Outcome] | None = None,
+    ) -> None:
+        if execute and client.options.review:
+            raise DSAgentError("--review runs nothing model-written. Leave out --run or --review.")
+        self.client, self.namespace, self.execute = client, dict(namespace), execute
+        self.share, self.turns = client.options.share, _TURNS[name]
+        self.briefing = snapshot and Briefing(snapshot, self.share)
+        self.ignored = (*client.options.ignore, *(snapshot.task.ignore if snapshot else ()))
+        frames = {n: v for n, v in namespace.items() if isinstance(v, pd.DataFrame) and n[0] != "_"}
+        self.frames = dict(sorted(frames.items(), key=lambda item: -item[1].size))
+        self.privacy = Privacy(list(self.frames.values()), self.share, self.ignored)
+
+    def ask(self, question: str) -> Answer:
+        if not (question := question.strip()):
+            raise DSAgentError("There is no question. Write it below `%%dsagent ask`.")
+        earlier = [turn for turn in self.turns if turn.question != question]
+        key = self._key(question, earlier)
+        record, known = self.client.ledger.recall(key) or (None, None)
+        # A question's first asking in a kernel is a Run All, which must call no model.
+        if known and (len(earlier) == len(self.turns) or record == self._record(question)):
+            for cell in known["cells"] if self.execute else ():
+                self.execute(cell)  # type: ignore[misc]
+            answer = Answer(**known, replayed=True)
+        else:
+            answer = self._converse(question, earlier)
+            kept = {"question": question, "text": answer.text, "cells": answer.cells}
+            self.client.ledger.remember(key, (self._record(question), kept))
+        self.turns[:] = [*earlier, answer]
+        return answer
+
+    def _key(self, question: str, earlier: list[Answer]) -> str:
+        before = [turn.question for turn in earlier[-1:]]
+        tables = fingerprint(list(self.frames.values())[:1])
+        settings = self.client.endpoint.model, self.share, bool(self.execute), bool(self.briefing)
+        return digest(question, before, tables, settings)
+
+    def _converse(self, question: str, earlier: list[Answer]) -> Answer:
+        """Each step is written from the results so far, and a failed one is written again."""
+        values = self._values(question, earlier)
+        own = [cell for turn in earlier for cell in turn.cells]
+        kept: list[str] = []
+        images: list[bytes] = []
+        steps: list[str] = []
+        failures = 0
+        while True:
+            last = failures > REPAIRS or len(steps) >= MOST_STEPS
+            step = len(steps) + 1 if self.execute else 0
+            progress = {"step": step, "last": last, "steps": clipped("\n\n".join(steps[::-1]))}
+            reply = self.client.ask(Prompt("ask", values | progress))
+            cells = code_blocks(reply)[: 1 if self.execute else MOST_STEPS]
+            if not cells or (last and self.execute):
+                return Answer(question, prose(reply) or "No answer came.", (*kept,), (*images,))
+            error = self._objection(cells, own + kept)
+            if self.execute and not error:
+                outcome = self.execute(cells[0])
+                error = outcome.error and self.privacy.error(outcome.error, cells[0])
+            if error and last:
+                raise BadReply(f"The language model's code was not inserted: {error}")
+            if not (error or self.execute):
+                return Answer(question, prose(reply), tuple(cells))
+            failures = failures + 1 if error else 0
+            if not error:
+                kept += cells
+                images += outcome.images
+            result = f"It failed: {error}" if error else self._result(outcome)
+            steps.append(f"Step {len(steps) + 1}:\n{''.join(cells)}{result}")
+
+    def _objection(self, cells: list[str], own: list[str]) -> str | None:
+        """Why these cells may not run, one after another, after the conversation's `own`."""
+        imports = {*CHART_IMPORTS, *self.client.options.allow_import}
+        for cell in cells:
+            made = {name for earlier in own for name in bound_names(earlier)}
+            if found := violations(cell, imports, {*self.frames, *made, "display"}):
+                return "; ".join(found[:5])
+            users = [n for n, value in self.namespace.items() if not _is_imported(value)]
+            if changed := changed_variables(cell, set(users) - made):
+                return f"it changes the user's {', '.join(changed)}; use new names"
+            own = [*own, cell]
+        return None
+
+    def _result(self, outcome: Outcome) -> str:
+        drawn = f"\nIt drew {len(outcome.images)} chart(s)." if outcome.images else ""
+        return f"It printed:\n{self.privacy.output(outcome.output) or '(nothing)'}{drawn}"
+
+    def _values(self, question: str, earlier: list[Answer]) -> dict[str, Any]:
+        memory = [f"User: {turn.question}\nYou: {turn}" for turn in reversed(earlier)]
+        return {
+            "title": " ".join(question.split())[:60],
+            "question": clipped(question),
+            "record": leading(self._record(question)),
+            "legend": LEGENDS[self.share],
+            "tables": self._tables,
+            "memory": leading([clipped(turn)(TURN_TOKENS) for turn in memory]),
+            "libraries": libraries("matplotlib", *self.client.options.allow_import),
+        }
+
+    def _record(self, question: str) -> list[str]:
+        return list(self.briefing.record(question)) if self.briefing else []
+
+    def _tables(self, tokens: int) -> str:
+        """The largest table gets half of the room, the next half of what is left, and so on."""
+        parts = self._table_parts
+        return "\n".join(
+            part(tokens >> min(number, len(parts) - 1)) for number, part in enumerate(parts, 1)
+        )
+
+    @cached_property
+    def _table_parts(self) -> list[Elastic]:
+        return [self._table(*item) for item in list(self.frames.items())[:TABLES_SHOWN]]
+
+    def _table(self, name: str, frame: pd.DataFrame) -> Elastic:
+        frame = frame.loc[:, ~frame.columns.duplicated() & ~frame.columns.isin(self.ignored)]
+        columns, rows = describe(frame, self.share), example_rows(frame, self.share)
+
+        def parts(tokens: int) -> Iterator[str]:
+            yield f"`{name}`, a DataFrame of {len(frame):,} rows:"
+            yield (examples := rows(tokens // 3))
+            yield columns(tokens * 2 // 3 if examples else tokens)
+
+        return lambda tokens: "\n".join(filter(None, parts(tokens)))
+
+
+def ask_run(
+    session: Session,
+    question: str,
+    options: Options,
+    namespace: Mapping[str, Any],
+    execute: Callable[[str], Outcome] | None = None,
+) -> Answer:
+    """Ask with the run's record at hand, and add the answer to that record."""
+    bench, snapshot = session.bench, session.snapshot()
+    with bench.working():
+        client = client_for(bench, options)
+        answer = Conversation(bench.record.id, client, namespace, snapshot, execute).ask(question)
+    if not answer.replayed:
+        session.note("answer", **answer.as_note())
+    return answer
+
+
+def _is_imported(value: object) -> bool:
+    """Whether a cell could import this again with no loss to the user."""
+    is_library_code = callable(value) and getattr(value, "__module__", "__main__") != "__main__"
+    return isinstance(value, ModuleType) or (is_library_code and hasattr(value, "__name__"))

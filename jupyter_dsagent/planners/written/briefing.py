@@ -1,0 +1,142 @@
+"""What a model is told about a run. All of it passes the privacy filter here."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...llm.columns import COMMON, LEGENDS, describe, example_rows
+from ...llm.privacy import Privacy
+from ...llm.prompt import Elastic, clipped, leading
+from ...plans.plan import Plan
+from ...record.result import Entry
+from ...record.snapshot import Snapshot
+from .residuals import weak_spots
+
+DESCRIPTION_TOKENS = 700
+COLUMN_TOKENS = 1_500
+HISTORY_TOKENS = 600
+CLASSES_SHOWN = 10
+PATHS_SHOWN = 6
+
+
+class Briefing:
+    def __init__(self, snapshot: Snapshot, share: str) -> None:
+        self.snapshot, self.share = snapshot, share
+
+    @cached_property
+    def privacy(self) -> Privacy:
+        return Privacy([self.snapshot.table.frame], self.share, self.snapshot.task.ignore)
+
+    def context(self) -> dict[str, Any]:
+        """The values of `_task.txt`."""
+        description = self.privacy.notes(self.snapshot.source.description or "")
+        return {
+            "task": clipped(self.task()),
+            "words": clipped(self.privacy.names(self.snapshot.words)),
+            "description": clipped(clipped(description)(DESCRIPTION_TOKENS)),
+        }
+
+    def task(self) -> str:
+        table, task = self.snapshot.table, self.snapshot.task
+        direction = "higher" if table.metric.higher_is_better else "lower"
+        sentences = [
+            f"Predict {', '.join(map(repr, task.target))} ({task.kind}{self._outcomes()}) from "
+            f"{len(table.X):,} rows, scored by {table.metric.name} ({direction} is better)."
+        ]
+        if task.transform == "log":
+            sentences.append("Plans are fitted on log1p of the target.")
+        if task.time:
+            sentences.append(f"Validation runs forward along {', '.join(map(repr, task.time))}.")
+        if task.group:
+            sentences.append(f"New rows come from unseen values of {task.group!r}.")
+        if task.weight:
+            sentences.append("Rows are weighted, so an estimator must take sample_weight.")
+        if task.models:
+            sentences.append(f"Only these models are allowed: {', '.join(task.models)}.")
+        return self.privacy.names(" ".join(sentences))
+
+    def columns(self, frame: pd.DataFrame, focus: str = "") -> dict[str, Any]:
+        """The values of `_columns.txt`. Columns that the text `focus` names get the detail."""
+        table = self.snapshot.table
+        y = None if table.problem.kind == "multiclass" else table.truth[frame.index, 0]
+        # One-hot columns are named after values, which may be rare ones.
+        frame = frame[[n for n in frame if n in table.X or self.privacy.prose(n) == n]]
+        named = [name for name in frame if name in focus]
+        lines = describe(frame, self.share, ids=table.problem.ids, y=y, focus=named)
+        return {
+            "legend": LEGENDS[self.share],
+            "columns": lambda tokens: lines(min(tokens, COLUMN_TOKENS)),
+            "rows": example_rows(frame, self.share),
+        }
+
+    def source(self, plan: Plan | None) -> Elastic:
+        return clipped(self.privacy.code(plan.source).rstrip() if plan else "")
+
+    def history(self, stage: str) -> Elastic:
+        """Every plan with its result, those of this stage first."""
+        plans = sorted(self.snapshot.plans.values(), key=lambda plan: plan.stage != stage)
+        lines = leading([self._result(plan) for plan in plans])
+        return lambda tokens: lines(min(tokens, HISTORY_TOKENS))
+
+    def record(self, question: str) -> Iterator[str]:
+        """The run in lines, the most telling first, with the code of the plans that are named."""
+        snapshot, show = self.snapshot, self.snapshot.table.metric.format
+        yield self.task()
+        if blend := snapshot.blend:
+            low, high = map(show, (blend.estimate.low, blend.estimate.high))
+            yield (
+                f"The ensemble scores {show(blend.score)} out of fold, and a constant guess "
+                f"{show(blend.constant)}. Expect {show(blend.estimate.value)} on new rows (90% "
+                f"interval {low} to {high}). Its weights:"
+            )
+            yield from (f"{member.weight:.2f} * {member.path}" for member in blend.used)
+        for plan in snapshot.plans.values():
+            if plan.name in question:
+                yield f"The cell of {plan.name}:\n{self.source(plan)(HISTORY_TOKENS)}"
+        yield from (f"Finding: {self.privacy.prose(f.message)}" for f in snapshot.findings)
+        for rank, entry in enumerate(snapshot.ranked[:PATHS_SHOWN], 1):
+            yield f"Rank {rank}, {self._score(entry)}: {entry.path}"
+        if blend:
+            yield weak_spots(snapshot.table, blend.predictions, self.share)
+        yield from (self._result(plan) for plan in snapshot.plans.values())
+
+    def _result(self, plan: Plan) -> str:
+        return f"{self.summary(plan)} -> {self._outcome(plan)}"
+
+    def summary(self, plan: Plan) -> str:
+        return f"{plan.name}: {self.privacy.prose(plan.summary)}"
+
+    def failure(self, entry: Entry, shown: str = "") -> str:
+        failure = entry.result and entry.result.failure
+        return self.privacy.error(failure or "", shown)
+
+    def _outcome(self, plan: Plan) -> str:
+        entries = [entry for entry in self.snapshot.entries if plan.name in entry.path]
+        if not entries or entries[0].status == "edited":
+            return "not measured"
+        if entries[0].score is None:
+            return f"{entries[0].status}: {self.failure(entries[0]).partition(chr(10))[0][:120]}"
+        for entry in entries if plan.stage == "features" else ():
+            without = self.snapshot.entry(entry.path.without(plan.name))
+            if entry.score is not None and without and without.score is not None:
+                return f"{self._score(entry)}, against {self._score(without)} without it"
+        return f"{self._score(entries[0])} at best"
+
+    def _score(self, entry: Entry) -> str:
+        assert entry.score is not None
+        return self.snapshot.table.metric.format(entry.score)
+
+    def _outcomes(self) -> str:
+        problem, y = self.snapshot.table.problem, self.snapshot.table.truth[:, 0]
+        if self.share == "schema" or problem.kind == "regression":
+            return ""
+        if problem.kind != "multiclass":
+            return f", {y.mean():.0%} positive"
+        labels: Sequence[Any] = problem.classes[0]
+        counts = np.bincount(y.astype(int), minlength=len(labels))
+        common = [i for i in np.argsort(-counts)[:CLASSES_SHOWN] if counts[i] >= COMMON]
+        shares = "".join(f", {labels[i]!r} {counts[i] / len(y):.0%}" for i in common)
+        return f" with {len(labels)} classes{shares}"

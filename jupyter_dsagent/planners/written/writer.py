@@ -1,0 +1,169 @@
+"""The roles that write a plan: planner, coder and repairer, with the checks between them."""
+
+import re
+from importlib.util import find_spec
+from typing import Any
+
+import pandas as pd
+import sklearn
+
+from ...llm.client import Client
+from ...llm.columns import SAMPLE_ROWS
+from ...llm.failures import ModelError
+from ...llm.prompt import Prompt, clipped
+from ...plans.compiling import free_names, imported_modules
+from ...plans.guard import bound_names, violations
+from ...plans.plan import Plan, PlanPath
+from ...record.snapshot import Snapshot
+from ..base import YARDSTICK, Probe, Proposal
+from .briefing import Briefing
+from .drafts import IDEAS, code_in, coded, defined_name, ideas_in, refused
+from .families import outside_families
+
+REPAIRS = 3
+REVIEW = "Model-written plans are not run under --review. Read each cell, and run it to measure it."
+BOOSTERS = ("xgboost", "lightgbm", "catboost")
+BASELINES = {"preprocess": "preprocess/base", "model": YARDSTICK}
+
+
+class Writer:
+    """Writes plans for paths of one snapshot. A plan is always checked on the path given."""
+
+    def __init__(
+        self,
+        client: Client,
+        snapshot: Snapshot,
+        probe: Probe,
+        repairs_left: dict[str, int] | None = None,
+    ) -> None:
+        self.repairs_left = {} if repairs_left is None else repairs_left
+        self.drafts: dict[str, Plan] = {}  # plans on the path that the run does not have yet
+        self.client, self.snapshot, self.probe = client, snapshot, probe
+        self.options = client.options
+        self.briefing = Briefing(snapshot, client.options.share)
+        self._inputs: dict[PlanPath, pd.DataFrame] = {}
+
+    def ideas(self, stage: str, path: PlanPath, count: int) -> list[Plan]:
+        """Ask for up to `count` plans that would join this path."""
+        prompt = Prompt("plan", self._values(f"{stage}/?", path, count=count), IDEAS)
+        return ideas_in(self.client.ask(prompt, self.probe.seconds_left), stage)[:count]
+
+    def code(self, idea: Plan, path: PlanPath) -> Plan:
+        """Write the code for a plan that has only a docstring."""
+        reason = clipped(self.briefing.privacy.names(idea.reason))
+        return coded(idea, self._write("code", idea, path, idea.reason, reason=reason))
+
+    def rewrite(
+        self, role: str, new: Plan, path: PlanPath, old: Plan | None, **values: Any
+    ) -> Plan:
+        """Write `new` as a change to `old`, with a docstring of its own."""
+        values |= {
+            "source": self.briefing.source(old),
+            "parent": old and old.name,
+            "path": str(path),
+        }
+        return coded(new, self._write(role, new, path, **values), keep_reason=False)
+
+    def validate(
+        self, plan: Plan, path: PlanPath, failure: str | None = None, repairs: int = REPAIRS
+    ) -> Proposal:
+        """Check a plan and have it repaired. One that stays broken is proposed as a failure."""
+        failure = failure or self._check(plan, path)
+        attempts = 1
+        while failure and attempts <= repairs:
+            try:
+                plan = self._repair(plan, path, failure, attempts)
+            except ModelError as error:
+                self.probe.notify(str(error))
+                break
+            failure = self._check(plan, path)
+            attempts += 1
+        self.probe.note("written", plan=plan.name, attempts=attempts, passed=failure is None)
+        if failure and (objection := self._objection(plan)):
+            plan = refused(plan, objection)
+        if failure is None:
+            self.repairs_left[plan.name] = repairs + 1 - attempts
+        if failure is None and self.options.review:
+            self.probe.notify(REVIEW)
+            return Proposal((plan,), None)
+        return Proposal((plan,), path, self._seconds(plan), failure=failure)
+
+    def _check(self, plan: Plan, path: PlanPath) -> str | None:
+        if objection := self._objection(plan):
+            return objection
+        drafts = [*self.drafts.values(), plan]
+        return None if self.options.review else self.probe.dry_run(path, drafts)
+
+    def _objection(self, plan: Plan) -> str | None:
+        """Why this text may not run. A revision may use what the plan that it revises uses."""
+        imports, names = set(self.options.allow_import), {"np", "pd"}
+        if (parent := self.snapshot.plans.get(plan.parent or "")) and parent.author != "model":
+            imports |= imported_modules(parent)
+            names |= set(free_names(parent.source))
+        found = violations(plan.source, imports, names)
+        if not found and (wanted := defined_name(plan.stage)) not in bound_names(plan.source):
+            found = [f"the reply held no Python that defines `{wanted}`"]
+        if outside := outside_families(plan.source, self.snapshot.task.models):
+            found.append(f"the task's `models` does not allow {', '.join(outside)}")
+        return f"{plan.name} was not run: {'; '.join(found[:5])}." if found else None
+
+    def _repair(self, plan: Plan, path: PlanPath, failure: str, attempt: int) -> Plan:
+        privacy = self.briefing.privacy
+        # The model wrote this text, so only what was withheld from it needs hiding again.
+        shown = privacy.withhold(plan.source)
+        error = clipped(privacy.error(failure, shown))
+        values = {"source": clipped(shown), "error": error, "attempt": attempt}
+        return coded(plan, self._write("repair", plan, path, plan.source, **values))
+
+    def _write(
+        self, role: str, plan: Plan, path: PlanPath, focus: str = "", /, **values: Any
+    ) -> str:
+        values = self._values(plan.name, path, focus, **values)
+        reply = self.client.ask(Prompt(role, values), self.probe.seconds_left)
+        return self.briefing.privacy.restore(code_in(reply, plan.stage))
+
+    def _values(
+        self, name: str, path: PlanPath, focus: str = "", /, **values: Any
+    ) -> dict[str, Any]:
+        stage, briefing = name.partition("/")[0], self.briefing
+        model = next(iter(path.of("model")), "")
+        example = model if stage == "tune" else BASELINES.get(stage, "")
+        baseline = briefing.source(self.snapshot.plans.get(example))
+        columns = briefing.columns(self._input(name, path), focus)
+        return {
+            **briefing.context(),
+            **columns,
+            "name": name,
+            "stage": stage,
+            "tuned": model,
+            "alone": self.options.planner == "llm",
+            "baseline": baseline,
+            "source": "",
+            "history": briefing.history(stage),
+            "estimator": "classifier" if self.snapshot.task.kind != "regression" else "regressor",
+            "libraries": libraries(*self.options.allow_import),
+            **values,
+        }
+
+    def _input(self, name: str, path: PlanPath) -> pd.DataFrame:
+        """What a plan receives on a path. One that is not on it yet would come last in its stage."""
+        placed = path.plus(name).steps.labels
+        steps = PlanPath(placed[: placed.index(name)] if name in placed else placed)
+        if steps not in self._inputs:
+            is_known = steps.labels and all(step in self.snapshot.plans for step in steps.names)
+            frame = self.probe.input(steps, SAMPLE_ROWS) if is_known else self.snapshot.table.X
+            self._inputs[steps] = frame
+        return self._inputs[steps]
+
+    def _seconds(self, plan: Plan) -> float:
+        yardstick = [r.seconds for r in self.snapshot.results if YARDSTICK in r.path] or [1.0]
+        return min(yardstick) * (1 if plan.stage in ("preprocess", "features") else 3)
+
+
+def libraries(*extra: str) -> str:
+    """What code may import, with the versions whose interfaces have changed lately."""
+    pandas, scikit = (re.sub(r"^(\d+\.\d+).*", r"\1", m.__version__) for m in (pd, sklearn))
+    installed = [name for name in BOOSTERS if find_spec(name)]
+    return ", ".join(
+        [f"pandas {pandas}", "numpy", "scipy", f"sklearn {scikit}", *installed, *extra]
+    )
