@@ -1,7 +1,7 @@
 """The fitted ensemble, as a scikit-learn estimator."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
@@ -18,7 +18,7 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from .cells import Cell
+from .cells import Cell, PlanError
 from .decision import Decision
 from .errors import DSAgentError, listed
 from .fitting import FittedPath, fit_path, target_rows
@@ -260,6 +260,18 @@ def _dump_by_value(value: Any) -> bytes:
         cloudpickle.unregister_pickle_by_value(package)
 
 
+def _applied(plan: str, action: Callable[[pd.DataFrame], Any], X: pd.DataFrame) -> Any:
+    try:
+        return action(X)
+    except DSAgentError:
+        raise
+    except Exception as error:
+        raise PlanError(
+            f"{plan} failed on these rows with {type(error).__name__}: {error}. Mend the rows, "
+            "or make the plan allow for them."
+        ) from error
+
+
 def _weighted_mean(paths: Sequence[FittedPath], shares: np.ndarray, X: pd.DataFrame) -> np.ndarray:
     """Blend one fold's paths, running the steps that they share only once."""
     outputs: dict[tuple[int, ...], pd.DataFrame] = {(): X}
@@ -269,6 +281,6 @@ def _weighted_mean(paths: Sequence[FittedPath], shares: np.ndarray, X: pd.DataFr
         for step in path.steps:
             before, done = done, (*done, id(step))
             if done not in outputs:
-                outputs[done] = step.transform(outputs[before])
-        predictions.append(path.model.predict(outputs[done]))
+                outputs[done] = _applied(step.name, step.transform, outputs[before])
+        predictions.append(_applied(path.model.name, path.model.predict, outputs[done]))
     return np.tensordot(shares, predictions, axes=1)
