@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import pandas as pd
 
-from ..runtime.errors import DSAgentError, listed
+from ..runtime.errors import DSAgentError, listed, suggest
 from ..runtime.problem import Kind
 from ..settings import Options
 from ..tables.competition import Source
@@ -17,7 +17,7 @@ from ..task.sizing import size_findings, sized
 from ..task.table import named_columns, resolved
 from ..task.targets import guess_kind
 from ..task.task import Task, default_transform
-from .instructions import unheeded
+from .instructions import FAMILIES, unheeded
 from .words import metrics_named, sentences, target_candidates
 
 USUAL_TARGETS = ("target", "label", "y")
@@ -57,6 +57,9 @@ def understand(
 
 def _stated_task(source: Source, target: Sequence[Any], words: str, options: Options) -> Task:
     frame = source.frame
+    for family in options.models:
+        if family not in FAMILIES:
+            raise DSAgentError(f"There is no model {family!r}. {suggest(family, FAMILIES)}")
     targets = named_columns(target, frame.columns, "target") or _target(source, words)
     metric = options.metric if options.metric is not None else _metric(source, words)
     kind = cast(Kind, options.kind) or guess_kind(
@@ -106,7 +109,7 @@ def _target(source: Source, words: str) -> tuple[str, ...]:
         return tuple(found)
     if found:
         raise DSAgentError(
-            f"Which column is the target: {listed(found)}? Name it, as in {flag('target', found[0])}."
+            f"Which column is the target: {listed(found)}? Say so: {flag('target', found[0])}."
         )
     cause = "The words name no column to predict" if words.strip() else "No target is named"
     raise DSAgentError(f"{cause}. Give `--target COL`, with one of {listed(columns)}.")
@@ -127,7 +130,7 @@ def _metric(source: Source, words: str) -> str | None:
     named = metrics_named(words, columns)
     if len(named) > 1:
         raise DSAgentError(
-            f"Which metric should decide: {listed(named)}? Name it, as in {flag('metric', named[0])}."
+            f"Which metric should decide: {listed(named)}? Say so: {flag('metric', named[0])}."
         )
     scoring = (
         sentence

@@ -134,8 +134,8 @@ def metrics_named(text: str, columns: Iterable[str] = ()) -> list[str]:
     scorers = {name.removeprefix("neg_") for name in get_scorer_names() if "_" in name}
     found = []
     for sentence in sentences(text.lower()):
-        for pattern, name in PHRASES:
-            sentence = re.sub(pattern, name, sentence)
+        for pattern, plain in PHRASES:
+            sentence = re.sub(pattern, plain, sentence)
         words = re.findall(r"[\w^']+", sentence)
         start = 0
         while start < len(words):

@@ -41,15 +41,16 @@ def clean_labels(column: pd.Series) -> pd.Series:
     texts = [spell(label).strip() for label in labels]
     # Single letters such as "a" and "A" are often codes for different things.
     fold = str.casefold if len(texts) <= 8 or any(len(text) > 1 for text in texts) else str
-    usual: dict[str, str] = {}
+    usual: dict[str, object] = {}
     for position in np.argsort(-counts, kind="stable"):
         usual.setdefault(fold(texts[position]), texts[position])
     if len(usual) == len(labels) and all(isinstance(label, str) for label in labels):
         usual = {fold(text): label for text, label in zip(texts, labels, strict=True)}
     merged = [np.nan if text.casefold() in NO_LABEL else usual[fold(text)] for text in texts]
-    return pd.Series(
-        np.array([*merged, np.nan], dtype=object)[codes], values.index, name=values.name
-    )
+    if merged == labels:
+        return values
+    by_code = np.array([*merged, np.nan], dtype=object)
+    return pd.Series(by_code[codes], values.index, name=values.name)
 
 
 def clean_numbers(column: pd.Series) -> pd.Series:

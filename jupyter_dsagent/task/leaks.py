@@ -12,6 +12,7 @@ from .signal import Evidence, Outcome, correlation, ranks
 
 # Shares of the target explained. Honest columns reach 0.94 of a quantity (carat, of a price).
 SUSPECT_OF_CLASSES = 0.85
+SUSPECT_OF_VERDICT = 0.65
 SUSPECT_OF_MANY_CLASSES = 0.95
 SUSPECT_OF_QUANTITY = 0.97
 CERTAIN_OF_CLASSES = 0.995
@@ -71,15 +72,23 @@ class _Search:
             return max(known.by_level(values), self.outcome.by_level(numbers))
         share = known.along(values)
         if share > 0.5 and not known.labels:
-            return max(share, correlation(ranks(values), known.values) ** 2)
+            return max(share, _agreement(values, known))
         return share
 
     def _by_values(self, name: str) -> Leak | None:
         share, target = self.shares.get(name, 0.0), self.outcome.name
-        if share < self.suspect:
+        if share < self.suspect and not self._is_verdict(name):
             return self._in_bands(name) if share > 0.5 else None
         text = f"{name!r} alone explains {percent(share)} of the variation in {target!r}."
         return Leak(name, text, share >= self.certain and self._is_copy(name))
+
+    def _is_verdict(self, name: str) -> bool:
+        """Whether a few levels, such as a rating or a status, say far more than other columns."""
+        share = self.shares.get(name, 0.0)
+        if len(self.outcome.labels) != 2 or share < SUSPECT_OF_VERDICT:
+            return False
+        others = max((value for other, value in self.shares.items() if other != name), default=1)
+        return self.profile[name].distinct <= FEW_LEVELS and others < share / 3
 
     def _is_copy(self, name: str) -> bool:
         """Tell a recoding of the target from an honest cause that leaves little to chance."""
@@ -91,7 +100,7 @@ class _Search:
         present = ~np.isnan(numbers)
         known, values = self.outcome.where(present), numbers[present]
         if not classes:
-            agreement = correlation(ranks(values), known.values) ** 2
+            agreement = _agreement(values, known)
             is_clock = column.order and column.whole and column.distinct >= len(self.evidence.X)
             exact = agreement >= EXACT and not is_clock
             return exact or (agreement >= self.certain and self._stands_out([name]))
@@ -129,12 +138,12 @@ class _Search:
             text = f"Whether {name!r} is empty explains {percent(share)} of the variation in"
             return Leak(name, f"{text} {target!r}.", share >= self.certain)
         for side, state in ((~empty, "filled in"), (empty, "empty")):
-            if (text := self._one_class(side)) is not None:
-                return Leak(name, f"Where {name!r} is {state}, {text}.")
+            if leak := self._one_class(name, side, state):
+                return leak
         return None
 
-    def _one_class(self, side: np.ndarray) -> str | None:
-        """Describe rows that share one class far more often than chance would have it."""
+    def _one_class(self, name: str, side: np.ndarray, state: str) -> Leak | None:
+        """Look for rows that share one class far more often than chance would have it."""
         if not self.outcome.labels or not side.any():
             return None
         counts = np.bincount(self.outcome.values[side])
@@ -143,16 +152,24 @@ class _Search:
         strays = (rows - counts[label]) / rows
         if strays > (1 - PURE) * (1 - usual) or counts[label] * np.log(usual) > LOG_CHANCE:
             return None
-        return (
-            f"{self.outcome.name!r} is {self.outcome.labels[label]!r} in {counts[label]:,} of "
-            f"{rows:,} rows, against {percent(usual)} overall"
+        text = (
+            f"Where {name!r} is {state}, {self.outcome.name!r} is {self.outcome.labels[label]!r} "
+            f"in {counts[label]:,} of {rows:,} rows, against {percent(usual)} overall."
         )
+        return Leak(name, text, np.array_equal(side, self.outcome.values == label))
 
     def _together(self, names: list[str]) -> Iterator[Leak]:
         columns = {name: self.evidence.numbers(name) for name in names}
         while formula := find_formula(columns, self.outcome.raw):
             certain = formula.is_plain and self._stands_out(formula.columns)
+            reason = f"{self.outcome.name!r} follows from {formula.text}"
             for name in formula.columns:
-                text = f"{name!r} is part of the target: {self.outcome.name!r} follows from {formula.text}."
-                yield Leak(name, text, certain)
+                yield Leak(name, f"{name!r} is part of the target: {reason}.", certain)
                 del columns[name]
+
+
+def _agreement(values: np.ndarray, quantity: Outcome) -> float:
+    """The R² of the ranks, or of the values: noise on a skewed target blurs only the ranks."""
+    by_rank = correlation(ranks(values), quantity.values) ** 2
+    # One outlier can carry the R² of the values, so the ranks must bear it out.
+    return max(by_rank, correlation(values, quantity.raw) ** 2) if by_rank > 0.7 else by_rank

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..runtime.errors import DSAgentError, listed
@@ -38,6 +40,14 @@ def findings_for(
     return Review.of(frame, task, source).findings(task)
 
 
+def findings_without_target(source: Source) -> tuple[Finding, ...]:
+    """Return what can be said of a table before a target is chosen."""
+    frame, problem = source.frame, Problem((), "regression")
+    evidence = Evidence.of(Schema.of(frame).conform(frame), np.empty((len(frame), 0)), problem)
+    review = Review(frame, frame, problem, evidence, [], source.notes, None)
+    return review.findings(review.settled(Task((), "regression", "rmse"), keep=()))
+
+
 @dataclass(frozen=True, eq=False)
 class Review:
     frame: pd.DataFrame
@@ -65,18 +75,19 @@ class Review:
         profile = self.evidence.profile
         free = set(task.model_inputs(profile)) - set(keep)
         leaks = [leak.column for leak in self.leaks if leak.certain]
-        constants = profile.names("constant")
+        constants, ids = profile.names("constant"), profile.names("identifier")
         steps = (
             ("ignore", self._unavailable()),
             ("ignore", constants if len(constants) <= MOST_NAMED else []),
             ("ignore", leaks),
-            ("ids", profile.names("identifier")),
+            ("ids", ids),
         )
         for setting, found in steps:
             names = [name for name in found if name in free]
             # Some column must remain to learn from.
-            if set(task.model_inputs(profile)) - {*names, *constants}:
-                task = replace(task, **{setting: (*getattr(task, setting), *names)})
+            if set(task.model_inputs(profile)) - {*names, *constants, *ids}:
+                change: dict[str, Any] = {setting: (*getattr(task, setting), *names)}
+                task = replace(task, **change)
                 free -= set(names)
         return task
 

@@ -57,10 +57,10 @@ class Outcome:
         steps = np.diff(self.values[np.argsort(numbers, kind="stable")])
         if self.labels:
             # Even a perfect column passes once from each class to the next.
-            total = np.count_nonzero(steps) - (np.count_nonzero(np.bincount(self.values)) - 1)
+            total = float(np.count_nonzero(steps) - np.count_nonzero(np.bincount(self.values)) + 1)
         else:
-            total = steps @ steps
-        return max(0.0, 1 - float(total) / pairs / self.spread)
+            total = float(steps @ steps)
+        return max(0.0, 1 - total / pairs / self.spread)
 
     def by_level(self, levels: np.ndarray) -> float:
         """The share explained by a column's levels, in the way of an adjusted R²."""
@@ -150,6 +150,11 @@ def shuffled_rows(n_rows: int, most: int) -> np.ndarray:
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:
     """The size of Pearson's correlation, or 0 where it is undefined."""
-    first, second = first - first.mean(), second - second.mean()
+    first, second = (_centred(values) for values in (first, second))
     scale = np.sqrt((first @ first) * (second @ second))
     return abs(float(first @ second / scale)) if scale else 0.0
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    scaled = values / (np.abs(values).max() or 1)  # so that squares cannot overflow
+    return scaled - scaled.mean()

@@ -80,7 +80,7 @@ def dependences(evidence: Evidence, task: Task, duplicates: Duplicates) -> Itera
         yield time
     if task.group or task.group_duplicates:
         return
-    if entity := _entity(evidence, columns):
+    if evidence.outcomes and (entity := _entity(evidence, columns)):
         yield entity
     if duplicates.repeated >= DUPLICATES_WORTH_GROUPING:
         text = f"{percent(duplicates.repeated)} of the rows repeat the inputs of another row."

@@ -22,6 +22,8 @@ def target_findings(
     frame: pd.DataFrame, truth: np.ndarray, problem: Problem, task: Task
 ) -> Iterator[Finding]:
     """`frame` is the user's own, and `truth` is that of the rows in use."""
+    if not task.target:
+        return
     raw = frame[list(task.target)]
     clean = clean_targets(raw, problem.is_classification)
     if dropped := int(clean.isna().any(axis=1).sum()):

@@ -22,10 +22,10 @@ YES = ("1", "true", "yes", "y", "t", "positive", "pos")
 def guess_kind(y: pd.DataFrame, classification: bool | None = None) -> Kind:
     """Tell the kind from the target columns. `classification` is what the metric settles."""
     if classification is None:
-        verdicts = {name: _holds_classes(column) for name, column in y.items()}
-        classification = all(verdicts.values())
-        if len(verdicts) > 1 and all(type_of(column) != "text" for _, column in y.items()):
-            classification = bool((y.nunique() <= 2).all())
+        if y.shape[1] > 1:
+            classification = all(clean_labels(column).nunique() <= 2 for _, column in y.items())
+        else:
+            classification = _holds_classes(y.iloc[:, 0])
     if not classification:
         return "regression"
     if y.shape[1] > 1:
@@ -34,17 +34,18 @@ def guess_kind(y: pd.DataFrame, classification: bool | None = None) -> Kind:
 
 
 def _holds_classes(column: pd.Series) -> bool:
-    labels = clean_labels(column).dropna()
-    count = labels.nunique()
+    rows = clean_labels(column).dropna()
+    labels = rows.drop_duplicates()
+    count = len(labels)
     if count <= 2 or isinstance(column.dtype, pd.CategoricalDtype):
         return True
     if type_of(labels) == "text":
-        texts = labels.drop_duplicates().head(200).astype(str)
+        texts = labels.head(200).astype(str)
         amounts = texts.str.fullmatch(r"\D{0,4}\d[\d.,' ]*\D{0,8}") & ~texts.str.match(r"0\d")
         lettered = texts.str.match(r"[^\W\d]+\d|[^\W\d]+[_-]\d")
         return bool(count <= MOST_NUMBERED_CLASSES or (amounts & ~lettered).mean() < 0.8)
     numbers = clean_numbers(labels)
-    few = count <= MOST_NUMBERED_CLASSES and len(labels) >= 5 * count
+    few = count <= MOST_NUMBERED_CLASSES and len(rows) >= 5 * count
     return bool(few and (numbers % 1 == 0).all())
 
 
