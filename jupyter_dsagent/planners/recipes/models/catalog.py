@@ -5,11 +5,13 @@ from .design import ModelRecipe
 
 RECIPES = (
     ModelRecipe("model/random_splits", "lightgbm", trees.random_splits),
-    ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
     ModelRecipe("model/median", "lightgbm", trees.median),
+    ModelRecipe("model/network", "network", smooth.network),
+    ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
     ModelRecipe("model/linear", "linear", smooth.linear),
-    ModelRecipe("model/catboost", "catboost", trees.catboost),
+    ModelRecipe("model/kernel", "kernel", smooth.kernel),
     ModelRecipe("model/additive", "linear", smooth.additive),
+    ModelRecipe("model/catboost", "catboost", trees.catboost),
     ModelRecipe("model/log_target", "lightgbm", trees.log_target),
     ModelRecipe("model/shallow", "lightgbm", trees.shallow),
     ModelRecipe("model/extra_trees", "extra_trees", trees.extra_trees),

@@ -1,43 +1,111 @@
-"""Models without trees. They need scaled inputs, and get wrong other rows than trees do."""
+"""Models without trees. They need scaled inputs, and get other rows wrong than trees do."""
 
+import math
 from typing import Any
 
 from .design import Design, significant
 from .shape import MOST_FLAGS, Shape
 
-MOST_COLUMNS = 300
-CURVE_TERMS = 7
+MOST_COLUMNS = 300  # past this, only the columns most related to the target are kept
+MOST_CELLS = 40_000_000  # of a dense matrix, so that two workers stay well inside memory
+MOST_KERNEL_ROWS = 6_000
+RAMPS = 6
+MOST_RAMPED = 60
+SAMPLE_ROWS = 1_200  # from which the relevance of columns is learned
+FEWEST_PASSES = 5
+SHARE = 0.12  # of the core-seconds, for one model
 
 
 def linear(shape: Shape) -> Design | None:
-    if not shape.columns:
+    if not _fits_memory(shape):
         return None
-    values = {**_inputs(shape), "keep": None, "strength": _strength(shape)}
-    return Design("linear", values, _linear_seconds(shape, shape.width(MOST_FLAGS)))
+    values = {**_inputs(shape), "keep": None, "strength": _strength(shape, 15)}
+    return Design("linear", values, _linear_seconds(shape, _width(shape)))
 
 
 def additive(shape: Shape) -> Design | None:
-    if not 0 < shape.numbers <= MOST_COLUMNS:
+    if not 0 < shape.numbers <= MOST_COLUMNS or not _fits_memory(shape, RAMPS):
         return None
-    values = {**_inputs(shape, curves=True), "keep": None, "strength": _strength(shape)}
-    width = shape.width(MOST_FLAGS) + shape.numbers * CURVE_TERMS
-    return Design("linear", values, _linear_seconds(shape, width))
+    values = {**_inputs(shape, RAMPS), "keep": None, "strength": _strength(shape, 5)}
+    return Design("linear", values, _linear_seconds(shape, _width(shape, RAMPS)))
 
 
-def _inputs(shape: Shape, curves: bool = False) -> dict[str, Any]:
+def kernel(shape: Shape) -> Design | None:
+    if shape.rows > MOST_KERNEL_ROWS or not _fits_memory(shape):
+        return None
+    unexplained = shape.unexplained
+    if shape.is_regression:
+        noise = 0.002 + 0.3 * unexplained**2 / (1 - unexplained)
+        values = {**_inputs(shape), "noise": significant(noise)}
+        sampled = min(shape.rows, SAMPLE_ROWS)
+        seconds = _solving_seconds(shape, shape.rows, 1) + 4 * _solving_seconds(shape, sampled, 1)
+        return Design("kernel_regressor", values, seconds)
+    ramps = RAMPS if shape.numbers <= MOST_RAMPED else 0
+    values = {
+        **_inputs(shape, ramps),
+        "noise": significant(0.003 + unexplained**2),
+        "focus": 0.5,
+        "spread": 1,
+    }
+    seconds = _solving_seconds(shape, shape.rows, 3) + _relevance_seconds(shape, ramps)
+    return Design("kernel_classifier", values, seconds)
+
+
+def network(shape: Shape) -> Design | None:
+    if not _fits_memory(shape):
+        return None
+    batch = min(2 ** int(math.log2(max(shape.rows / 12, 2))), 128 if shape.rows < 10_000 else 256)
+    per_row = 4e-6 + 2e-8 * min(_width(shape), MOST_COLUMNS)
+    per_pass = 1e-3 + shape.rows * (per_row + 3e-4 / batch)
+    # The noisier the target, the sooner a network starts to learn the noise.
+    wanted = 6 + 40 * (1 - shape.unexplained) ** 2
+    affordable = SHARE * shape.core_seconds / shape.fits / per_pass
+    passes = max(round(min(wanted, affordable)), FEWEST_PASSES)
+    alpha = significant(0.2 * shape.unexplained**2 * min(1, 3000 / shape.rows))
+    values = {
+        **_inputs(shape),
+        "focus": 0.35,
+        "spread": 3,
+        "alpha": alpha,
+        "batch": batch,
+        "passes": passes,
+    }
+    return Design("network", values, passes * per_pass + _relevance_seconds(shape))
+
+
+def _inputs(shape: Shape, ramps: int = 0) -> dict[str, Any]:
+    stride = max(round(shape.rows / SAMPLE_ROWS), 1)
     return {
         "flags": MOST_FLAGS,
-        "curves": curves,
+        "ramps": ramps if shape.numbers else 0,
         "quantiles": min(100, shape.rows // 2 + 1),
         "keep": MOST_COLUMNS // 2 if shape.numbers > MOST_COLUMNS else None,
+        "sample": f"[::{stride}]" if stride > 1 else "",
     }
 
 
-def _strength(shape: Shape) -> float:
+def _width(shape: Shape, ramps: int = 0) -> int:
+    return shape.width(MOST_FLAGS) + ramps * shape.numbers
+
+
+def _fits_memory(shape: Shape, ramps: int = 0) -> bool:
+    return 0 < shape.rows * _width(shape, ramps) <= MOST_CELLS
+
+
+def _strength(shape: Shape, freedom: float) -> float:
     """Return `C`: the stronger the signal and the fewer the columns, the larger each weight."""
-    return significant(5 * (1 - shape.unexplained) / shape.unexplained / shape.columns)
+    return significant(freedom * (1 - shape.unexplained) / shape.unexplained / shape.columns)
 
 
 def _linear_seconds(shape: Shape, width: int) -> float:
     passes = min(width, shape.rows) / 8 if shape.is_regression else 20 * shape.outputs**0.7
     return 1e-3 * shape.numbers + shape.rows * width * (3e-8 + 2e-9 * passes)
+
+
+def _solving_seconds(shape: Shape, rows: int, solves: int) -> float:
+    return rows**2 * (2.5e-8 + 1e-10 * min(_width(shape), MOST_COLUMNS) + 1e-11 * solves * rows)
+
+
+def _relevance_seconds(shape: Shape, ramps: int = 0) -> float:
+    width = min(_width(shape, ramps), MOST_COLUMNS)
+    return 0.03 + 1.5e-6 * min(shape.rows, SAMPLE_ROWS) * width

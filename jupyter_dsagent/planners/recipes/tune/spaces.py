@@ -1,5 +1,6 @@
 """Write the search space for a model plan, with ranges that suit the table."""
 
+import ast
 from pathlib import Path
 
 from ....plans.plan import Plan
@@ -14,14 +15,16 @@ SPACES = {
     "CatBoost": "catboost",
     "ExtraTrees": "extra_trees",
     "LogisticRegression": "linear",
+    "KernelClassifier": "kernel",
+    "KernelRegressor": "kernel",
 }
 MOST_SAMPLED_COLUMNS = 500
 
 
 def tune_plan(model: Plan, shape: Shape, rank: int) -> Plan | None:
     """Return the plan that tunes a model which ranks so high, or None if there is no space."""
-    last_named = max(SPACES, key=model.source.rfind)
-    if last_named not in model.source:
+    template = _template(model)
+    if template is None:
         return None
     most = min(1.0, significant(MOST_SAMPLED_COLUMNS / max(shape.width(), 1)))
     values = {
@@ -32,5 +35,20 @@ def tune_plan(model: Plan, shape: Shape, rank: int) -> Plan | None:
         "fewest": significant(most / 10),
         "most": most,
     }
-    source = render(Path(__file__).with_name(f"{SPACES[last_named]}.jinja"), values)
+    source = render(Path(__file__).with_name(f"{template}.jinja"), values)
     return Plan(model.name.replace("model/", "tune/", 1), source, "built-in", model.name)
+
+
+def _template(model: Plan) -> str | None:
+    """Return the space of the last estimator that the cell builds outside its helpers."""
+    statements = [
+        line for line in (model.tree.body if model.tree else ()) if isinstance(line, ast.Assign)
+    ]
+    called = [
+        ast.unparse(node.func)
+        for line in statements
+        for node in ast.walk(line)
+        if isinstance(node, ast.Call)
+    ]
+    spaces = [space for name in called for stem, space in SPACES.items() if stem in name]
+    return spaces[-1] if spaces else None
