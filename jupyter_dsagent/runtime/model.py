@@ -22,6 +22,7 @@ from .cells import Cell, PlanError
 from .decision import Decision
 from .errors import DSAgentError, listed
 from .fitting import FittedPath, fit_path, target_rows
+from .labels import clean_targets
 from .problem import Problem, label_array
 from .schema import Schema, as_frame
 from .scheme import Scheme
@@ -156,7 +157,7 @@ class Model(BaseEstimator):
         if not isinstance(y, pd.Series | pd.DataFrame):
             y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
             y = column_or_1d(y, warn=True) if len(targets) == 1 else y
-        labels = pd.DataFrame(y)
+        labels = clean_targets(pd.DataFrame(y), self.problem.is_classification)
         if labels.shape[1] != len(targets) or labels.isna().any(axis=None):
             raise DSAgentError(
                 f"y should be {len(targets)} column(s) without NaN: {', '.join(targets)}. "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .coercion import to_text
 from .errors import DSAgentError, suggest
 from .schema import Schema
 from .times import time_ranks
@@ -81,7 +82,12 @@ class Scheme:
         if self.alike:
             inputs = Schema.of(frame[list(self.alike)]).conform(frame)
             return pd.util.hash_pandas_object(inputs, index=False).rename("The table")
-        return None if self.group is None else frame[self.group]
+        if self.group is None:
+            return None
+        values = frame[self.group]
+        if values.isna().all():
+            raise DSAgentError(f"The group column {self.group!r} is empty. Name another.")
+        return to_text(values).rename(self.group) if values.dtype == object else values
 
     def split(self, frame: pd.DataFrame, truth: np.ndarray) -> list[Fold]:
         """Return the sorted row positions (train, valid) of each fold, repeat after repeat."""

@@ -2,15 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 from pandas.tseries.api import guess_datetime_format
 
+from .coercion import plain_values, to_text
 from .errors import DSAgentError
+from .labels import NO_NUMBER
 
-VALUES_TRIED = 20
+VALUES_TRIED = 50
 
 
 def time_ranks(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
@@ -30,19 +33,21 @@ def as_time(values: pd.Series) -> pd.Series:
     """Return a column as numbers or dates, so that sorting it gives the order in time."""
     if is_numeric_dtype(values) or is_datetime64_any_dtype(values) or is_timedelta64_dtype(values):
         return values
-    codes, uniques = pd.factorize(values)
-    texts = pd.Series(uniques, dtype=object).astype(str).str.strip()
+    codes, uniques = pd.factorize(to_text(plain_values(values)))
+    texts = pd.Series(uniques, dtype=object).str.strip()
+    texts = texts[~texts.str.casefold().isin(NO_NUMBER)]
     numbers = pd.to_numeric(texts, errors="coerce")
     moments = numbers if numbers.notna().all() else _dates(texts, values.name)
-    return pd.Series(moments.array.take(codes, allow_fill=True), values.index, name=values.name)
+    return moments.reindex(codes).set_axis(values.index)
 
 
 def _dates(texts: pd.Series, column: object) -> pd.Series:
-    """Parse distinct dates, given in order of appearance."""
+    """Parse distinct dates, refusing those whose order depends on how they are read."""
     readings = [pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in _formats(texts)]
     complete = [dates for dates in readings if dates.notna().all()]
-    if not complete:
-        unread = min((texts[dates.isna()] for dates in readings), key=len)
+    # With several spellings, a value that two formats read shows as a difference between these.
+    complete = complete or [reduce(pd.Series.fillna, order) for order in (readings, readings[::-1])]
+    if (unread := texts[complete[0].isna()]).size:
         raise DSAgentError(
             f"The time column {column!r} holds {unread.iloc[0]!r}, which is not a number or a date "
             "spelled like the others. Convert the column to numbers or with pd.to_datetime first."
@@ -61,7 +66,7 @@ def _formats(texts: pd.Series) -> list[str]:
         warnings.simplefilter("ignore", UserWarning)
         guesses = [
             guess_datetime_format(text, dayfirst=dayfirst)
-            for text in texts.head(VALUES_TRIED)
+            for text in texts.iloc[:: len(texts) // VALUES_TRIED + 1]
             for dayfirst in (False, True)
         ]
     # Nobody writes year, day, month. pandas does not guess two-digit years.

@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, fields
 from typing import Any
 
+import numpy as np
+
+from ..runtime.coercion import spell
 from ..runtime.errors import DSAgentError, suggest
 from ..settings import KINDS, as_tuple
 from .findings import Finding
@@ -136,9 +139,10 @@ def _listing(name: str, items: tuple[str, ...], reasons: Mapping[Any, str]) -> l
 def _literal(value: Any) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(_literal, value))}]"
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, int | float | None):
         return repr(value)
-    text = repr(str(value))
+    text = repr(spell(value))
     return text if '"' in text else f'"{text[1:-1]}"'
 
 

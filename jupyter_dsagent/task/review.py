@@ -11,6 +11,7 @@ from ..runtime.errors import DSAgentError, listed
 from ..runtime.problem import Problem
 from ..runtime.reading.table import read_table
 from ..runtime.schema import Column, Schema, as_frame
+from ..runtime.times import time_ranks
 from ..tables.competition import Source
 from .drift import drift_findings
 from .findings import Finding, flag, percent
@@ -121,10 +122,12 @@ class Review:
                 "column that tells them apart."
             )
             yield Finding("conflict", None, message)
-        for name in task.time:
-            if undated := int(self.frame[name].isna().sum()):
-                message = f"{undated:,} row(s) have no {name!r}, so no fold learns from or scores"
-                yield Finding("dropped", name, f"{message} them. The final model learns from them.")
+        if task.time and (undated := int((time_ranks(self.rows, task.time) < 0).sum())):
+            message = (
+                f"{undated:,} row(s) have no {listed(task.time)}, so no fold learns from or scores "
+                "them. The final model learns from them."
+            )
+            yield Finding("dropped", task.time[0], message)
 
     def _unavailable(self) -> list[str]:
         if self.test is None:

@@ -78,8 +78,8 @@ def _folds(task: Task, review: Review, load: float) -> int:
     if task.time:
         times = int(time_ranks(review.rows, task.time).max()) + 1
         limits += [MOST_FORWARD_FOLDS, max(times // 2, 1)]
-    elif task.group:
-        limits.append(max(review.rows[task.group].nunique(), 2))
+    elif (groups := task.scheme(review.rows.columns).groups(review.rows)) is not None:
+        limits.append(max(groups.nunique(), 2))
     if task.kind == "binary":
         positives = int(review.evidence.truth.sum())
         rarer = min(positives, rows - positives)

@@ -131,6 +131,8 @@ def _check_roles(task: Task, columns: Iterable[str]) -> None:
         )
     if task.repeats > 1 and (task.time or task.fold_column):
         raise DSAgentError("Folds in time or in a column cannot be redrawn. Remove `repeats`.")
+    if task.seed >= 2**32:
+        raise DSAgentError(f"The seed {task.seed} is too large for the models. Keep it below 2³².")
     if task.group_duplicates and task.group:
         raise DSAgentError("Set `group` or `group_duplicates`, not both.")
     if not task.model_inputs(columns):

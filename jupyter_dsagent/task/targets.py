@@ -23,7 +23,10 @@ def guess_kind(y: pd.DataFrame, classification: bool | None = None) -> Kind:
     """Tell the kind from the target columns. `classification` is what the metric settles."""
     if classification is None:
         if y.shape[1] > 1:
-            classification = all(clean_labels(column).nunique() <= 2 for _, column in y.items())
+            texts = (column for _, column in y.items() if type_of(column) == "text")
+            classification = any(map(_holds_classes, texts)) or all(
+                clean_labels(column).nunique() <= 2 for _, column in y.items()
+            )
         else:
             classification = _holds_classes(y.iloc[:, 0])
     if not classification:
@@ -125,8 +128,8 @@ def _check_classes(counts: pd.Series, name: object, kind: Kind) -> None:
     if len(counts) - len(alone) < 2 or 2 * len(alone) > counts.sum():
         remedy = "Add rows" if len(counts) == 2 else "Merge classes, or use --kind regression"
         raise DSAgentError(
-            f"In {name!r}, {listed(alone)} occur(s) in one row only, and a class needs two: one "
-            f"to learn from and one to score. {remedy}."
+            f"In {name!r}, {len(alone):,} class(es) such as {alone[0]!r} occur in one row only, "
+            f"and a class needs two: one to learn from and one to score. {remedy}."
         )
 
 

@@ -49,11 +49,14 @@ def test_equal_rows_stay_together(frame):
         assert not set(table.X.x[train]) & set(table.X.x[valid])
 
 
-@pytest.mark.parametrize("spelling", [None, "%d/%m/%Y", "%b %d, %Y", "two columns"])
+@pytest.mark.parametrize("spelling", [None, "%d/%m/%Y", "%b %d, %Y", "two columns", "mixed"])
 def test_time_folds_look_forward_past_the_gap(frame, spelling):
     timed, time = frame.assign(when=frame.day), ("when",)
     if spelling == "two columns":
         timed, time = frame.assign(m=frame.day.dt.month, d=frame.day.dt.day), ("m", "d")
+    elif spelling == "mixed":
+        texts = frame.day.dt.strftime("%Y-%m-%d")
+        timed["when"] = np.where(frame.x > 0, texts, frame.day.dt.strftime("%d %b %Y"))
     elif spelling:
         timed["when"] = frame.day.dt.strftime(spelling)
     table = prepare(timed, replace(TASK, time=time, gap=2, folds=3, holdout=0.1))
@@ -61,6 +64,12 @@ def test_time_folds_look_forward_past_the_gap(frame, spelling):
         assert table.X.day[valid].min() - table.X.day[train].max() == pd.Timedelta(days=3)
     assert table.holdout.day.min() > table.frame.day.max()
     assert table.split.refits
+
+
+def test_rows_with_no_time_are_in_no_fold(frame):
+    frame["day"] = ["?", None, *frame.day.astype(str)[2:]]
+    table = prepare(frame, replace(TASK, time=("day",)))
+    assert min(part.min() for fold in table.split.folds for part in fold) == 2
 
 
 def test_own_holdout_column(frame):
