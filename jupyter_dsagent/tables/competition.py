@@ -43,6 +43,7 @@ class Source:
     notes: tuple[str, ...] = ()
     description: str = ""
     competition: Competition | None = None
+    path: Path | None = None  # the file or folder that the user named
 
 
 def load_data(data: Any, **reading: Any) -> Source:
@@ -61,7 +62,7 @@ def load_data(data: Any, **reading: Any) -> Source:
     if path.is_dir():
         return _load_folder(path.resolve(), reading)
     frame, notes = read_with_notes(path, **reading)
-    return Source(frame, path.name, notes)
+    return Source(frame, path.name, notes, path=path.resolve())
 
 
 def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
@@ -77,7 +78,7 @@ def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
         list(read_with_notes(sample)[0].columns) if sample else [],
     )
     competition = Competition(train, test, sample, description, targets, identifier)
-    return Source(frame, f"{folder.name}/{train.name}", notes, description, competition)
+    return Source(frame, f"{folder.name}/{train.name}", notes, description, competition, folder)
 
 
 def _assign_roles(folder: Path, tables: list[Path]) -> tuple[Path, Path | None, Path | None]:

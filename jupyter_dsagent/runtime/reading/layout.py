@@ -181,19 +181,19 @@ def _words(row: Row, numeric: set[int]) -> list[str]:
 
 
 def _header_position(head: list[Row], numeric: set[int]) -> int:
-    """Choose the fullest row of words above the numbers, or else the first wide row."""
+    """Choose the fullest row above the first row of numbers, unless those are themselves names."""
     wide = _wide(head)
-    wordy = []
-    for i, row in enumerate(head):
-        words, numbers = _words(row, numeric), _numbers(row, numeric)
-        if i in wide and len(numbers) > len(words) and len(row.filled) >= len(head[wide[0]].filled):
-            break
-        if words and (i in wide or (len(row.filled) > 1 and not numbers)):
-            wordy.append(i)
-    else:
+    counts = [len(row.filled) for row in head]
+    of_numbers = (
+        i for i in wide if len(_numbers(head[i], numeric)) > len(_words(head[i], numeric))
+    )
+    first = next(of_numbers, None)
+    if first is None:
         return wide[0]
-    best = max(wordy, key=lambda i: len(head[i].filled), default=i)
-    return best if best in wide or _is_data(head[i], numeric) else i
+    above = [i for i in range(first) if i in wide or len(_words(head[i], numeric)) > 1]
+    best = max(above, key=counts.__getitem__, default=first)
+    is_sparse = counts[best] < counts[first] - 1
+    return first if is_sparse and not _is_data(head[first], numeric) else best
 
 
 def _is_data(row: Row, numeric: set[int]) -> bool:

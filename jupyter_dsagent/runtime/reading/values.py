@@ -54,7 +54,8 @@ class Converter:
         self._marks_seen |= {found[0] for found in marks.values() if len(found) == 1}
         decimals = {name: found[0] for name, found in marks.items() if found}
         decimals |= self._settle({name: present[name] for name in marks if len(marks[name]) > 1})
-        if commas := [name for name, found in marks.items() if found == [","]]:
+        commas = [name for name, found in marks.items() if found == [","]]
+        if commas and not self.decimal:
             self.notes.append(f"Read decimal commas in {listed(commas)}.")
         return pd.DataFrame(
             {

@@ -1,0 +1,1 @@
+"""AutoML engines as model plans."""

@@ -1,0 +1,165 @@
+"""A knowledge folder: plans in the cell's format, Markdown notes and Python helpers."""
+
+import ast
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ...plans.plan import Plan, check_name
+from ...runtime.cells import Cell
+from ...runtime.errors import DSAgentError
+from ...runtime.reading.files import read_text
+from ...settings import STAGES
+
+HEADER = re.compile(r"\s*(?:# *)?%%dsagent +plan +(\S+).*\n")
+RECORD = re.compile(r"^# Remembered: (\{.*\})\n", re.MULTILINE)
+ORIGIN = re.compile(r"^# From the knowledge folder: .*\n", re.MULTILINE)
+MOST_FILES = 2_000
+LONGEST_HELPER_SHOWN = 12  # lines
+ITEMS_RETRIEVED = 5
+
+
+@dataclass(frozen=True)
+class KnownPlan:
+    plan: Plan
+    file: str
+    gain: float = 0.0  # as a share of the loss, where it was measured
+    columns: tuple[str, ...] = ()  # of the table, that it is known to read
+
+
+@dataclass(frozen=True)
+class Item:
+    """A note's section or a helper, as a language model is shown it."""
+
+    name: str
+    text: str
+
+
+class Knowledge:
+    """Reads each kind of file when it is first needed. Without a folder, it is empty."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None) -> None:
+        self.folder = None if folder is None else Path(folder).expanduser()
+        if self.folder is not None and not self.folder.is_dir():
+            raise DSAgentError(f"The knowledge folder {folder} does not exist. Create it first.")
+
+    @cached_property
+    def plans(self) -> list[KnownPlan]:
+        """The plans, those with the largest remembered gain first."""
+        found = [_plan(file, text) for file, text in self._python.items() if _name(file, text)]
+        return sorted(found, key=lambda known: -known.gain)
+
+    @cached_property
+    def helpers(self) -> dict[str, Any]:
+        """The public functions and classes. Plans use them like names of the notebook."""
+        helpers: dict[str, Any] = {}
+        for file, source, definitions in self._modules():
+            try:
+                defined = Cell(file, source).run()
+            except Exception as error:
+                raise DSAgentError(f"The helper file {file} raised {error!r}. Mend it.") from error
+            for name in (node.name for node in definitions):
+                if name in helpers:
+                    raise DSAgentError(f"{file} defines the helper {name} again. Rename one.")
+                helpers[name] = defined[name]
+        return helpers
+
+    def relevant(self, query: str) -> list[Item]:
+        """Return the notes and helpers that share the most telling words with a query."""
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        if not (items := list(self._items())):
+            return []
+        vectorizer = TfidfVectorizer(analyzer=_stems, sublinear_tf=True)
+        vectors = vectorizer.fit_transform([*(f"{i.name} {i.text}" for i in items), query])
+        likeness = (vectors[:-1] @ vectors[-1].T).toarray().ravel()
+        best = (-likeness).argsort(kind="stable")[:ITEMS_RETRIEVED]
+        return [items[position] for position in best if likeness[position] > 0]
+
+    def _items(self) -> Iterator[Item]:
+        for file, text in self._texts(".md").items():
+            sections = re.split(r"(?m)^(?=#{1,3} )", text)
+            yield from (Item(file, section.strip()) for section in sections if section.strip())
+        for file, source, definitions in self._modules():
+            yield from (Item(f"{file}: {node.name}", _shown(node, source)) for node in definitions)
+
+    def _modules(self) -> Iterator[tuple[str, str, list[ast.FunctionDef | ast.ClassDef]]]:
+        for file, source in self._python.items():
+            if _name(file, source) is None and not re.match("test_|conftest", Path(file).name):
+                try:
+                    body = ast.parse(source).body
+                except SyntaxError as error:
+                    raise DSAgentError(f"The helper file {file} is not Python: {error}.") from error
+                named = (node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef))
+                yield file, source, [node for node in named if not node.name.startswith("_")]
+
+    @cached_property
+    def _python(self) -> dict[str, str]:
+        return self._texts(".py")
+
+    def _texts(self, suffix: str) -> dict[str, str]:
+        if self.folder is None:
+            return {}
+        files = [path.relative_to(self.folder) for path in self.folder.rglob(f"*{suffix}")]
+        files = [file for file in files if not any(part.startswith(".") for part in file.parts)]
+        if len(files) > MOST_FILES:
+            raise DSAgentError(
+                f"{self.folder} holds {len(files):,} {suffix} files, past the limit of "
+                f"{MOST_FILES:,}. Name a folder that holds only plans, notes and helpers."
+            )
+        return {file.as_posix(): read_text(self.folder / file) for file in sorted(files)}
+
+
+def plan_file(plan: Plan, record: dict[str, Any]) -> str:
+    """Return the text under which a plan is remembered."""
+    source = ORIGIN.sub("", plan.source).strip()
+    return f"# %%dsagent plan {plan.name}\n# Remembered: {json.dumps(record)}\n{source}\n"
+
+
+def with_origin(source: str, file: str) -> str:
+    return f"# From the knowledge folder: {file!r}\n{source.strip()}\n"
+
+
+def _name(file: str, text: str) -> str | None:
+    """A plan is named by its first line, or else by lying in a stage's folder."""
+    if header := HEADER.match(text):
+        return header[1]
+    path = Path(file)
+    is_plan = path.parent.name in STAGES and not path.name.startswith("_")
+    return f"{path.parent.name}/{path.stem}" if is_plan else None
+
+
+def _plan(file: str, text: str) -> KnownPlan:
+    name, found = _name(file, text) or "", RECORD.search(text)
+    source = with_origin(
+        RECORD.sub("", HEADER.sub("", text, 1) if HEADER.match(text) else text), file
+    )
+    try:
+        check_name(name)
+        record = json.loads(found[1]) if found else {}
+        gain, columns = float(record.get("loss_saved", 0)), tuple(record.get("columns", ()))
+    except (ValueError, TypeError) as error:
+        raise DSAgentError(f"The first lines of {file} are damaged: {error}") from error
+    return KnownPlan(Plan(name, source, "knowledge", record.get("tunes")), file, gain, columns)
+
+
+def _shown(node: ast.FunctionDef | ast.ClassDef, source: str) -> str:
+    """Return a short helper whole, and a long one as its signature and docstring."""
+    whole = ast.get_source_segment(source, node) or ""
+    if whole.count("\n") < LONGEST_HELPER_SHOWN:
+        return whole
+    rest = node.body[ast.get_docstring(node) is not None :]
+    opening = source.split("\n")[node.lineno - 1 : rest[0].lineno - 1 if rest else node.end_lineno]
+    return "\n".join([*opening, "    ..."])
+
+
+def _stems(text: str) -> list[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    words = re.findall(r"[^\W\d_]{2,}", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return [word.removesuffix("s")[:5] for word in words if word not in ENGLISH_STOP_WORDS]

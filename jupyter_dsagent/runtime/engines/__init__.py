@@ -1,0 +1,1 @@
+"""AutoML engines, each run by an interpreter of its own."""

@@ -1,0 +1,96 @@
+"""Send requests to an engine's interpreter, which is kept for a while: it starts slowly."""
+
+import contextlib
+import json
+import subprocess
+import tempfile
+import threading
+import time
+import weakref
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import DSAgentError
+
+# Held as text, so that a pickled model carries it.
+DRIVER = Path(__file__).with_name("driver.py").read_text(encoding="utf-8")
+KEPT_SECONDS = 60  # well within the driver's own idle limit
+LOG_CHARACTERS = 400
+
+
+class EngineError(DSAgentError):
+    """An engine failed, crashed or passed its time limit."""
+
+
+class _Process:
+    def __init__(self, python: Path) -> None:
+        self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 - closed by `end`
+        self.child = subprocess.Popen(
+            [python, "-I", "-c", DRIVER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            text=True,
+        )
+        self.used = time.monotonic()
+        self.end = weakref.finalize(self, _end, self.child, self.log)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.child.poll() is None and time.monotonic() - self.used < KEPT_SECONDS
+
+    def exchange(self, request: dict[str, Any], seconds: float | None) -> dict[str, Any]:
+        assert self.child.stdin and self.child.stdout
+        timer = threading.Timer(seconds or threading.TIMEOUT_MAX, self.child.kill)
+        timer.start()
+        try:
+            with contextlib.suppress(BrokenPipeError):  # it has died, and its log says why
+                print(json.dumps(request), file=self.child.stdin, flush=True)
+            line = self.child.stdout.readline()
+            self.used, started = time.monotonic(), self.used
+        finally:
+            timer.cancel()
+        if line:
+            return json.loads(line)
+        if seconds and self.used - started >= seconds:
+            return {"error": f"it was stopped after {seconds:g} s, far past its time limit."}
+        status = self.child.wait()
+        self.log.seek(0)
+        last_words = self.log.read()[-LOG_CHARACTERS:].strip()
+        return {"error": f"its interpreter ended with status {status}. {last_words}"}
+
+
+class _Kept(threading.local):
+    def __init__(self) -> None:
+        self.processes: dict[Path, _Process] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+
+_kept = _Kept()
+
+
+def ask(title: str, python: Path, request: dict[str, Any], seconds: float | None) -> dict[str, Any]:
+    """Return the driver's reply, or raise the engine's own error."""
+    process = _kept.processes.pop(python, None)
+    try:
+        if process is None or not process.is_ready:
+            process = _Process(python)
+    except OSError as error:
+        raise EngineError(f"{python} does not start: {error}. Install {title} again.") from error
+    process.used = time.monotonic()
+    try:
+        reply = process.exchange(request, seconds)
+        if "error" in reply:
+            raise EngineError(f"{title} failed: {' '.join(reply['error'].split())}")
+    except BaseException:
+        process.end()
+        raise
+    _kept.processes[python] = process
+    return reply
+
+
+def _end(child: "subprocess.Popen[str]", log: IO[str]) -> None:
+    with contextlib.suppress(BrokenPipeError), log, child:
+        child.kill()

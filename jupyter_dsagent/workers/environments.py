@@ -1,0 +1,48 @@
+"""Build an engine's own virtual environment."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ..runtime.engines.catalog import ENGINES, environment, python_in, variable
+from ..runtime.errors import DSAgentError
+
+LINES_QUOTED = 3
+
+
+def install(name: str) -> Path:
+    """Build the environment afresh, and return its folder. A failure leaves the old one."""
+    spec, folder = ENGINES[name], environment(name)
+    if sys.version_info[:2] > spec.newest_python:
+        version = ".".join(map(str, spec.newest_python))
+        raise DSAgentError(
+            f"{spec.title} needs Python {version} or older. Make such an environment, run `pip "
+            f"install {' '.join(map(repr, spec.requirements))}` in it, and set {variable(name)}."
+        )
+    # Virtual environments cannot move, so it is the old one that steps aside.
+    previous = folder.with_name(f"{name}.previous")
+    shutil.rmtree(previous, ignore_errors=True)
+    if folder.exists():
+        folder.rename(previous)
+    try:
+        _run(spec.title, sys.executable, "-m", "venv", folder)
+        pip = python_in(folder), "-I", "-m", "pip", "--disable-pip-version-check"
+        _run(spec.title, *pip, "install", "--prefer-binary", *spec.requirements)
+        pins = _run(spec.title, *pip, "freeze")
+        (folder / "requirements.txt").write_text(pins, encoding="utf-8")
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        if previous.exists():
+            previous.rename(folder)
+        raise
+    shutil.rmtree(previous, ignore_errors=True)
+    return folder
+
+
+def _run(title: str, *command: str | Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode:
+        last = (done.stderr or done.stdout).strip().splitlines()[-LINES_QUOTED:]
+        raise DSAgentError(f"Installing {title} failed: {' '.join(last)}")
+    return done.stdout
