@@ -29,6 +29,7 @@ from .team import client_for
 MOST_STEPS = 8
 TABLES_SHOWN = 5
 TURN_TOKENS = 350
+NO_ANSWER = "The language model came to no conclusion. The steps above are all that ran."
 
 
 class Outcome(Protocol):
@@ -79,6 +80,7 @@ class Conversation:
         self.client, self.namespace, self.execute = client, dict(namespace), execute
         self.share, self.turns = client.options.share, _TURNS[name]
         self.briefing = snapshot and Briefing(snapshot, self.share)
+        self.helpers = self.briefing.knowledge.helpers if self.briefing else {}
         self.ignored = (*client.options.ignore, *(snapshot.task.ignore if snapshot else ()))
         frames = {n: v for n, v in namespace.items() if isinstance(v, pd.DataFrame) and n[0] != "_"}
         self.frames = dict(sorted(frames.items(), key=lambda item: -item[1].size))
@@ -92,11 +94,14 @@ class Conversation:
         record, known = self.client.ledger.recall(key) or (None, None)
         # A question's first asking in a kernel is a Run All, which must call no model.
         if known and (len(earlier) == len(self.turns) or record == self._record(question)):
-            for cell in known["cells"] if self.execute else ():
-                self.execute(cell)  # type: ignore[misc]
+            if self.execute:
+                for cell in known["cells"]:
+                    self.execute(cell)
             answer = Answer(**known, replayed=True)
         else:
-            answer = self._converse(question, earlier)
+            own = [cell for turn in earlier for cell in turn.cells]
+            respond = self._analyse if self.execute else self._draft
+            answer = respond(question, self._values(question, earlier), own)
             kept = {"question": question, "text": answer.text, "cells": answer.cells}
             self.client.ledger.remember(key, (self._record(question), kept))
         self.turns[:] = [*earlier, answer]
@@ -108,43 +113,49 @@ class Conversation:
         settings = self.client.endpoint.model, self.share, bool(self.execute), bool(self.briefing)
         return digest(question, before, tables, settings)
 
-    def _converse(self, question: str, earlier: list[Answer]) -> Answer:
-        """Each step is written from the results so far, and a failed one is written again."""
-        values = self._values(question, earlier)
-        own = [cell for turn in earlier for cell in turn.cells]
+    def _draft(self, question: str, values: dict[str, Any], own: list[str]) -> Answer:
+        """Answer at once, with any code unrun."""
+        steps: list[str] = []
+        for _ in range(REPAIRS + 1):
+            reply = self._reply(values, steps)
+            cells = code_blocks(reply)[:MOST_STEPS]
+            if (objection := self._objection(cells, own)) is None:
+                return Answer(question, prose(reply), tuple(cells))
+            steps.append(f"{''.join(cells)}It was refused: {objection}")
+        raise BadReply(f"The language model's code was not inserted: {objection}")
+
+    def _analyse(self, question: str, values: dict[str, Any], own: list[str]) -> Answer:
+        """Write each step from the results so far, and a failed one again."""
+        assert self.execute is not None
         kept: list[str] = []
         images: list[bytes] = []
         steps: list[str] = []
-        failures = 0
         while True:
-            last = failures > REPAIRS or len(steps) >= MOST_STEPS
-            step = len(steps) + 1 if self.execute else 0
-            progress = {"step": step, "last": last, "steps": clipped("\n\n".join(steps[::-1]))}
-            reply = self.client.ask(Prompt("ask", values | progress))
-            cells = code_blocks(reply)[: 1 if self.execute else MOST_STEPS]
-            if not cells or (last and self.execute):
-                return Answer(question, prose(reply) or "No answer came.", (*kept,), (*images,))
-            error = self._objection(cells, own + kept)
-            if self.execute and not error:
-                outcome = self.execute(cells[0])
-                error = outcome.error and self.privacy.error(outcome.error, cells[0])
-            if error and last:
-                raise BadReply(f"The language model's code was not inserted: {error}")
-            if not (error or self.execute):
-                return Answer(question, prose(reply), tuple(cells))
-            failures = failures + 1 if error else 0
-            if not error:
-                kept += cells
+            last = len(steps) - len(kept) > REPAIRS or len(steps) >= MOST_STEPS
+            reply = self._reply(values | {"step": len(steps) + 1, "last": last}, steps)
+            if last or not (cells := code_blocks(reply)):
+                return Answer(question, prose(reply) or NO_ANSWER, tuple(kept), tuple(images))
+            if objection := self._objection(cells[:1], own + kept):
+                result = f"It was refused: {objection}"
+            elif (outcome := self.execute(cells[0])).error:
+                result = f"It failed: {self.privacy.error(outcome.error, cells[0])}"
+            else:
+                result = self._result(outcome)
+                kept.append(cells[0])
                 images += outcome.images
-            result = f"It failed: {error}" if error else self._result(outcome)
-            steps.append(f"Step {len(steps) + 1}:\n{''.join(cells)}{result}")
+            steps.append(f"Step {len(steps) + 1}:\n{cells[0]}{result}")
+
+    def _reply(self, values: dict[str, Any], steps: list[str]) -> str:
+        latest_first = clipped("\n\n".join(reversed(steps)))
+        return self.client.ask(Prompt("ask", values | {"steps": latest_first}))
 
     def _objection(self, cells: list[str], own: list[str]) -> str | None:
         """Why these cells may not run, one after another, after the conversation's `own`."""
         imports = {*CHART_IMPORTS, *self.client.options.allow_import}
+        given = {*self.frames, *self.helpers, "display"}
         for cell in cells:
             made = {name for earlier in own for name in bound_names(earlier)}
-            if found := violations(cell, imports, {*self.frames, *made, "display"}):
+            if found := violations(cell, imports, given | made):
                 return "; ".join(found[:5])
             users = [n for n, value in self.namespace.items() if not _is_imported(value)]
             if changed := changed_variables(cell, set(users) - made):
@@ -161,7 +172,9 @@ class Conversation:
         return {
             "title": " ".join(question.split())[:60],
             "question": clipped(question),
+            "step": 0,
             "record": leading(self._record(question)),
+            "knowledge": self.briefing.team_notes(question) if self.briefing else "",
             "legend": LEGENDS[self.share],
             "tables": self._tables,
             "memory": leading([clipped(turn)(TURN_TOKENS) for turn in memory]),

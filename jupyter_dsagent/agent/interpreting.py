@@ -98,7 +98,7 @@ def _understand_with(
     for reading in readings:
         is_count = reading.setting == "folds" and reading.value.isdecimal()
         found[reading.setting].append(int(reading.value) if is_count else reading.value)
-    settings = {name: values if name in SEVERAL else values[0] for name, values in found.items()}
+    settings: dict[str, Any] = {n: v if n in SEVERAL else v[0] for n, v in found.items()}
     target = settings.pop("target", target)
     if unknown := set(found["models"]) - set(FAMILIES):
         raise DSAgentError(f"There is no family of models called {min(unknown)!r}.")

@@ -65,13 +65,16 @@ def ask(
     """
     from ..agent.ask import Conversation, ask_run
     from ..llm.client import Client
+    from ..planners.knowledge.folder import Knowledge
 
     options = _options(context, settings)
     execute = partial(_execute, context) if run else None
     panel = Panel()
     if context.has_run:
-        session = context.run._session
+        session = context.synced()
         _name_table(context, session.bench.source.frame)
+        for name, helper in Knowledge(session.options.knowledge).helpers.items():
+            context.namespace.setdefault(name, helper)
         with session.listening(partial(_show_notice, panel)):
             answer = ask_run(session, body, options, context.namespace, execute)
     else:

@@ -33,8 +33,13 @@ class Privacy:
     """The filter for some frames. Under `--share rows` it hides the ignored columns alone."""
 
     def __init__(
-        self, frames: Sequence[pd.DataFrame], share: str, ignored: Collection[str] = ()
+        self,
+        frames: Sequence[pd.DataFrame],
+        share: str,
+        ignored: Collection[str] = (),
+        public: str = "",
     ) -> None:
+        self._public = public  # a text whose words say nothing about the table
         self.frames, self.share, self.ignored = frames, share, frozenset(ignored)
         self._placeholders: dict[str, str] = {}
         self._verdicts: dict[str, bool] = {}
@@ -191,7 +196,7 @@ class Privacy:
 
     @cached_property
     def _public_words(self) -> frozenset[str]:
-        return _vocabulary() | set(_words(" ".join(self._visible)).split())
+        return _vocabulary() | set(_words(" ".join([*self._visible, self._public])).split())
 
     def _values(self, numeric: bool) -> Iterator[tuple[bool, pd.Index, pd.Index]]:
         """Per column: whether all of it is secret, its rare values and its common ones."""

@@ -190,6 +190,14 @@ def test_pause_proposes_in_words_and_codes_the_survivors(server):
     assert "features/ratio" in run.leaderboard["path"][0]
 
 
+def test_a_plan_that_fails_only_on_the_whole_table_is_repaired(server):
+    fragile = RATIO.replace("    return", "    assert len(X) < 500, 'too many rows'\n    return")
+    server.answer = by_title({"Plan the features": fenced(fragile), "Repair": fenced(RATIO)})
+    run = solve(loans(1200), "late", **QUICK | only("features"))
+    assert "too many rows" in server.prompts[-1]
+    assert "features/written_2" in run.leaderboard["path"][0]
+
+
 def test_review_runs_nothing_until_the_user_does(server):
     server.answer = by_title({"Plan the features": fenced(f"raise KeyError('it ran')\n{RATIO}")})
     run = solve(loans(), "late", review=True, **QUICK | only("features"))
@@ -200,13 +208,11 @@ def test_review_runs_nothing_until_the_user_does(server):
 
 
 def test_more_changes_one_plan_and_records_its_parent(server):
-    weak = RATIO.replace("/", "+")
-    replies = {"Plan the features": fenced(weak), "Improve preprocess": fenced(RATIO)}
-    server.answer = by_title(replies, fenced(weak))
+    server.script(fenced(RATIO))
     run = solve(loans(), "late", **QUICK | {"alternatives": 0} | only("preprocess")).improve(0)
     assert run.plans["preprocess/base_2"].parent == "preprocess/base"
     assert run.leaderboard["parent"][0] == "preprocess/base"
-    assert "times the average" in server.prompts[0]
+    assert "Its predictions vary most with" in server.prompts[0]
 
 
 def test_the_papers_mode_has_only_written_plans(server):
@@ -225,6 +231,7 @@ def test_the_papers_mode_falls_back_when_the_model_gives_no_baseline(server):
     assert any("built-in plans are used" in text for text in notices(run))
 
 
+@pytest.mark.slow
 def test_prompts_for_500_columns_fit_ollamas_context(server):
     rng = np.random.default_rng(0)
     names = ["".join(rng.choice(list("abcdefghijklmnop"), 14)) for _ in range(497)]

@@ -1,7 +1,8 @@
 """What a model is told about a run. All of it passes the privacy filter here."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...llm.prompt import Elastic, clipped, leading
 from ...plans.plan import Plan
 from ...record.result import Entry
 from ...record.snapshot import Snapshot
+from ..knowledge.folder import Item, Knowledge
 from .residuals import weak_spots
 
 DESCRIPTION_TOKENS = 700
@@ -25,10 +27,21 @@ PATHS_SHOWN = 6
 class Briefing:
     def __init__(self, snapshot: Snapshot, share: str) -> None:
         self.snapshot, self.share = snapshot, share
+        self.knowledge = Knowledge(snapshot.options.knowledge)
 
     @cached_property
     def privacy(self) -> Privacy:
-        return Privacy([self.snapshot.table.frame], self.share, self.snapshot.task.ignore)
+        frames, ignored = [self.snapshot.table.frame], self.snapshot.task.ignore
+        return Privacy(frames, self.share, ignored, public=_recipe_text())
+
+    def known(self, topic: str) -> list[Item]:
+        """The notes and helpers of the knowledge folder that bear on this table and topic."""
+        query = " ".join([self.snapshot.words, *self.snapshot.table.X, topic])
+        return self.knowledge.relevant(query)
+
+    def team_notes(self, topic: str) -> Elastic:
+        """The value of `_knowledge.txt`."""
+        return leading([self.privacy.names(f"[{i.name}]\n{i.text}") for i in self.known(topic)])
 
     def context(self) -> dict[str, Any]:
         """The values of `_task.txt`."""
@@ -140,3 +153,10 @@ class Briefing:
         common = [i for i in np.argsort(-counts)[:CLASSES_SHOWN] if counts[i] >= COMMON]
         shares = "".join(f", {labels[i]!r} {counts[i] / len(y):.0%}" for i in common)
         return f" with {len(labels)} classes{shares}"
+
+
+@cache
+def _recipe_text() -> str:
+    """The built-in plans' own wording, which must survive beside a column of prose."""
+    files = (Path(__file__).parents[1] / "recipes").rglob("*")
+    return " ".join(f.read_text("utf-8") for f in files if f.suffix in (".py", ".jinja"))

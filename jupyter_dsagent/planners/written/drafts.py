@@ -93,7 +93,7 @@ def _idea(item: Any, stage: str) -> Plan | None:
     why, suits = text("why", "rationale", "reason"), text("suits", "when")
     reasons = [f"{label}: {t.rstrip('.')}." for label, t in (("Why", why), ("Suits", suits)) if t]
     source = docstring(what.rstrip(".") + ".", text("how"), " ".join(reasons))
-    name = slug(text("name").rpartition("/")[2], 3) if text("name") else slug(what)
+    name = slug(text("name").rpartition("/")[2] or what, 3)
     return Plan(f"{stage}/{name}", source, "model")
 
 

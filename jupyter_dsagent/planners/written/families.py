@@ -8,6 +8,8 @@ from sklearn.utils import all_estimators
 ESTIMATORS = {
     "linear": r"Logistic|Ridge|Lasso|ElasticNet|Linear|Huber|Poisson|Gamma|Tweedie|Quantile|SGD",
     "lightgbm": "LGBM",
+    "network": "MLP",
+    "kernel": "SV[CR]|NuSV|Kernel|GaussianProcess",
     "xgboost": "XGB",
     "extra_trees": "ExtraTrees|RandomForest",
 }

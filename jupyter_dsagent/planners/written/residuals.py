@@ -29,7 +29,7 @@ def weak_spots(table: Table, predictions: np.ndarray, share: str) -> str:
             continue
         matters[name] = ((means["p"] - scored["p"].mean()) ** 2 @ means["rows"]).item()
         excess = (means["loss"] - scored["loss"].mean()) * np.sqrt(means["rows"])
-        if excess.max() > 0:
+        if excess.max() > scored["loss"].std():
             slices.append((excess.max(), name, means.loc[excess.idxmax()]))
     top = sorted(matters, key=lambda name: -matters[name])[:SHOWN]
     worst = sorted(slices, key=lambda found: -found[0])[:SHOWN]

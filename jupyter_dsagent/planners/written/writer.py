@@ -1,6 +1,6 @@
 """The roles that write a plan: planner, coder and repairer, with the checks between them."""
 
-import re
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,15 +13,21 @@ from ...llm.failures import ModelError
 from ...llm.prompt import Prompt, clipped
 from ...plans.compiling import free_names, imported_modules
 from ...plans.guard import bound_names, violations
+from ...plans.literals import has_best
 from ...plans.plan import Plan, PlanPath
 from ...record.snapshot import Snapshot
 from ..base import YARDSTICK, Probe, Proposal
+from ..knowledge.folder import with_origin
 from .briefing import Briefing
 from .drafts import IDEAS, code_in, coded, defined_name, ideas_in, refused
 from .families import outside_families
 
 REPAIRS = 3
 REVIEW = "Model-written plans are not run under --review. Read each cell, and run it to measure it."
+ONE_TRIAL = """
+import optuna
+best = space(optuna.create_study(sampler=optuna.samplers.RandomSampler(0)).ask())
+"""
 BOOSTERS = ("xgboost", "lightgbm", "catboost")
 BASELINES = {"preprocess": "preprocess/base", "model": YARDSTICK}
 
@@ -45,24 +51,21 @@ class Writer:
 
     def ideas(self, stage: str, path: PlanPath, count: int) -> list[Plan]:
         """Ask for up to `count` plans that would join this path."""
-        prompt = Prompt("plan", self._values(f"{stage}/?", path, count=count), IDEAS)
-        return ideas_in(self.client.ask(prompt, self.probe.seconds_left), stage)[:count]
+        values = self._values(Plan(f"{stage}/_next", ""), path) | {"count": count}
+        reply = self.client.ask(Prompt("plan", values, IDEAS), self.probe.seconds_left)
+        return ideas_in(reply, stage)[:count]
 
     def code(self, idea: Plan, path: PlanPath) -> Plan:
         """Write the code for a plan that has only a docstring."""
         reason = clipped(self.briefing.privacy.names(idea.reason))
-        return coded(idea, self._write("code", idea, path, idea.reason, reason=reason))
+        return coded(idea, self._write("code", idea, path, {"reason": reason}, idea.reason))
 
     def rewrite(
         self, role: str, new: Plan, path: PlanPath, old: Plan | None, **values: Any
     ) -> Plan:
         """Write `new` as a change to `old`, with a docstring of its own."""
-        values |= {
-            "source": self.briefing.source(old),
-            "parent": old and old.name,
-            "path": str(path),
-        }
-        return coded(new, self._write(role, new, path, **values), keep_reason=False)
+        values |= {"source": self.briefing.source(old), "parent": old and old.name, "path": path}
+        return coded(new, self._write(role, new, path, values), keep_reason=False)
 
     def validate(
         self, plan: Plan, path: PlanPath, failure: str | None = None, repairs: int = REPAIRS
@@ -82,6 +85,7 @@ class Writer:
         if failure and (objection := self._objection(plan)):
             plan = refused(plan, objection)
         if failure is None:
+            plan = self._credited(plan)
             self.repairs_left[plan.name] = repairs + 1 - attempts
         if failure is None and self.options.review:
             self.probe.notify(REVIEW)
@@ -91,14 +95,19 @@ class Writer:
     def _check(self, plan: Plan, path: PlanPath) -> str | None:
         if objection := self._objection(plan):
             return objection
+        if plan.stage == "tune" and not has_best(plan):
+            plan = replace(plan, source=plan.source + ONE_TRIAL)
         drafts = [*self.drafts.values(), plan]
         return None if self.options.review else self.probe.dry_run(path, drafts)
 
     def _objection(self, plan: Plan) -> str | None:
         """Why this text may not run. A revision may use what the plan that it revises uses."""
-        imports, names = set(self.options.allow_import), {"np", "pd"}
+        imports, names = (
+            set(self.options.allow_import),
+            {"np", "pd", *self.briefing.knowledge.helpers},
+        )
         if (parent := self.snapshot.plans.get(plan.parent or "")) and parent.author != "model":
-            imports |= imported_modules(parent)
+            imports |= imported_modules(parent) - {"jupyter_dsagent"}
             names |= set(free_names(parent.source))
         found = violations(plan.source, imports, names)
         if not found and (wanted := defined_name(plan.stage)) not in bound_names(plan.source):
@@ -113,40 +122,37 @@ class Writer:
         shown = privacy.withhold(plan.source)
         error = clipped(privacy.error(failure, shown))
         values = {"source": clipped(shown), "error": error, "attempt": attempt}
-        return coded(plan, self._write("repair", plan, path, plan.source, **values))
+        code = self._write("repair", plan, path, values, plan.source)
+        return coded(plan, code) if code else plan
 
     def _write(
-        self, role: str, plan: Plan, path: PlanPath, focus: str = "", /, **values: Any
+        self, role: str, plan: Plan, path: PlanPath, values: dict[str, Any], focus: str = ""
     ) -> str:
-        values = self._values(plan.name, path, focus, **values)
-        reply = self.client.ask(Prompt(role, values), self.probe.seconds_left)
+        prompt = Prompt(role, self._values(plan, path, focus) | values)
+        reply = self.client.ask(prompt, self.probe.seconds_left)
         return self.briefing.privacy.restore(code_in(reply, plan.stage))
 
-    def _values(
-        self, name: str, path: PlanPath, focus: str = "", /, **values: Any
-    ) -> dict[str, Any]:
-        stage, briefing = name.partition("/")[0], self.briefing
-        model = next(iter(path.of("model")), "")
-        example = model if stage == "tune" else BASELINES.get(stage, "")
-        baseline = briefing.source(self.snapshot.plans.get(example))
-        columns = briefing.columns(self._input(name, path), focus)
+    def _values(self, plan: Plan, path: PlanPath, focus: str = "") -> dict[str, Any]:
+        """What any prompt may say about a plan's place on a path."""
+        briefing, model = self.briefing, path.of("model")[0]
+        example = model if plan.stage == "tune" else BASELINES.get(plan.stage, "")
         return {
             **briefing.context(),
-            **columns,
-            "name": name,
-            "stage": stage,
+            **briefing.columns(self._input(plan.name, path), focus),
+            "knowledge": briefing.team_notes(plan.reason),
+            "history": briefing.history(plan.stage),
+            "baseline": briefing.source(self.snapshot.plans.get(example)),
+            "source": "",
+            "name": plan.name,
+            "stage": plan.stage,
             "tuned": model,
             "alone": self.options.planner == "llm",
-            "baseline": baseline,
-            "source": "",
-            "history": briefing.history(stage),
             "estimator": "classifier" if self.snapshot.task.kind != "regression" else "regressor",
             "libraries": libraries(*self.options.allow_import),
-            **values,
         }
 
     def _input(self, name: str, path: PlanPath) -> pd.DataFrame:
-        """What a plan receives on a path. One that is not on it yet would come last in its stage."""
+        """What a plan receives on a path. If it is not on it yet, it comes last in its stage."""
         placed = path.plus(name).steps.labels
         steps = PlanPath(placed[: placed.index(name)] if name in placed else placed)
         if steps not in self._inputs:
@@ -155,15 +161,21 @@ class Writer:
             self._inputs[steps] = frame
         return self._inputs[steps]
 
+    def _credited(self, plan: Plan) -> Plan:
+        """Say in the cell which helpers it calls, and which notes it cites."""
+        used = free_names(plan.source)
+        for name in dict.fromkeys(item.name for item in self.briefing.known(plan.reason)):
+            is_used = name in plan.reason or name.rpartition(": ")[2] in used
+            if is_used and repr(name) not in plan.source:
+                plan = replace(plan, source=with_origin(plan.source, name))
+        return plan
+
     def _seconds(self, plan: Plan) -> float:
         yardstick = [r.seconds for r in self.snapshot.results if YARDSTICK in r.path] or [1.0]
         return min(yardstick) * (1 if plan.stage in ("preprocess", "features") else 3)
 
 
 def libraries(*extra: str) -> str:
-    """What code may import, with the versions whose interfaces have changed lately."""
-    pandas, scikit = (re.sub(r"^(\d+\.\d+).*", r"\1", m.__version__) for m in (pd, sklearn))
-    installed = [name for name in BOOSTERS if find_spec(name)]
-    return ", ".join(
-        [f"pandas {pandas}", "numpy", "scipy", f"sklearn {scikit}", *installed, *extra]
-    )
+    """What code may import, with the versions of those whose interfaces have changed lately."""
+    versions = [f"{module.__name__} {module.__version__}" for module in (pd, sklearn)]
+    return ", ".join([*versions, "numpy", "scipy", *filter(find_spec, BOOSTERS), *extra])
