@@ -159,13 +159,14 @@ def _profile_numbers(values: pd.Series, rows: int) -> ColumnProfile:
         return ColumnProfile(values.name, "constant", "number", missing=1.0, distinct=0)
     ordered = np.sort(present)
     levels, counts = np.unique(ordered, return_counts=True)
+    exact = np.unique(values, return_counts=True)[1] if values.dtype == np.int64 else counts
     commonest = np.argsort(-counts, kind="stable")[:TOP_LEVELS]
     column = ColumnProfile(
         values.name,
         "number",
         "number",
         missing=1 - len(present) / len(values),
-        distinct=_distinct(counts, len(values), rows),
+        distinct=_distinct(exact, len(values), rows),  # floats would merge long ids
         order=_order(present),
         top=tuple(
             zip(levels[commonest].tolist(), (counts[commonest] / len(values)).tolist(), strict=True)
@@ -180,7 +181,7 @@ def _profile_numbers(values: pd.Series, rows: int) -> ColumnProfile:
     )
     if column.whole and column.minimum >= 1900_01_01 and column.maximum <= 2100_12_31:
         compact = DateForm(str(int(present[0])), ("%Y%m%d",))
-        if compact.parse(pd.Series(levels)).notna().all():
+        if compact.parse(pd.Series(levels).astype("int64").astype(str)).notna().all():
             return replace(column, role="date", dates=compact)
     return replace(column, role="identifier") if _numbers_rows(column, rows) else column
 

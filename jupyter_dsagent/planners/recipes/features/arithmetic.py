@@ -7,10 +7,10 @@ from itertools import combinations, islice
 import numpy as np
 
 from jupyter_dsagent.planners.recipes.features.evidence import (
-    LOWEST_BAR,
     Evidence,
     bins,
     evidence,
+    threshold,
     without_means,
 )
 from jupyter_dsagent.planners.recipes.naming import new_name
@@ -42,7 +42,7 @@ def ratios(context: Context) -> Values | None:
             errors = without_means(errors, formula.bins)
         for formula in islice(passed, SHORTLIST):
             is_new = formula.pair not in chosen and len(chosen) < MOST_FEATURES
-            if is_new and seen.test(formula.bins, errors)(slice(None)) > LOWEST_BAR:
+            if is_new and seen.test(formula.bins, errors)(slice(None)) > threshold(len(candidates)):
                 chosen[formula.pair] = formula
                 errors = without_means(errors, formula.bins)
     formulas = {new_name(f.name, context.profile): f.source for f in chosen.values()}
@@ -69,7 +69,10 @@ def _formulas(seen: Evidence, a: str, b: str) -> Iterator[Formula]:
     with np.errstate(all="ignore"):
         ratio, product = first / second, first * second
     yield formula("per", "X[{}] / X[{}]", ratio)
-    yield formula("times", "X[{}].astype(float) * X[{}]", product)
+    may_overflow = seen.profile[a].whole and (np.abs(product) > 1e15).any()
+    yield formula(
+        "times", "X[{}].astype(float) * X[{}]" if may_overflow else "X[{}] * X[{}]", product
+    )
     scale = float(f"{spreads[0] / spreads[1]:.2g}")
     if 1 / 3 < scale < 3:  # likely the same unit
         yield formula("minus", "X[{}] - X[{}]", first - second)

@@ -58,19 +58,19 @@ def cycles(context: Context) -> Values | None:
 
 
 def _calendar(name: str, seen: Evidence) -> Iterator[tuple[str, Code]]:
-    """Yield the parts that recur. One that the table passes through only once is the date itself."""
+    """Yield the parts that recur. One that the table passes only once stands in for the date."""
     moments = seen.frame[name].dropna()
     days = (moments.max() - moments.min()) / pd.Timedelta(days=1) if len(moments) else 0
     if moments.dt.hour.nunique() > 1 and days > 2:
         yield f"{name}_hour", code("X[{0}].dt.hour + X[{0}].dt.minute / 60", name)
-    if moments.dt.day.nunique() > 3 and moments.dt.weekday.nunique() > 1 and days > 14:
-        yield f"{name}_weekday", code("X[{}].dt.weekday", name)
+    if moments.dt.day.nunique() > 3 and moments.dt.day_of_week.nunique() > 1 and days > 14:
+        yield f"{name}_weekday", code("X[{}].dt.day_of_week", name)
     if days > 90 and seen.holds(seen.test(levels(seen.frame[name].dt.day), seen.errors)):
         yield f"{name}_day", code("X[{}].dt.day", name)
     if moments.dt.month.nunique() > 1 and days > 400:
         yield f"{name}_month", code("X[{}].dt.month", name)
         for wave in ("sin", "cos") if days > 700 else ():
-            pattern = f"np.{wave}(2 * np.pi * X[{{}}].dt.dayofyear / 365.25)"
+            pattern = f"np.{wave}(2 * np.pi * X[{{}}].dt.day_of_year / 365.25)"
             yield f"{name}_season_{wave}", code(pattern, name)
 
 
@@ -91,6 +91,6 @@ def _period(column: ColumnProfile) -> int | None:
     for pattern, period, least in CYCLES:
         named = any(re.fullmatch(pattern, word.lower()) for word in words)
         covers = 0 <= column.minimum <= max(1, period / 20) and least <= column.maximum <= period
-        if named and covers:
+        if named and covers and (column.whole or period in (24, 360)) and "per" not in words:
             return period
     return None

@@ -6,7 +6,7 @@ number of candidates tried.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from statistics import NormalDist
 from typing import TypeAlias, TypeVar
@@ -27,6 +27,7 @@ FEWEST_ROWS = 50
 LOWEST_BAR = 2.0
 LUCKY_PER_FOLD = 2  # candidates that noise would pass on one fold; few pass on all of them
 TIME_BLOCKS = 10
+MOST_MAIN_EFFECTS = 12
 SHRINKAGE = 3.0  # rows; a level's mean counts in proportion to rows / (rows + this)
 TIME_NAME = re.compile(r"(?i)(^|[\W_])(yr|year|date|day|week|month|time|period|step)|_in_years_*$")
 
@@ -76,8 +77,11 @@ class Evidence:
 
     @cached_property
     def rough_errors(self) -> np.ndarray:
-        """What a quick model gets wrong."""
-        return components(self._scouted[1])
+        """What a quick model gets wrong, beyond the effects of single numbers."""
+        errors = self._scouted[1]
+        for name in self.numbers()[:MOST_MAIN_EFFECTS]:
+            errors = without_means(errors, bins(self.frame[name].to_numpy(dtype=float)))
+        return components(errors)
 
     @cached_property
     def importance(self) -> pd.Series:
@@ -134,6 +138,20 @@ class Evidence:
         for score, candidate, test in sorted(scored, key=lambda item: -item[0]):
             if score > threshold(len(scored)) and self.holds(test, len(scored)):
                 yield candidate
+
+    def telling(self, codes: Mapping[T, np.ndarray], values: np.ndarray, tried: int) -> list[T]:
+        """Return the candidates that hold and add to those before them, coarsest first."""
+        chosen, left = [], values
+        for candidate, own in sorted(codes.items(), key=lambda item: item[1].max()):
+            is_news = self.test(own, left)(slice(None)) > LOWEST_BAR
+            if is_news and self.holds(self.test(own, values), tried):
+                chosen.append(candidate)
+                left = without_means(left, own)
+        return chosen
+
+    def target_given(self, name: str) -> np.ndarray:
+        """Return the target less the effect of this column's gaps, which a model already sees."""
+        return without_means(self.target, self.frame[name].isna().to_numpy(dtype=int))
 
 
 def threshold(tried: int) -> float:

@@ -4,7 +4,13 @@ from itertools import islice
 
 import numpy as np
 
-from jupyter_dsagent.planners.recipes.features.evidence import Evidence, bins, evidence
+from jupyter_dsagent.planners.recipes.features.evidence import (
+    Evidence,
+    Test,
+    bins,
+    evidence,
+    without_means,
+)
 from jupyter_dsagent.planners.recipes.features.keys import Key, pair_keys, single_keys
 from jupyter_dsagent.planners.recipes.naming import new_name, new_suffix
 from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
@@ -21,12 +27,8 @@ def counts(context: Context) -> Values | None:
     seen = evidence(context)
     if context.task.time:
         return None
-    keys = [key for key in single_keys(seen) if key.levels >= MANY_LEVELS]
-    tests = [
-        (key, seen.test(bins(_sizes(key)), seen.errors if key.is_number else seen.target))
-        for key in keys
-    ]
-    return _key_values(context, list(islice(seen.screen(tests), MOST_KEYS)), "_count")
+    sizes = {key: bins(_sizes(key)) for key in _fine_keys(seen)}
+    return _key_values(context, _by_column(seen, sizes)[:MOST_KEYS], "_count")
 
 
 @recipe("features/target_means", cost=1.3, template="target_means.jinja")
@@ -78,20 +80,40 @@ def group_means(context: Context) -> Values | None:
     }
 
 
+def _fine_keys(seen: Evidence) -> list[Key]:
+    return [key for key in single_keys(seen) if key.levels >= MANY_LEVELS and not key.is_number]
+
+
+def _by_column(seen: Evidence, codes: dict[Key, np.ndarray]) -> list[Key]:
+    """Return the keys whose codes explain the target, beyond those of the same column."""
+    chosen = []
+    for column in dict.fromkeys(key.column for key in codes):
+        own = {key: values for key, values in codes.items() if key.column == column}
+        chosen += seen.telling(own, seen.target_given(column), len(codes))
+    return chosen
+
+
 def _telling_keys(seen: Evidence) -> list[Key]:
-    """Return the keys that explain errors, then the parts of strings that explain the target."""
+    """Return the keys that explain the model's errors, then those that explain the target."""
     keys = [key for key in single_keys(seen) if key.levels > 4]
-    fine = [key for key in keys if key.levels >= MANY_LEVELS and not key.is_number]
-    missed = list(seen.screen((key, seen.test(key.codes, seen.errors)) for key in keys))
-    telling = seen.screen((key, seen.test(key.codes, seen.target)) for key in fine)
-    return list(dict.fromkeys([*missed, *telling]))
+    missed = seen.screen((key, seen.test(key.codes, seen.errors)) for key in keys)
+    fine = {key: key.codes for key in _fine_keys(seen)}
+    return list(dict.fromkeys([*missed, *_by_column(seen, fine)]))
 
 
 def _telling_pairs(seen: Evidence) -> list[Key]:
+    def test(pair: Key, errors: np.ndarray) -> Test:
+        for member in pair.members:
+            errors = without_means(errors, member.codes)
+        return seen.test(pair.codes, errors)
+
     keys = pair_keys(seen)
-    missed = list(seen.screen((key, seen.test(key.codes, seen.errors)) for key in keys))
-    telling = seen.screen((key, seen.test(key.codes, seen.target)) for key in keys)
-    return list(dict.fromkeys([*missed, *islice(telling, MOST_KEYS)]))
+    found = [
+        key
+        for errors in (seen.errors, seen.rough_errors)
+        for key in seen.screen((key, test(key, errors)) for key in keys)
+    ]
+    return list(dict.fromkeys(found))
 
 
 def _moment(context: Context) -> Code | None:

@@ -24,6 +24,7 @@ class Key:
     name: str
     source: Code
     codes: np.ndarray
+    column: str = ""  # that it is read from
     is_number: bool = False
     members: tuple["Key", ...] = ()  # of a pair
 
@@ -40,13 +41,15 @@ class Key:
 def single_keys(seen: Evidence) -> list[Key]:
     """Return the groupings by one column, most important first, and then by one part."""
     repeated_ids = [name for name in seen.ids if name in seen.profile]
-    names = [*seen.importance.index[:MOST_COLUMNS], *repeated_ids, *seen.profile.names("text")]
+    names = [*seen.importance.index[:MOST_COLUMNS], *repeated_ids]
     keys = [
-        Key(name, code("X[{}]", name), levels(seen.frame[name]), column.storage == "number")
+        Key(name, code("X[{}]", name), levels(seen.frame[name]), name, column.storage == "number")
         for name in names
-        if (column := seen.profile[name]).role != "date" and column.words < 12
+        if (column := seen.profile[name]).role != "date"
     ]
-    keys += [Key(part.name, part.text, levels(part.values)) for part in string_parts(seen)]
+    keys += [
+        Key(part.name, part.text, levels(part.values), part.column) for part in string_parts(seen)
+    ]
     return distinct(key for key in keys if _is_usable(key, seen))
 
 

@@ -108,16 +108,16 @@ def _axes(seen: Evidence) -> Iterator[tuple[str, Code, np.ndarray]]:
 
 def _adjacent_errors(seen: Evidence, key: Key, axis: np.ndarray) -> Test:
     """Return a test of whether the errors of rows that follow each other in a group agree."""
-    # Ties are shuffled, lest the order of the file pass for an effect of the axis.
-    order = np.lexsort((np.random.default_rng(0).random(len(axis)), axis, key.codes))
-    order = order[np.isfinite(axis[order])]
+    shuffle = np.random.default_rng(0).permutation(len(axis))
+    orders = np.lexsort((shuffle, axis, key.codes)), np.lexsort((shuffle, key.codes))
 
-    def test(rows: Rows) -> float:
-        kept = order[_mask(rows, len(axis))[order]]
+    def likeness(order: np.ndarray, rows: Rows) -> float:
+        kept = order[(_mask(rows, len(axis)) & np.isfinite(axis))[order]]
         same_group = np.diff(key.codes[kept]) == 0
         return _likeness(seen.errors, kept[:-1][same_group], kept[1:][same_group])
 
-    return test
+    # They must agree better than any two rows of the group, which its mean would cover.
+    return lambda rows: likeness(orders[0], rows) - max(likeness(orders[1], rows), 0)
 
 
 def _nearest_errors(seen: Evidence, points: np.ndarray) -> Test:

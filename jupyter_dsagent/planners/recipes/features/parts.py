@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,22 @@ from jupyter_dsagent.planners.recipes.rendering import Code, code, regex
 from jupyter_dsagent.tables.profile import ColumnProfile
 
 MOST_COLUMNS = 8
-MOST_PARTS = 12
+MOST_PARTS = 10
 MOST_FIELDS = 4
-FEWEST_LEVELS = 12  # a column with fewer is as well learned whole
+FEWEST_LEVELS = 40  # a column with fewer is as well learned whole
 SEPARATORS = "/_-|:;@,."
-NUMBER = r"([0-9]+(?:\.[0-9]+)?)"
+# Each with the mean number of words above which it is tried.
+WORDS = (
+    ("first_word", r"^\s*(\S+)", 1.15),
+    ("last_word", r"(\S+)\s*$", 1.5),
+    ("first_two_words", r"^\s*(\S+\s+\S+)", 2.5),
+)
+CODES = (
+    ("letters", r"^([A-Za-z]+)"),
+    ("first_character", r"^(.)"),
+    ("first_three", r"^(...)"),
+    ("number", r"([0-9]+)[^0-9]*$"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,24 +60,15 @@ class Part:
 @recipe("features/parts")
 def parts(context: Context) -> Values | None:
     seen = evidence(context)
-    # A number in an id mostly counts the rows, which says nothing about new ones.
     usable = [p for p in string_parts(seen) if not _counts_rows(p) and not _is_too_fine(p)]
-    tests = [
-        (
-            part,
-            seen.test(bins(part.numbers) if part.is_number else levels(part.values), seen.target),
-        )
-        for part in usable
-    ]
-    strongest = list(seen.screen(tests))[:MOST_PARTS]
-    chosen = [part for part in usable if part in strongest]
-    if not chosen:
-        return None
-    examples = {
-        part.column: f'{part.column} ("{seen.frame[part.column][part.values.notna()].iloc[0]}")'
-        for part in chosen
-    }
-    return {"parts": chosen, "columns": list(examples), "examples": list(examples.values())}
+    chosen: dict[str, list[Part]] = {}
+    for column, group in groupby(usable, key=lambda part: part.column):
+        codes = {p: bins(p.numbers) if p.is_number else levels(p.values) for p in group}
+        telling = seen.telling(codes, seen.target_given(column), len(usable))
+        if telling and sum(map(len, chosen.values())) < MOST_PARTS:
+            chosen[column] = [part for part in codes if part in telling]
+    examples = [f'{name} ("{seen.frame[name].dropna().iloc[0]}")' for name in chosen]
+    return {"parts": chosen, "examples": examples} if chosen else None
 
 
 @lru_cache(maxsize=1)
@@ -75,7 +78,7 @@ def string_parts(seen: Evidence) -> list[Part]:
         column
         for column in seen.profile.values()
         if column.storage == "string"
-        and column.distinct >= FEWEST_LEVELS
+        and column.distinct >= min(FEWEST_LEVELS, max(12, len(seen.frame) / 10))
         and column.role != "date"
         and column.words <= 8
         and column.length <= 80
@@ -102,28 +105,24 @@ def _parts_of(column: ColumnProfile, seen: Evidence) -> Iterator[Part]:
 
 def _patterns(column: ColumnProfile, glance: list[str]) -> Iterator[tuple[str, str]]:
     """Yield a label and a pattern for each part that strings like these may have."""
-    separators = [s for s in SEPARATORS if _share(glance, re.escape(s)) > 0.7]
-    if separators and separators[0] == "," and column.words > 1.5:
+    if column.role == "text" and _share(glance, r" [a-z]+ [a-z]") > 0.3:
+        return  # a word's place in a sentence means little
+    separator = next((s for s in SEPARATORS if _share(glance, re.escape(s)) > 0.7), None)
+    if separator == "," and column.words > 1.5:
         yield "before_comma", r"^([^,]+),"
         yield "after_comma", r",\s*([^\s,.]+)"
-    elif separators and separators[0] == "@":
+        return
+    if separator == "@":
         yield "domain", r"@(.+)"
-    elif separators:
-        yield from _fields(separators[0], glance)
-    if column.words > 1.15:
-        yield "first_word", r"^\s*(\S+)"
-    if column.words > 1.5:
-        yield "last_word", r"(\S+)\s*$"
-    if column.words > 2.5:
-        yield "first_two_words", r"^\s*(\S+\s+\S+)"
-        yield "third_word", r"^\s*\S+\s+\S+\s+(\S+)"
-    if _share(glance, "[0-9]") > 0.8 and column.words < 2:
-        yield "letters", r"^([A-Za-z]+)"
-        yield "first_character", r"^(.)"
-        yield "first_three", r"^(...)"
-        yield "number", r"([0-9]+)[^0-9]*$"
-    elif _share(glance, "[0-9]") > 0.15:
-        yield "number", NUMBER
+        return
+    if separator:
+        yield from _fields(separator, glance)
+    yield from ((label, pattern) for label, pattern, words in WORDS if column.words > words)
+    digits = _share(glance, "[0-9]")
+    if digits > 0.8 and column.words < 2 and not separator:
+        yield from CODES
+    elif digits > 0.15:
+        yield "number", r"([0-9]+(?:\.[0-9]+)?)"
 
 
 def _fields(separator: str, glance: list[str]) -> Iterator[tuple[str, str]]:
@@ -140,6 +139,7 @@ def _share(values: list[str], pattern: str) -> float:
 
 
 def _counts_rows(part: Part) -> bool:
+    """A part that rises with the rows is a serial number, which says nothing about new ones."""
     present = part.values.dropna()
     numbers = present.astype(float) if part.is_number else present
     return numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing

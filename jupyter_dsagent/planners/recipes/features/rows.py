@@ -11,6 +11,7 @@ from jupyter_dsagent.tables.profile import ColumnProfile
 
 MOST_FAMILIES = 5
 FEWEST_COLUMNS = 3
+FEWEST_FLAGS = 4
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,23 @@ class Family:
 
     name: str
     columns: list[str]
-    summary: str  # "total", "spread", "level" or "gaps"
+    summary: str  # "total", "flags", "spread", "level" or "gaps"
     level: str = ""
 
 
 @recipe("features/rows")
 def rows(context: Context) -> Values | None:
     columns = [c for c in context.profile.values() if c.name not in context.problem.ids]
-    numbers = [c for c in columns if c.role == "number" and c.storage == "number"]
+    numbers = [
+        c
+        for c in columns
+        if c.storage == "number" and c.role == "number" and "_in_years" not in c.name
+    ]
     found = [*_amounts(numbers), *_named_alike(numbers), *_same_levels(columns), *_gaps(columns)]
     families: dict[frozenset[str], Family] = {}
     taken = list(context.profile)
     for family in found[:MOST_FAMILIES]:
-        name = new_stem(f"all_{family.name}", taken)
+        name = new_stem(family.name, taken)
         taken.append(f"{name}_{family.summary}")
         families.setdefault(frozenset(family.columns), replace(family, name=name))
     if not families:
@@ -45,11 +50,16 @@ def _amounts(numbers: list[ColumnProfile]) -> Iterator[Family]:
     for column in [*numbers, None]:
         fits = column is not None and column.minimum == 0 and column.zeros > 0.3
         if run and not (column and fits and _is_alike(run[-1], column)):
-            if len(run) >= (FEWEST_COLUMNS if run[0].distinct == 2 else 2):
-                yield Family(f"{run[0].name}_to_{run[-1].name}", [c.name for c in run], "total")
+            names, are_flags = [c.name for c in run], run[0].distinct == 2
+            if len(run) >= (FEWEST_FLAGS if are_flags else 2):
+                yield Family(_span(names), names, "flags" if are_flags else "total")
             run = []
         if column and fits:
             run.append(column)
+
+
+def _span(names: list[str]) -> str:
+    return f"{names[0]}_{'to' if len(names) > 2 else 'and'}_{names[-1]}"
 
 
 def _is_alike(first: ColumnProfile, second: ColumnProfile) -> bool:
@@ -71,17 +81,19 @@ def _named_alike(numbers: list[ColumnProfile]) -> Iterator[Family]:
             adds_up = all(column.minimum >= 0 for column in alike) and any(
                 c.zeros > 0.1 for c in alike
             )
-            yield Family(word, [column.name for column in alike], "total" if adds_up else "spread")
+            yield Family(
+                f"all_{word}", [column.name for column in alike], "total" if adds_up else "spread"
+            )
 
 
 def _same_levels(columns: list[ColumnProfile]) -> Iterator[Family]:
     by_levels = defaultdict(list)
     for column in columns:
-        if column.storage == "string" and 2 <= column.distinct <= 5:
+        if column.role == "category" and column.storage == "string" and 2 <= column.distinct <= 5:
             by_levels[frozenset(value for value, _ in column.top)].append(column.name)
     for levels, names in by_levels.items():
         if len(names) >= FEWEST_COLUMNS:
-            yield Family(f"{names[0]}_to_{names[-1]}", names, "level", max(levels))
+            yield Family(_span(names), names, "level", max(levels))
 
 
 def _gaps(columns: list[ColumnProfile]) -> Iterator[Family]:

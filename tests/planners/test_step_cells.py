@@ -1,0 +1,238 @@
+"""Each preprocess and feature recipe: its cell, run on awkward names, new rows and noise."""
+
+import ast
+import os
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jupyter_dsagent.planners.recipes.features.catalog import RECIPES as FEATURES
+from jupyter_dsagent.planners.recipes.preprocess.catalog import RECIPES as PREPROCESS
+from jupyter_dsagent.planners.recipes.recipe import Context
+from jupyter_dsagent.runtime.cells import Cell
+from jupyter_dsagent.runtime.fitting import Rows, fit_step
+from jupyter_dsagent.runtime.problem import Problem
+from jupyter_dsagent.runtime.schema import Schema
+from jupyter_dsagent.tables.profile import profile_table
+from jupyter_dsagent.task.task import Task
+
+GOLDEN = Path(__file__).with_name("golden_steps")
+RECIPES = {recipe.name: recipe for recipe in [*PREPROCESS, *FEATURES]}
+AWKWARD = '{} """ \' {{x}} \\\n é名 %s'
+N = 600
+
+
+def example(name):
+    """Return inputs, a target that the recipe can explain, and settings of the task."""
+    rng = np.random.default_rng(0)
+    a, b, c = rng.uniform(1, 5, (3, N)).round(2)
+    shop, effect = rng.integers(60, size=N), rng.normal(size=60)
+    shops = [f"shop{chr(97 + s % 26)}{chr(97 + s // 26)}" for s in shop]
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(24_000, size=N), unit="h")
+    deck, size = rng.integers(5, size=N), rng.integers(4, size=N)
+    decks = np.array(list("ABCDE"))[deck]
+    family = np.repeat(np.arange(200), np.tile([1, 2, 6], 67)[:200])[:N]
+    family = rng.permutation(np.resize(family, N))
+    words = rng.choice(["good", "bad", "very", "fit", "soft", "small", "the", "is"], (N, 8))
+    amounts = rng.exponential(50, (3, N)).round() * (rng.random((3, N)) < 0.5)
+    price = [f"${value * 1000:,.2f}" for value in a]
+    match name.partition("/")[2]:
+        case "base":
+            answers = rng.choice(["Yes", "no", "YES"], N)
+            return {"price": price, "member": answers, "day": day.strftime("%d/%m/%Y")}, a, {}
+        case "outliers":
+            return {"area": np.r_[900.0, a[1:]], "price": price}, a, {}
+        case "missing":
+            return {"age": np.where(b < 2, np.nan, a), "price": price}, a, {}
+        case "rare_levels":
+            return {"shop": shops}, a, {}
+        case "parts":
+            cabins = [f"{d}/{n}/P" for d, n in zip(decks, (a * 100).astype(int), strict=True)]
+            return {"cabin": cabins}, deck + a, {}
+        case "text":
+            return {"review": [" ".join(row) for row in words]}, (words == "good").sum(axis=1), {}
+        case "dates":
+            return {"ordered": day, "shipped": day + pd.to_timedelta(deck, unit="D")}, a, {}
+        case "coordinates":
+            return {"latitude": 40 + a, "longitude": b}, np.sin(a + b), {}
+        case "target_means":
+            return {"shop": shops, "code": deck * 7}, effect[shop] + effect[deck], {}
+        case "history":
+            return {"shop": shops, "day": day}, effect[shop], {"time": ("day",)}
+        case "series":
+            return {"deck": decks, "depth": a}, np.sin(6 * a + 2 * deck), {}
+        case "ratios":
+            return {"debt": a, "income": b}, np.sin(6 * np.log(a / b)), {}
+        case "counts":
+            tickets = [f"{chr(65 + f % 26)}{chr(65 + f // 26)}" for f in family]
+            return {"ticket": tickets}, np.bincount(family)[family], {}
+        case "rows":
+            return dict(zip(["food", "spa", "bar"], amounts, strict=True)), a, {}
+        case "neighbours":
+            return {"a": a, "b": b, "c": c}, np.sin(2 * (a + b - c)), {}
+        case "group_means":
+            return {"shop": shops, "price": a + 3 * effect[shop]}, a, {}
+        case "pairs":
+            return {"deck": decks, "size": size}, effect[deck * 4 + size], {}
+        case "cycles":
+            return {"hour": day.hour.astype(int)}, a, {}
+        case "select":
+            return {"a": a, **{f"x{i}": rng.random(N) for i in range(30)}}, a, {}
+
+
+def context_of(X, y, kind="regression", **settings):
+    classes = (tuple(np.unique(y)),) if kind != "regression" else ()
+    truth = np.asarray(y, dtype=float)[:, None]
+    problem = Problem(("y",), kind, classes)
+    task = Task(("y",), kind, "rmse", **settings)
+    constant = np.full((len(X), problem.width), truth.mean() if problem.width == 1 else 1 / 3)
+    return Context(X, profile_table(X), truth, problem, task, constant)
+
+
+@cache
+def written(name, spelling="{}", kind="regression"):
+    columns, y, settings = example(name)
+    frame = pd.DataFrame(columns).rename(columns=spelling.format)
+    settings = {key: tuple(map(spelling.format, names)) for key, names in settings.items()}
+    if kind == "multiclass":
+        y = pd.qcut(pd.Series(y).rank(method="first"), 3, labels=False).to_numpy()
+    context = context_of(Schema.of(frame).conform(frame), y, kind, **settings)
+    return RECIPES[name].write(context), context
+
+
+def fitted(name, source, context, y=None):
+    y = context.truth[:, 0] if y is None else y
+    y = y.astype(int) if context.problem.is_classification else y
+    with warnings.catch_warnings(action="error"):
+        return fit_step(Cell(name, source), Rows(context.frame, y), context.problem)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_cell_is_the_golden_one(name):
+    """After a deliberate change, run with UPDATE_GOLDEN=1 and read the difference."""
+    source, _ = written(name)
+    file = GOLDEN / f"{name.replace('/', '_')}.txt"
+    if os.environ.get("UPDATE_GOLDEN"):
+        file.write_text(source, encoding="utf-8")
+    assert source == file.read_text(encoding="utf-8")
+    code = ast.unparse([n for n in ast.parse(source).body[1:] if "Import" not in type(n).__name__])
+    assert len([line for line in code.splitlines() if line]) <= 25
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_cell_treats_a_row_alike_in_any_batch_under_awkward_names(name):
+    source, context = written(name, AWKWARD)
+    X, schema = context.frame, Schema.of(context.frame)
+    step, rows = fitted(name, source, context)
+    assert not rows.X.equals(X)
+    assert set(X) <= set(rows.X) or name == "features/select"
+
+    batch = X.head(20).astype(object)
+    for position in range(X.shape[1]):
+        batch.iloc[position % 10 + 10, position] = None
+    batch.iloc[9] = None
+    together = step.transform(schema.conform(batch))
+    assert list(together.columns) == list(rows.X.columns)
+    for position in (0, 9, 10):
+        alone = step.transform(schema.conform(batch.iloc[[position]]))
+        expected = together.iloc[[position]].reset_index(drop=True)
+        pd.testing.assert_frame_equal(alone, expected, check_dtype=False)
+        assert list(alone.select_dtypes("number")) == list(rows.X.select_dtypes("number"))
+
+
+USES_TARGET = ["text", "coordinates", "target_means", "history", "series", "neighbours", "pairs"]
+
+
+@pytest.mark.parametrize("name", [f"features/{name}" for name in USES_TARGET])
+def test_training_rows_do_not_see_their_own_target(name):
+    source, context = written(name)
+    noise = np.random.default_rng(1).normal(size=N)
+    _, rows = fitted(name, source, context, noise)
+    new = rows.X.drop(columns=context.frame.columns)
+    assert new.corrwith(pd.Series(noise)).max() < 0.15
+
+
+@pytest.mark.parametrize("name", ["text", "coordinates", "target_means", "neighbours"])
+def test_classes_each_get_a_column(name):
+    source, context = written(f"features/{name}", kind="multiclass")
+    step, rows = fitted(f"features/{name}", source, context)
+    assert rows.X.shape[1] >= context.frame.shape[1] + 3
+    assert list(step.transform(context.frame.head(1))) == list(rows.X)
+
+
+def test_history_ignores_later_rows():
+    source, context = written("features/history")
+    is_early = context.frame["day"] < context.frame["day"].median()
+    y = context.truth[:, 0]
+    late = np.flatnonzero(~is_early)
+    shuffled = y.copy()
+    shuffled[late] = y[late[::-1]]
+    before, after = (fitted("features/history", source, context, t)[1].X for t in (y, shuffled))
+    pd.testing.assert_frame_equal(before[is_early], after[is_early])
+    assert not before.equals(after)
+
+
+def test_counts_leave_the_row_itself_out():
+    source, context = written("features/counts")
+    step, rows = fitted("features/counts", source, context)
+    sizes = context.frame.groupby("ticket")["ticket"].transform("size")
+    assert rows.X["ticket_count"].tolist() == (sizes - 1).tolist()
+    assert step.transform(context.frame)["ticket_count"].tolist() == sizes.tolist()
+
+
+def test_searches_rarely_find_anything_in_noise():
+    searches = ["parts", "target_means", "series", "ratios", "counts", "neighbours", "pairs"]
+    found = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.normal(size=(400, 12))).add_prefix("x")
+        for levels in (3, 6, 9, 50):
+            X[f"c{levels}"] = [f"k-{level}" for level in rng.integers(levels, size=400)]
+        context = context_of(Schema.of(X).conform(X), rng.normal(size=400))
+        found += sum(RECIPES[f"features/{name}"].decide(context) is not None for name in searches)
+    assert found <= 0.1 * 8 * len(searches)
+
+
+def test_a_stand_in_for_the_date_is_never_a_key():
+    rng = np.random.default_rng(0)
+    day = np.sort(rng.integers(80, size=N))
+    X = pd.DataFrame({"batch": [f"b{chr(97 + d % 26)}{chr(97 + d // 26)}" for d in day]})
+    y = rng.normal(size=80)[day]
+    assert RECIPES["features/target_means"].decide(context_of(X, y))
+    dated = X.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(day, unit="D"))
+    for frame, target in [(dated, y), (dated[::-1], y[::-1])]:
+        context = context_of(frame.reset_index(drop=True), target)
+        for name in ("target_means", "pairs", "counts", "group_means", "series"):
+            assert RECIPES[f"features/{name}"].decide(context) is None
+
+
+@pytest.mark.parametrize("rows", [3, 12, 60])
+def test_a_clean_table_with_nothing_to_find_gets_only_the_baseline(rows):
+    X = pd.DataFrame({"a": np.random.default_rng(0).random(rows), "same": 1.0, "empty": np.nan})
+    context = context_of(X, np.arange(rows) % 2)
+    assert [name for name, recipe in RECIPES.items() if recipe.decide(context) is not None] == [
+        "preprocess/base"
+    ]
+
+
+def test_cells_for_a_wide_table_select_by_rule():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(120, 1000))).add_prefix("gene")
+    context = context_of(X.mask(rng.random(X.shape) < 0.1), X["gene7"])
+    sources = {name: recipe.write(context) for name, recipe in RECIPES.items()}
+    assert sources["preprocess/missing"] and sources["features/select"] and sources["features/rows"]
+    assert max(len(source) for source in sources.values() if source) < 2_500
+
+
+def test_recipes_leave_global_state_alone():
+    state, filters = np.random.get_state()[1].copy(), list(warnings.filters)
+    columns, y, _ = example("features/neighbours")
+    context = context_of(pd.DataFrame(columns), y)
+    for recipe in RECIPES.values():
+        recipe.decide(context)
+    assert (np.random.get_state()[1] == state).all()
+    assert warnings.filters == filters
