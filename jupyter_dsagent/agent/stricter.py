@@ -10,6 +10,7 @@ from ..measure.threads import Threads
 from ..plans.compiling import Compiler
 from ..plans.plan import PlanPath
 from ..record.result import Result
+from ..runtime.errors import DSAgentError
 from ..task.findings import Finding
 from ..task.stricter import stricter_task
 from ..task.table import prepare
@@ -30,7 +31,12 @@ class SecondLook:
         task = stricter_task(bench.table)
         if task is None:
             return None
-        return cls(bench, replace(bench.harness, table=prepare(bench.table.frame, task)))
+        try:
+            table = prepare(bench.table.frame, task)
+        except DSAgentError as error:
+            bench.outbox.notify(f"There is no score under stricter validation. {error}")
+            return None
+        return cls(bench, replace(bench.harness, table=table))
 
     @property
     def is_forward(self) -> bool:

@@ -69,6 +69,7 @@ def _values(column: "ColumnProfile") -> str:
     if column.numbers:
         return f"text such as {column.numbers.example!r}"
     if column.storage == "number" and column.distinct:
-        return f"{column.minimum:.10g} to {column.maximum:.10g}"
+        digits = 15 if column.whole else 6
+        return f"{column.minimum:.{digits}g} to {column.maximum:.{digits}g}"
     texts = (" ".join(str(value).split()) for value, _ in column.top[:3])
     return ", ".join(text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE) for text in texts)
