@@ -43,17 +43,20 @@ def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
     snapshot = session.ensemble()
     assert snapshot.blend is not None
     previous, table, source = snapshot.model(), snapshot.table, snapshot.source
-    label = "new rows"
+    label, path = "new rows", None
     if isinstance(data, str | os.PathLike):
-        label, data = Path(data).name, read_table(data, schema=table.schema, **reading)
+        path = Path(data).expanduser().resolve()
+        label, data = path.name, read_table(path, schema=table.schema, **reading)
     old, new = _alike(table, source.frame, as_frame(data))
     unseen = new[~_is_known(table, old, new)]
     scorable = _scorable(table, unseen)
     score = score_holdout(replace(table, holdout=scorable), previous) if len(scorable) else None
-    frame = pd.concat([old, unseen], ignore_index=True) if append else new
-    label = f"{source.label} and {label}" if append else label
+    moved = replace(source, frame=new, label=label, path=path, notes=())
+    if append:
+        both = pd.concat([old, unseen], ignore_index=True)
+        moved = replace(moved, frame=both, label=f"{source.label} and {label}", path=None)
     try:
-        _move(session, replace(source, frame=frame, label=label), prepare(frame, table.task))
+        _move(session, moved, prepare(moved.frame, table.task))
         session.ensemble().model()
     except BaseException:
         _move(session, source, table)

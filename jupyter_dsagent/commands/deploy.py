@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ..outputs.panel import Panel
+from ..record.folder import MARKER
 from ..runtime.errors import DSAgentError
 from ..settings import READING
 from .arguments import Settings
 from .context import Context
 from .desk import Desk
+from .table import TERMINAL
 
 if TYPE_CHECKING:
     from ..agent.refit import Refit
@@ -37,6 +39,9 @@ def predict(
 
     Without DATA, a run on a competition folder writes a submission shaped like the sample.
     """
+    script = Path(context.run_name, "predict.py")
+    if context.place is TERMINAL and script.exists() and not script.with_name(MARKER).exists():
+        raise DSAgentError(f"{script.parent} is an export. Run: python {script} IN.csv OUT.csv")
     write_and_tell(context, context.run, data and context.data(data), out, reasons, **reading)
 
 
