@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from ..outputs.blocks import Head, body_of, split_sections
 from ..outputs.panel import Panel
-from ..outputs.summaries import add_notices
+from ..outputs.summaries import add_notices, task_line
 from ..plans.literals import best_parameters, has_best, keyword_literals
 from ..plans.plan import PlanPath, check_name, split_label
 from ..record.events import Event
-from ..runtime.errors import DSAgentError, listed
+from ..runtime.errors import DSAgentError
 from .arguments import split_line
 from .desk import Desk, twice
 from .dispatch import dispatch
@@ -27,11 +27,7 @@ def task(context: Desk, body: str = "") -> None:
     if body.strip():
         session.define_task(body)
     snapshot = session.snapshot()
-    table = snapshot.table
-    panel = Panel().line(
-        f"Predicting {listed(table.task.target)} from {table.X.shape[1]:,} columns and "
-        f"{len(table.X):,} rows. Scored by {table.metric.name} on {table.scheme.describe()}."
-    )
+    panel = Panel().line(task_line(snapshot.table))
     if not body.strip():
         panel.code(session.task_cell)
     if snapshot.entries and not snapshot.ranked:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..outputs.blocks import Block, Head, body_of, exactly
-from ..plans.plan import NAME, stage_of
+from ..plans.plan import NAME, Plan, stage_of
 from ..runtime.errors import DSAgentError, listed, suggest
 from ..settings import STAGES
 from .context import Context
@@ -60,7 +60,7 @@ class Desk(Context):
 
     @abstractmethod
     def replace_cell(self, blocks: Sequence[Block]) -> None:
-        """Insert cells that the running line asked for, in a way that asking again cannot double."""
+        """Insert cells that the running line asked for, so that Run All does not double them."""
 
     @abstractmethod
     def show_picker(self) -> None: ...
@@ -128,9 +128,17 @@ class Desk(Context):
         return session
 
     def define(self, name: str, source: str) -> None:
-        known = self.session.plans.get(name)
-        if known is None or known.source.strip() != source.strip():
+        # Without the extension, a docstring's cell could not be given the code written for it.
+        if self.has_extension or not self._was_coded(name, source):
             self.session.define(name, source.rstrip() + "\n")
+
+    def _was_coded(self, name: str, source: str) -> bool:
+        """Whether this text is only a docstring, for which the session has the code."""
+        known = self.session.plans.get(name)
+        if known is None or known.author != "model" or not known.is_coded:
+            return False
+        typed = Plan(name, source)
+        return not typed.is_coded and typed.reason == known.reason
 
     def deleted(self) -> set[str]:
         """The plans whose cells were deleted or renamed. Undo may yet bring them back."""
@@ -182,10 +190,11 @@ class Desk(Context):
         texts[self.head("task")] = session.task_cell
         self.write(
             [
-                head.block(text)
+                head.block(text, replaces=cell.source)
                 for head, text in texts.items()
                 for cell in self.cells(head.kind, head.subject)
-                if not cell.edited and cell.body.strip() != text.strip()
+                if cell.body.strip() != text.strip()
+                if not cell.edited or self._was_coded(head.subject, cell.body)
             ]
         )
 
@@ -230,6 +239,4 @@ def describe(run_name: str) -> str:
 
 
 def twice(name: str) -> str:
-    return (
-        f"Two cells define {name} with different code. Rename one on its first line, or delete it."
-    )
+    return f"Two cells define {name} with different code. Rename one, or delete it."

@@ -8,8 +8,10 @@ from importlib import metadata
 from pathlib import Path
 
 from ..outputs.panel import Panel
+from ..runtime.engines.catalog import ENGINES
 from ..runtime.errors import DSAgentError
 from .context import Context
+from .engines import state
 
 LIBRARIES = ("numpy", "pandas", "sklearn", "skrub", "xgboost", "lightgbm", "catboost", "optuna")
 EXTENSION = "jupyter-dsagent"
@@ -31,6 +33,7 @@ def doctor(context: Context) -> None:
             rows.append((name, f"does not load: {' '.join(str(error).split())}"))
             broken.append(name)
     rows += [*_front_ends(), ("language model", _language_model(context.options().llm))]
+    rows += [(name, state(name)) for name in ENGINES]
     context.present(panel.table(("", ""), rows))
     if broken:
         raise DSAgentError(

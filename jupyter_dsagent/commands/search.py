@@ -1,4 +1,4 @@
-"""The first cell, and `next`: search for plans and put them in the notebook."""
+"""The first cell: search for plans and put them in the notebook."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +9,9 @@ from ..record.events import Event
 from ..runtime.errors import DSAgentError, listed, suggest
 from ..settings import STAGES, Options
 from .arguments import Settings
+from .conversing import LLM_FLAGS, ask, is_question
 from .desk import Desk
+from .stages import stage_blocks, weigh, what_now
 from .table import NOTEBOOK, commands_in
 
 if TYPE_CHECKING:
@@ -35,8 +37,11 @@ def search(
     The lines below the magic are the task in words. Binds `run`. Running the cell again replays
     the search and changes no cell.
     """
-    from ..outputs.summaries import add_outcome, add_stages, understanding_panel
+    from ..outputs.summaries import add_outcome, add_stages, task_line, understanding_panel
 
+    if not (target or more or fresh or no_search) and is_question(body):
+        ask(context, settings={k: v for k, v in settings.items() if k in LLM_FLAGS}, body=body)
+        return
     _check_flags(context, more, fresh, no_search)
     options = context.options(**settings)
     events: list[Event] = []
@@ -50,7 +55,9 @@ def search(
         with session.listening(show), session.listening(events.append):
             _work(context, more)
             snapshot = session.snapshot()
-    panel = add_stages(understanding_panel(session.summary, snapshot), snapshot.events)
+    # Since the search, the data or the task cell may have changed.
+    summary = session.summary if searched else task_line(snapshot.table)
+    panel = add_stages(understanding_panel(summary, snapshot), snapshot.events)
     if snapshot.entries:
         add_outcome(panel, snapshot, events)
     if searched or more or not (no_search or _has_cells(context)):
@@ -60,39 +67,6 @@ def search(
     context.present(panel.line(note, "warning") if note else panel)
 
 
-def next_stage(
-    context: Desk,
-    stage: Annotated[str | None, "Do nothing if this stage is done.", "STAGE"] = None,
-) -> None:
-    """Plan the next stage of a run that was started with --pause, on the cells as they stand."""
-    from ..outputs.summaries import add_outcome, add_stages
-
-    if stage is not None and stage not in STAGES:
-        raise DSAgentError(f"There is no stage {stage!r}. {suggest(stage, STAGES)}")
-    session = context.synced()
-    if (
-        stage not in (None, *session.stages_left)
-        or not session.stages_left
-        or _is_past(context, stage)
-    ):
-        done = [e for e in session.snapshot().events if getattr(e, "stage", "") == stage]
-        said = f"The {stage} stage is done." if stage else "Every stage is done."
-        context.present(add_stages(Panel(), done).line(f"{said} Its cells are kept.", "quiet"))
-        return
-    for name in context.deleted():
-        session.forget(name)
-    events: list[Event] = []
-    stage = session.stages_left[0]
-    with context.progress(session.options.progress) as show:
-        with session.listening(show), session.listening(events.append):
-            session.search()
-            _weigh(context)
-    panel = add_outcome(add_stages(Panel(), events), session.snapshot(), events)
-    context.write_back()
-    context.write(_stage_blocks(context, stage))
-    context.present(panel.line(_what_now(context)))
-
-
 def _check_flags(context: Desk, more: float | None, fresh: bool, no_search: bool) -> None:
     if context.run_name and not RUN_NAME.fullmatch(context.run_name):
         raise DSAgentError("A run's name is one word of letters, digits, '_' and '-'.")
@@ -100,7 +74,7 @@ def _check_flags(context: Desk, more: float | None, fresh: bool, no_search: bool
         raise DSAgentError(f"--more takes a number of seconds above 0, not {more:g}.")
     if no_search and (fresh or more):
         raise DSAgentError("--no-search cannot go with --fresh or --more. Remove one of them.")
-    first = context.first_cells()
+    first = [c for c in context.first_cells() if "--target" in c.source or not is_question(c.body)]
     mine = next((cell for cell in first if cell.id == context.cell_id), None)
     if mine and mine.source != first[0].source and context.cells("task") and not more:
         raise DSAgentError(
@@ -169,31 +143,12 @@ def _work(context: Desk, more: float | None) -> None:
     if more:
         session.improve(more)
     if has_news:
-        _weigh(context)
-
-
-def _weigh(context: Desk) -> None:
-    """Evaluate the ensemble, measuring it again if the data has changed."""
-    session = context.session
-    is_paused = session.options.pause and session.stages_left
-    if (
-        session.ensemble_cell
-        and not is_paused
-        and (session.snapshot().ranked or session.data_changed)
-    ):
-        session.ensemble()
+        weigh(context)
 
 
 def _has_cells(context: Desk) -> bool:
     """Without the extension this cannot be known, and inserting twice would be worse."""
     return not context.has_extension or bool(context.cells("task") or context.cells("plan"))
-
-
-def _is_past(context: Desk, stage: str | None) -> bool:
-    """Whether the notebook holds what followed this stage, though the journal is gone."""
-    later = STAGES[STAGES.index(stage) + 1 :] if stage else ()
-    paused = any(context.cells("next", each) for each in later)
-    return stage is not None and (paused or bool(context.cells("ensemble")))
 
 
 def _lay_out(context: Desk, panel: Panel, *, prune: bool) -> None:
@@ -205,7 +160,7 @@ def _lay_out(context: Desk, panel: Panel, *, prune: bool) -> None:
     if session.options.pause and session.stages_left:
         blocks = layout.task_blocks(session.task_cell, context.run_name)
         done = [stage for stage in STAGES if stage not in session.stages_left]
-        blocks += _stage_blocks(context, *done)
+        blocks += stage_blocks(context, *done)
     else:
         blocks = layout.layout(snapshot, session.task_cell, session.ensemble_cell, context.run_name)
     chosen = "\n".join(cell.body for cell in context.cells("ensemble") if cell.edited)
@@ -220,47 +175,12 @@ def _lay_out(context: Desk, panel: Panel, *, prune: bool) -> None:
         panel.line(f"Your own text of {', '.join(edited)} is kept.")
     if not context.has_extension and snapshot.ranked:
         add_ranking(panel, snapshot, snapshot.ranked[:5])
-    panel.line(_what_now(context))
-
-
-def _stage_blocks(context: Desk, *stages: str) -> list[Block]:
-    """The cells that these stages add, then the cell that goes on from there."""
-    from ..outputs import layout
-
-    session, run = context.session, context.run_name
-    snapshot = session.snapshot()
-    needed = [] if session.stages_left else layout.plans_in(session.ensemble_cell)
-    blocks = []
-    for stage in stages:
-        names = dict.fromkeys([*layout.choose_stage_plans(snapshot, stage), *needed])
-        new = [name for name in names if name not in context.had_cells[run]]
-        blocks += [layout.heading(stage, run)] if new else []
-        blocks += [layout.plan_block(snapshot.plans[name], run) for name in new]
-        context.had_cells[run].update(new)
-    if session.stages_left:
-        return [*blocks, context.head("next", session.stages_left[0]).block()]
-    return [*blocks, *layout.closing_blocks(session.ensemble_cell, run)]
-
-
-def _what_now(context: Desk) -> str:
-    session = context.session
-    if session.options.pause and session.stages_left:
-        go_on = context.line("next", session.stages_left[0])
-        how = "Edit or delete any" if context.has_extension else "Edit any and run its cell"
-        return f"Paused. The plans are below. {how}, then run `{go_on}`."
-    if context.has_extension:
-        return "The plans are in the cells below. Edit any, then run the ensemble cell for `model`."
-    return (
-        "The plans and the ensemble are below. Run them for `model`, and again after an edit. "
-        f"`{context.line('pick')}` ranks every path."
-    )
+    panel.line(what_now(context))
 
 
 def _replayed(context: Desk, no_search: bool) -> str:
     if context.session.data_changed:
         return "The data has changed. The cells are kept and measured again; --fresh searches anew."
     if no_search:
-        return "No search: the cells below define the model. --more 60 in place of --no-search searches."
-    return (
-        "Replayed, with no new search. Add --more 60 to search further, or --fresh to start over."
-    )
+        return "No search: the cells below define the model."
+    return "Replayed, with no new search. --more 60 searches further, and --fresh starts over."

@@ -40,7 +40,7 @@ SEARCH = Command("", "search:search", NOTEBOOK, "Plan, write and measure pipelin
 # fmt: off
 COMMANDS = (
     Command("run", "terminal:run", TERMINAL, "Search for a model of a file's table.", on_run=False),
-    Command("next", "search:next_stage", NOTEBOOK, "After --pause: plan the next stage."),
+    Command("next", "stages:next_stage", NOTEBOOK, "After --pause: plan the next stage."),
     Command("task", "cells:task", NOTEBOOK, "Define or change the task."),
     Command("plan", "cells:plan", NOTEBOOK, "Define or change a plan, and measure it."),
     Command("new", "insert:new", NOTEBOOK, "Insert a working template for a plan of your own."),

@@ -42,7 +42,8 @@ def run(
     data, new_rows = context.data(file), test and context.data(test)
     if settings.get("pause"):
         raise DSAgentError("--pause needs a notebook to pause in. Use it with %%dsagent.")
-    out.mkdir(parents=True, exist_ok=True)
+    if out.exists() and not out.is_dir():
+        raise DSAgentError(f"--out takes a folder, and {out} is a file. Name another.")
     found = _search(context, data, target, description, {"workdir": out, **settings})
     found.export(out)
     found.report(out / "report.html")

@@ -2,9 +2,12 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from ..llm.ledger import Ledger
 from ..outputs.panel import Panel
+from ..outputs.ranking import counts
 from ..settings import DEFAULTS
 from .context import Context
+from .conversing import runless_ledger
 from .desk import Desk
 
 if TYPE_CHECKING:
@@ -17,10 +20,8 @@ def status(
     prompts: Annotated[bool, "Show exactly what was sent to the language model."] = False,
 ) -> None:
     """List the runs, with their settings, their work folder and the tokens that they used."""
-    from ..llm.ledger import Ledger
-
     if prompts:
-        context.say(Ledger(_session(context).snapshot().notes).transcript())
+        context.say(_ledger(context).transcript())
         return
     if not isinstance(context, Desk):
         context.present(_describe(Panel(), context.run_name, _session(context)))
@@ -31,6 +32,8 @@ def status(
         _describe(panel, name or "The unnamed run", _session(context))
     if not context.runs:
         panel.line("No run yet. Start one with `%%dsagent df --target COL`.")
+    if (asked := runless_ledger(context)).calls:
+        panel.line(f"Outside any run: {asked.summary()}")
     extension = "connected, so an edit counts even before its cell is run"
     if not context.has_extension:
         extension = "not connected, so an edit counts once its cell has been run"
@@ -47,10 +50,15 @@ def _session(context: Context) -> "Session":
     return context.synced() if isinstance(context, Desk) else context.run._session
 
 
-def _describe(panel: Panel, title: str, session: "Session") -> Panel:
-    from ..llm.ledger import Ledger
-    from ..outputs.ranking import counts
+def _ledger(context: Context) -> Ledger:
+    has_run = context.has_run or context.run_name
+    ledger = Ledger(_session(context).snapshot().notes if has_run else ())
+    if isinstance(context, Desk):
+        ledger.calls[:0] = runless_ledger(context).calls
+    return ledger
 
+
+def _describe(panel: Panel, title: str, session: "Session") -> Panel:
     snapshot, folder = session.snapshot(), session.folder
     changed = {k: v for k, v in vars(session.options).items() if v != DEFAULTS[k]}
     changed.pop("workdir", None)

@@ -50,7 +50,7 @@ class Bridge:
             return Request(code, cell_id)
         survey = Survey.read(metadata[SURVEY_KEY])
         cells = self._caught_up(survey, message["header"]["session"])
-        was_surveyed = code.lstrip().startswith("%%") and cell_id in (c.id for c in survey.cells)
+        was_surveyed = code.lstrip().startswith("%%") and cell_id in [c.id for c in survey.cells]
         return Request(code, cell_id, cells, was_surveyed)
 
     def _caught_up(self, survey: Survey, client: str) -> tuple[LiveCell, ...]:

@@ -1,4 +1,4 @@
-"""Tab completion on a magic's line: subcommands, flags, their choices, frames, columns and plans."""
+"""Tab completion on a magic's line: subcommands, flags, choices, frames, columns and plans."""
 
 import re
 import shlex

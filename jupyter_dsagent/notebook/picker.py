@@ -24,6 +24,7 @@ from .bridge import Bridge
 from .messages import Update
 from .picker_rows import footer, header, row
 
+TOP = range(1, ROWS_SHOWN + 1)
 FINISHES = {"Greedy weights": "greedy", "Equal vote": "equal", "Best single": "best"}
 
 
@@ -38,12 +39,13 @@ class Picker:
         self._entries: list[Entry] = []
         self._rows: dict[PlanPath, widgets.HBox] = {}
         self._state: object = None
+        self._text: str | None = None
         self._ranking: Any = None
         self._is_drawing = False
         self._header, self._footer, self._verdict, self._kept = (widgets.HTML() for _ in range(4))
         self._list = widgets.VBox()
         self._all = widgets.ToggleButton(description="Show all")
-        self._top = widgets.BoundedIntText(0, min=0, description="Tick the top")
+        self._top = widgets.Dropdown(options=TOP, value=None, description="Tick the top")
         self._finish = widgets.ToggleButtons(options=FINISHES)
         label = "Write to the ensemble cell" if bridge else "Show the ensemble's lines"
         self._write = widgets.Button(description=label, button_style="primary")
@@ -102,7 +104,7 @@ class Picker:
         self._header.value = header(self._snapshot, self._entries)
         self._footer.value = footer(short)
         self._all.description = f"Show all {len(self._entries)}"
-        self._top.max = len(self._snapshot.ranked)
+        self._all.layout.display = "none" if len(self._entries) <= ROWS_SHOWN else None
         self._draw_choice()
 
     def _row(self, rank: int, entry: Entry, short: Abbreviation) -> widgets.HBox:
@@ -123,10 +125,11 @@ class Picker:
 
     def _tick_top(self, change: Any) -> None:
         if change.new and not self._is_drawing:
-            self._set(
-                [entry.path for entry in self._entries if entry.score is not None][: change.new]
-            )
+            self._set(self._best(change.new))
             self._draw_rows()
+
+    def _best(self, count: int) -> list[PlanPath]:
+        return [entry.path for entry in self._entries if entry.score is not None][:count]
 
     def _set(self, paths: Sequence[PlanPath]) -> None:
         finish = self._finish.value or "greedy"
@@ -136,7 +139,9 @@ class Picker:
         verdict, weights = self._preview()
         with self._drawing():
             self._finish.value = None if self._spec.weights else self._spec.finish
-            self._top.value = len(self._spec.paths)
+            count = len(self._spec.paths)
+            is_top = count in TOP and set(self._spec.paths) == set(self._best(count))
+            self._top.value = count if is_top else None
             for path, line in self._rows.items():
                 tick, weight, _ = line.children
                 tick.value = path in self._spec.paths
@@ -166,7 +171,9 @@ class Picker:
     def _deliver(self, button: object) -> None:
         cell = Head("ensemble", run=self._run).block(ensemble_to_cell(self._spec), force=True)
         if self._bridge is None:
-            self._kept.value = Panel().line("Put this in a cell and run it:").code(cell.source).html
+            self._kept.value = (
+                Panel().line("Put this in a cell and run it:").code(str(cell.source)).html
+            )
             return
         names = dict.fromkeys(name for path in self._spec.paths for name in path.names)
         known = [name for name in names if name in self._snapshot.plans]

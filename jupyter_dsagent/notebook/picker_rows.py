@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from ..outputs.panel import STYLE, wrap
-from ..outputs.ranking import Abbreviation, cause, counts, figures
+from ..outputs.ranking import Abbreviation, counts, figures, remark
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
 
@@ -29,10 +29,12 @@ PICKER_STYLE = """<style>
 .dsagent-picker .plans { margin: 2px 0 8px 36px; }
 .dsagent-picker div.dsagent pre { line-height: 1.4; font-family: var(--jp-code-font-family); }
 .dsagent-controls { flex-wrap: wrap; align-items: center; gap: 4px 14px; margin: 6px 0; }
-.dsagent-controls > .widget-text { width: 140px; margin: 0; }
-.dsagent-controls > .widget-text .widget-label { width: auto; }
+.dsagent-controls > .widget-dropdown { width: 140px; margin: 0; }
+.dsagent-controls > .widget-dropdown .widget-label { width: auto; }
 .dsagent-controls .jupyter-button { width: auto; }
 .dsagent-controls .widget-toggle-buttons .widget-toggle-button { width: auto; margin: 0; }
+.dsagent-controls .jupyter-button.mod-active { font-weight: 600;
+  box-shadow: inset 0 -3px var(--jp-brand-color1, #1976d2); }
 </style>"""
 
 
@@ -54,7 +56,8 @@ def row(snapshot: Snapshot, rank: int, entry: Entry, short: Abbreviation) -> str
     quiet = "".join(
         f'<span class="quiet">{text}</span>' for text in (spread, seconds, entry.author)
     )
-    why = "" if score else f'<br><span class="quiet">{escape(cause(entry))}</span>'
+    said = remark(snapshot, entry)
+    why = said and f'<br><span class="quiet">{escape(said)}</span>'
     path = f"<span>{escape(short(entry.path))}{why}</span>"
     summary = f'<summary class="columns"><span class="quiet">{rank}</span>{standing}{quiet}{path}'
     details = f'<div class="plans">{_result(entry)}{_plans(snapshot, entry)}</div>'
@@ -75,7 +78,9 @@ def _result(entry: Entry) -> str:
 def _plans(snapshot: Snapshot, entry: Entry) -> str:
     plans = (snapshot.plans[name] for name in entry.path.names if name in snapshot.plans)
     return "".join(
-        f"<details><summary><code>{escape(plan.name)}</code> {escape(plan.summary)}</summary>"
+        f"<details><summary><code>{escape(plan.name)}</code> "
+        f"{escape(f'(from {plan.parent}) ' if plan.parent else '')}{escape(plan.summary)} "
+        f'<span class="quiet">{escape(plan.reason.removeprefix(plan.summary))}</span></summary>'
         f"<pre>{escape(plan.source.rstrip())}</pre></details>"
         for plan in plans
     )

@@ -15,16 +15,16 @@ from ..settings import STAGES
 REDRAW_SECONDS = 0.4
 NOTHING = {"text/plain": ""}
 STYLE = """<style>
-.dsagent .stages { display: flex; gap: 18px; max-width: 44em; margin-top: 8px; }
+.dsagent .stages { display: flex; gap: 18px; max-width: 54em; margin-top: 8px; }
 .dsagent .stages .now { font-weight: 600; color: var(--jp-brand-color1, #1976d2); }
 .dsagent .stages .standing { margin-left: auto; font-variant-numeric: tabular-nums; }
-.dsagent .track { max-width: 44em; height: 6px; margin: 4px 0; border-radius: 3px;
+.dsagent .track { max-width: 54em; height: 6px; margin: 4px 0; border-radius: 3px;
   background: #8883; overflow: hidden; }
 .dsagent .track div { height: 100%; background: var(--jp-brand-color1, #1976d2); }
 </style>"""
 # A widget's click would wait for the cell to end. This is the front end's own command.
 STOP_BUTTON = (
-    '<button class="jp-mod-styled jp-mod-reject" style="font-size: 13px; cursor: pointer" '
+    '<button class="jp-mod-styled jp-mod-reject" style="font-size: 13px; letter-spacing: 0; cursor: pointer" '
     'data-commandlinker-command="notebook:interrupt-kernel">Stop and keep the results</button>'
 )
 STOP_HINT = '<p class="quiet">Interrupt the kernel to stop. What has finished is kept.</p>'

@@ -33,8 +33,9 @@ def choose_plans(snapshot: Snapshot, needed: Sequence[str]) -> list[str]:
     others = ([n for n in _ranked(snapshot, stage) if n not in chosen] for stage in STAGES)
     for name in (name for turn in zip_longest(*others) for name in turn if name):
         # A tune cell is of no use without the model that it tunes.
-        pair = filter(None, (stage_of(name) == "tune" and snapshot.plans[name].parent, name))
-        if len(more := chosen | dict.fromkeys(pair)) <= PLAN_CELLS:
+        best = next(entry.path for entry in snapshot.ranked if name in entry.path)
+        models = best.of("model") if stage_of(name) == "tune" else ()
+        if len(more := chosen | dict.fromkeys((*models, name))) <= PLAN_CELLS:
             chosen = more
     return [name for name in chosen if name in snapshot.plans]
 

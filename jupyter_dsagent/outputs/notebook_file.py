@@ -20,7 +20,7 @@ from .blocks import KEY, VERSION, Block
 from .layout import choose_plans, layout, plans_in
 from .panel import Panel
 from .ranking import ranking_panel
-from .summaries import add_outcome, add_stages, understanding_panel
+from .summaries import add_outcome, add_stages, task_line, understanding_panel
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 # These belong to the machine that ran the search.
@@ -76,7 +76,7 @@ def _first_cell(session: Session, snapshot: Snapshot, file: Path) -> nbformat.No
             words += [
                 w for item in (value if flag.repeatable else [value]) for w in _flag(name, item)
             ]
-    panel = add_stages(understanding_panel(session.summary, snapshot), snapshot.events)
+    panel = add_stages(understanding_panel(task_line(snapshot.table), snapshot), snapshot.events)
     source = f"{' '.join(words)} --no-search\n{snapshot.words}".rstrip()
     return new_code_cell(source, outputs=[_output(add_outcome(panel, snapshot, snapshot.events))])
 

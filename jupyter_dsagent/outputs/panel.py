@@ -20,9 +20,13 @@ div.dsagent pre { font-size: 12px; margin: 2px 0 8px; padding: 6px 10px; backgro
   border-radius: 3px; overflow-x: auto; color: inherit; }
 div.dsagent table { margin: 6px 0 10px; table-layout: auto; border-collapse: collapse; }
 div.dsagent table tbody tr:nth-child(n) { background: none; border-top: 1px solid #8883; }
-div.dsagent table :is(th, td) { padding: 3px 16px 3px 0; text-align: left; vertical-align: top; }
-div.dsagent table :is(th, td).number { text-align: right; white-space: nowrap; }
+div.dsagent table :is(th, td) { padding: 3px 16px 3px 0; vertical-align: top; }
+div.dsagent table .text { text-align: left !important; }
+div.dsagent table .number { text-align: right !important; white-space: nowrap; }
 div.dsagent summary { cursor: pointer; margin-bottom: 5px; }
+/* With no kernel, the picker below a saved ranking is only an error message. */
+.jp-OutputArea:has(.dsagent-ranking) .jp-OutputArea-output.jupyter-widgets:not(:has(*)) {
+  display: none; }
 </style>"""
 
 

@@ -24,7 +24,7 @@ def activity(event: Progress, style: str) -> str:
 
 def standing(event: Progress) -> str:
     best = f"best so far {event.best}" if event.best else "no score yet"
-    return f"{best}, {event.left:.0f} s left" if event.left >= 0.5 else best
+    return f"{best} · {event.left:.0f} s left" if event.left >= 0.5 else best
 
 
 def share_done(event: Progress) -> float:

@@ -44,8 +44,13 @@ def figures(snapshot: Snapshot, entry: Entry) -> tuple[str, str, str]:
     return score, spread, f"{entry.result.seconds:.1f} s"
 
 
-def cause(entry: Entry) -> str:
-    """Say in one line why a path has no score."""
+def remark(snapshot: Snapshot, entry: Entry) -> str:
+    """Say in one line why a path has no score, or where the language model ranked it."""
+    if entry.status == "current":
+        choices = [note["paths"] for note in snapshot.notes if note["kind"] == "selection"]
+        places = {path: place for place, path in enumerate(choices[-1] if choices else (), 1)}
+        place = places.get(str(entry.path))
+        return f"The language model's choice {place}." if place else ""
     if entry.status == "edited":
         return "It has changed since it was measured."
     return ((entry.result and entry.result.failure) or "").partition("\n")[0]
@@ -66,7 +71,8 @@ def add_ranking(
     rows = []
     for rank, entry in enumerate(entries, start):
         score, spread, seconds = figures(snapshot, entry)
-        path = short(entry.path) + ("" if score else f"  ({cause(entry)})")
+        said = remark(snapshot, entry)
+        path = short(entry.path) + (said and f"  ({said})")
         rows.append((str(rank), score or entry.status, spread, seconds, entry.author, path))
     panel.table(header, rows, numbers=header[:4])
     return panel.line(short.legend, "quiet") if short.legend else panel

@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 
+from ..llm.ledger import Ledger
 from ..record.events import Event, Finished, Notice, Reflected
 from ..record.snapshot import Snapshot
+from ..runtime.errors import listed
+from ..task.table import Table
 from .panel import Panel
 from .ranking import counts
 
 FINDINGS_SHOWN = 5
+
+
+def task_line(table: Table) -> str:
+    return (
+        f"Predicting {listed(table.task.target)} from {table.X.shape[1]:,} columns and "
+        f"{len(table.X):,} rows. Scored by {table.metric.name} on {table.scheme.describe()}."
+    )
 
 
 def understanding_panel(summary: str, snapshot: Snapshot) -> Panel:
@@ -54,4 +64,6 @@ def add_outcome(panel: Panel, snapshot: Snapshot, events: Sequence[Event]) -> Pa
         )
     elif snapshot.ranked and (score := snapshot.ranked[0].score) is not None:
         panel.line(f"Best so far: {metric.name} {metric.format(score)}.", "lead")
-    return panel.line(f"{effort}.")
+    panel.line(f"{effort}.")
+    ledger = Ledger(snapshot.notes)
+    return panel.line(ledger.summary(), "quiet") if ledger.calls else panel

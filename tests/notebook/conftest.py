@@ -1,0 +1,56 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.notebook.kernel import FIRST, SETUP, started_kernel
+
+FORGET_RUNS = """magics = get_ipython().magics_manager.registry["DSAgent"]
+magics.notebook = type(magics.notebook)(get_ipython(), magics.changed_defaults)"""
+
+
+@pytest.fixture(scope="package", autouse=True)
+def no_profile(tmp_path_factory):
+    """Keep the user's IPython settings and history out of it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
+        yield
+
+
+@pytest.fixture(scope="package")
+def shared_kernel(tmp_path_factory, no_profile):
+    with started_kernel(tmp_path_factory.mktemp("kernel")) as kernel:
+        yield kernel
+
+
+@pytest.fixture
+def kernel(shared_kernel, tmp_path):
+    """A kernel with `df` and no run, in an empty folder. Its workers are warm."""
+    shared_kernel.run(f"%reset -f\nimport os\nos.chdir({str(tmp_path)!r})\n{SETUP}")
+    shared_kernel.run(FORGET_RUNS)
+    return shared_kernel
+
+
+@pytest.fixture
+def searched(kernel):
+    """The reply to the first cell."""
+    return kernel.run(FIRST)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        own = playwright.chromium.executable_path
+        found = own if Path(own).exists() else shutil.which("chromium")
+        if found is None:
+            reason = "needs Chromium: run `playwright install chromium`"
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        yield playwright.chromium.launch(executable_path=found)
+
+
+@pytest.fixture
+def page(chromium):
+    with chromium.new_context(viewport={"width": 1200, "height": 1000}) as context:
+        yield context.new_page()
