@@ -4,16 +4,18 @@ from . import smooth, trees
 from .design import ModelRecipe
 
 RECIPES = (
-    ModelRecipe("model/random_splits", "lightgbm", trees.random_splits),
+    ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
     ModelRecipe("model/median", "lightgbm", trees.median),
     ModelRecipe("model/network", "network", smooth.network),
-    ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
+    ModelRecipe("model/random_splits", "lightgbm", trees.random_splits),
     ModelRecipe("model/linear", "linear", smooth.linear),
+    ModelRecipe("model/deep", "lightgbm", trees.deep),
     ModelRecipe("model/kernel", "kernel", smooth.kernel),
-    ModelRecipe("model/additive", "linear", smooth.additive),
     ModelRecipe("model/catboost", "catboost", trees.catboost),
+    ModelRecipe("model/additive", "linear", smooth.additive),
     ModelRecipe("model/log_target", "lightgbm", trees.log_target),
-    ModelRecipe("model/shallow", "lightgbm", trees.shallow),
-    ModelRecipe("model/extra_trees", "extra_trees", trees.extra_trees),
     ModelRecipe("model/xgboost", "xgboost", trees.xgboost),
+    ModelRecipe("model/wide_network", "network", smooth.wide_network),
+    ModelRecipe("model/extra_trees", "extra_trees", trees.extra_trees),
+    ModelRecipe("model/shallow", "lightgbm", trees.shallow),
 )

@@ -82,23 +82,27 @@ def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     contenders = [entry for entry in _contenders(snapshot) if _model(entry) in families]
     trees = [entry for entry in contenders if families[_model(entry)] in TREES]
     others = [entry for entry in contenders if entry not in trees]
-    bare, rich = snapshot.trunk.before("features"), snapshot.trunk.plus(*_harmless(snapshot))
+    bare = snapshot.trunk.before("features")
+    rich = bare.plus(*_harmless(snapshot))
     for entries, steps in ((others[:2], rich), (trees[:1], bare), (trees[:1], rich)):
         for entry in entries:
             yield Proposal((), steps.plus(_model(entry)), _seconds(entry))
 
 
 def _harmless(snapshot: Snapshot) -> list[str]:
-    """Return the feature plans that the yardstick scored about the same with as without."""
+    """Return the feature plans that were kept, or that cost the yardstick next to nothing."""
     losses = {entry.path: entry.loss or 0.0 for entry in snapshot.ranked if YARDSTICK in entry.path}
-    return [
-        name
-        for name, plan in snapshot.plans.items()
-        if plan.stage == "features"
-        and any(
+
+    def is_harmless(name: str) -> bool:
+        return any(
             name in path and loss < (1 + HARMLESS) * losses.get(path.without(name), 0.0)
             for path, loss in losses.items()
         )
+
+    return [
+        name
+        for name, plan in snapshot.plans.items()
+        if plan.stage == "features" and (name in snapshot.trunk or is_harmless(name))
     ]
 
 

@@ -15,6 +15,8 @@ from ...base import YARDSTICK
 FEW_LEVELS = 10  # above this, a category is also encoded by its mean target
 MOST_FLAGS = 30  # one-hot columns for one category
 MOST_ENCODED_CLASSES = 10  # target encoding adds a column for each class
+MOST_CELLS = 40_000_000  # of an encoded matrix, so that each worker stays well inside memory
+USUAL_DISTANCE = 15.0
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,20 @@ class Shape:
     numbers: int
     levels: tuple[int, ...]  # of each category
     core_seconds: float
+    refit_rows: int = 0  # where the final model is fitted again on all rows
     classes: int = 0
     weighted: bool = False
     skew: float = 0.0  # of an untransformed target that is never negative
-    distance: float = 15.0  # the yardstick's rounds times its learning rate
+    distance: float = USUAL_DISTANCE  # the yardstick's rounds times its learning rate
     unexplained: float = 0.5  # the share of the target's variance that the yardstick leaves
 
     @property
     def is_regression(self) -> bool:
         return self.kind == "regression"
+
+    @property
+    def most_rows(self) -> int:
+        return max(self.rows, self.refit_rows)
 
     @property
     def outputs(self) -> int:
@@ -57,6 +64,10 @@ class Shape:
         """Return the encoded columns, where a category takes up to so many."""
         categories = sum(min(count, flags) for count in self.levels)
         return self.numbers + categories + self.encoded * self.outputs
+
+    def holds(self, width: int) -> bool:
+        """Say whether a matrix this wide is neither empty nor too large."""
+        return 0 < self.most_rows * width <= MOST_CELLS
 
     @property
     def encoding_seconds(self) -> float:
@@ -90,6 +101,7 @@ def shape_of(frame: pd.DataFrame, snapshot: Snapshot) -> Shape:
         numbers=frame.select_dtypes("number").shape[1],
         levels=tuple(categories.nunique(dropna=False).tolist()),
         core_seconds=snapshot.options.budget * snapshot.cores,
+        refit_rows=len(table.X) if table.split.refits else 0,
         classes=max(map(len, table.problem.classes), default=0),
         weighted=table.weights is not None,
         skew=_skew(snapshot),

@@ -7,7 +7,6 @@ from .design import Design, significant
 from .shape import MOST_FLAGS, Shape
 
 MOST_COLUMNS = 300  # past this, only the columns most related to the target are kept
-MOST_CELLS = 40_000_000  # of a dense matrix, so that two workers stay well inside memory
 MOST_KERNEL_ROWS = 6_000
 RAMPS = 6
 MOST_RAMPED = 60
@@ -17,21 +16,21 @@ SHARE = 0.12  # of the core-seconds, for one model
 
 
 def linear(shape: Shape) -> Design | None:
-    if not _fits_memory(shape):
+    if not shape.holds(_width(shape)):
         return None
     values = {**_inputs(shape), "keep": None, "strength": _strength(shape, 15)}
     return Design("linear", values, _linear_seconds(shape, _width(shape)))
 
 
 def additive(shape: Shape) -> Design | None:
-    if not 0 < shape.numbers <= MOST_COLUMNS or not _fits_memory(shape, RAMPS):
+    if not 0 < shape.numbers <= MOST_COLUMNS or not shape.holds(_width(shape, RAMPS)):
         return None
     values = {**_inputs(shape, RAMPS), "keep": None, "strength": _strength(shape, 5)}
     return Design("linear", values, _linear_seconds(shape, _width(shape, RAMPS)))
 
 
 def kernel(shape: Shape) -> Design | None:
-    if shape.rows > MOST_KERNEL_ROWS or not _fits_memory(shape):
+    if shape.most_rows > MOST_KERNEL_ROWS or not shape.holds(_width(shape)):
         return None
     unexplained = shape.unexplained
     if shape.is_regression:
@@ -52,25 +51,33 @@ def kernel(shape: Shape) -> Design | None:
 
 
 def network(shape: Shape) -> Design | None:
-    if not _fits_memory(shape):
+    return _network(shape, (128, 64), ramps=0)
+
+
+def wide_network(shape: Shape) -> Design | None:
+    return _network(shape, (256, 64), RAMPS if shape.numbers <= MOST_RAMPED else 0)
+
+
+def _network(shape: Shape, layers: tuple[int, int], ramps: int) -> Design | None:
+    if not shape.holds(_width(shape, ramps)):
         return None
     batch = min(2 ** int(math.log2(max(shape.rows / 12, 2))), 128 if shape.rows < 10_000 else 256)
-    per_row = 4e-6 + 2e-8 * min(_width(shape), MOST_COLUMNS)
-    per_pass = 1e-3 + shape.rows * (per_row + 3e-4 / batch)
+    weights = layers[0] * (min(_width(shape, ramps), 2 * MOST_COLUMNS) + layers[1])
+    per_pass = 2e-3 + shape.rows * (2e-6 + 1.3e-10 * weights + (2e-4 + 1e-8 * weights) / batch)
     # The noisier the target, the sooner a network starts to learn the noise.
     wanted = 6 + 40 * (1 - shape.unexplained) ** 2
     affordable = SHARE * shape.core_seconds / shape.fits / per_pass
     passes = max(round(min(wanted, affordable)), FEWEST_PASSES)
-    alpha = significant(0.2 * shape.unexplained**2 * min(1, 3000 / shape.rows))
     values = {
-        **_inputs(shape),
+        **_inputs(shape, ramps),
         "focus": 0.35,
         "spread": 3,
-        "alpha": alpha,
+        "layers": layers,
+        "alpha": significant(0.2 * shape.unexplained**2 * min(1, 3000 / shape.rows)),
         "batch": batch,
         "passes": passes,
     }
-    return Design("network", values, passes * per_pass + _relevance_seconds(shape))
+    return Design("network", values, passes * per_pass + _relevance_seconds(shape, ramps))
 
 
 def _inputs(shape: Shape, ramps: int = 0) -> dict[str, Any]:
@@ -88,10 +95,6 @@ def _width(shape: Shape, ramps: int = 0) -> int:
     return shape.width(MOST_FLAGS) + ramps * shape.numbers
 
 
-def _fits_memory(shape: Shape, ramps: int = 0) -> bool:
-    return 0 < shape.rows * _width(shape, ramps) <= MOST_CELLS
-
-
 def _strength(shape: Shape, freedom: float) -> float:
     """Return `C`: the stronger the signal and the fewer the columns, the larger each weight."""
     return significant(freedom * (1 - shape.unexplained) / shape.unexplained / shape.columns)
@@ -99,7 +102,7 @@ def _strength(shape: Shape, freedom: float) -> float:
 
 def _linear_seconds(shape: Shape, width: int) -> float:
     passes = min(width, shape.rows) / 8 if shape.is_regression else 20 * shape.outputs**0.7
-    return 1e-3 * shape.numbers + shape.rows * width * (3e-8 + 2e-9 * passes)
+    return 1e-3 * shape.numbers + shape.rows * width * (1e-7 + 2e-9 * passes)
 
 
 def _solving_seconds(shape: Shape, rows: int, solves: int) -> float:

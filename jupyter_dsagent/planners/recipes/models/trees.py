@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from .design import Design, significant
-from .shape import FEW_LEVELS, Shape
+from .shape import FEW_LEVELS, USUAL_DISTANCE, Shape
 
 RATES = (0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2)
+HASTY_RATE = 0.05  # above it, a few good models beat many hasty ones, so each may take longer
 MOST_ROUNDS = 5000
 PATIENCE = 2.0  # the distance that a round search goes past its best round
 SHARE = 0.08  # of the core-seconds, for one model
 SAMPLED_COLUMNS = 150
+FEWEST_COLUMNS = 6
 SKEWED = 1.0
 
 
@@ -37,6 +39,7 @@ def lightgbm(shape: Shape) -> Design:
         shape,
         leaves=_by_rows(shape, 12, 20, 40),
         columns=0.45,
+        pace=1.2,
         min_child_samples=_leaf_rows(shape, 8),
         subsample=0.8,
         subsample_freq=1,
@@ -54,8 +57,8 @@ def random_splits(shape: Shape) -> Design:
         shape,
         leaves=_by_rows(shape, 24, 32, 48),
         columns=0.6,
-        flags=FEW_LEVELS,
-        pace=1.8,
+        flags=_flags(shape),
+        pace=1.5,
         min_child_samples=_leaf_rows(shape, 3),
         extra_trees=True,
     )
@@ -64,6 +67,24 @@ def random_splits(shape: Shape) -> Design:
         "LightGBM that splits at random thresholds.",
         "random thresholds add up to smooth curves, and are slow to fit noise.",
         "measurements, ratios and noisy targets.",
+    )
+
+
+def deep(shape: Shape) -> Design:
+    design = _lightgbm(
+        shape,
+        leaves=_by_rows(shape, 32, 64, 128),
+        columns=0.5,
+        pace=0.9,
+        min_child_samples=2,
+        subsample=0.7,
+        subsample_freq=1,
+    )
+    return _described(
+        design,
+        "LightGBM with large trees and tiny leaves.",
+        "it can single out a handful of like rows.",
+        "targets with little noise, and tables in which one entity has many rows.",
     )
 
 
@@ -91,7 +112,7 @@ def log_target(shape: Shape) -> Design | None:
     design = lightgbm(shape)
     # A wrapped booster has no round search, so it goes as far as the yardstick did.
     parameters = dict(design.values["parameters"])
-    parameters["n_estimators"] = math.ceil(1.3 * shape.distance / parameters["learning_rate"])
+    parameters["n_estimators"] = math.ceil(1.1 * shape.distance / parameters["learning_rate"])
     values = {**design.values, "parameters": parameters, "log_target": True}
     return _described(
         replace(design, values=values, search_rounds=False),
@@ -123,7 +144,7 @@ def median(shape: Shape) -> Design | None:
 def catboost(shape: Shape) -> Design:
     depth = _by_rows(shape, 5, 6, 6)
     columns = _sampled(shape, 0.5)
-    cells = shape.width() * columns * (6e-9 * shape.rows + 2.5e-7 * 2**depth * shape.outputs)
+    cells = shape.width() * columns * (8e-9 * shape.rows + 7e-7 * 2**depth * shape.outputs)
     parameters = {
         "depth": depth,
         "rsm": columns,
@@ -131,8 +152,8 @@ def catboost(shape: Shape) -> Design:
         "verbose": False,
         "allow_writing_files": False,
     }
-    per_round = 2e-4 + 8e-8 * shape.rows * shape.outputs + cells
-    design = _booster(shape, "CatBoost", parameters, per_round, pace=2.5, share=1.3 * SHARE)
+    per_round = 2e-4 + 1e-7 * shape.rows * shape.outputs + cells
+    design = _booster(shape, "CatBoost", parameters, per_round, pace=2.2, share=1.3 * SHARE)
     return _described(
         design,
         "CatBoost, whose trees ask the same question across each level.",
@@ -152,9 +173,9 @@ def xgboost(shape: Shape) -> Design:
         "colsample_bynode": 0.5,
         "max_bin": 128,
     }
-    per_round = 3e-4 + _tree_seconds(shape, 2 ** (depth - 1), shape.width() * columns)
+    per_round = _tree_seconds(shape, 2 ** (depth - 1), shape.width() * columns)
     return _described(
-        _booster(shape, "XGB", parameters, per_round),
+        _booster(shape, "XGB", parameters, per_round, pace=0.9),
         "XGBoost, with a fresh sample of the columns for every split.",
         "trees grown level by level find other interactions than LightGBM's.",
         "most tables.",
@@ -164,8 +185,8 @@ def xgboost(shape: Shape) -> Design:
 def extra_trees(shape: Shape) -> Design:
     columns = _sampled(shape, 0.5)
     # Larger leaves suit a noisy target, and bound the size of the fitted forest.
-    leaf = max(round(6 * shape.unexplained), math.ceil(shape.rows * shape.outputs / 5000), 1)
-    per_tree = 1e-3 + 1.2e-7 * shape.rows * shape.width(FEW_LEVELS) * columns
+    leaf = max(round(6 * shape.unexplained), math.ceil(shape.most_rows * shape.outputs / 5000), 1)
+    per_tree = 1e-3 + 1e-7 * shape.rows * shape.width(FEW_LEVELS) * columns
     count = SHARE * shape.core_seconds / shape.fits / per_tree
     count = int(significant(min(max(count, 30), 150)))
     parameters = {
@@ -174,7 +195,7 @@ def extra_trees(shape: Shape) -> Design:
         "max_features": columns,
     }
     return _described(
-        Design("trees", _values("ExtraTrees", parameters, FEW_LEVELS), count * per_tree),
+        Design("trees", _values("ExtraTrees", parameters, _flags(shape)), count * per_tree),
         "A forest of deep trees with random splits.",
         "it averages the most similar rows, where boosting fits a trend.",
         "tables with clusters or near-duplicate rows.",
@@ -196,7 +217,8 @@ def _lightgbm(
     if shape.width() > SAMPLED_COLUMNS:
         parameters["max_bin"] = 63
     parameters |= {"force_col_wise": True, "verbose": -1}
-    per_round = _tree_seconds(shape, leaves, shape.width(min(flags, 2)) * columns)
+    per_round = _tree_seconds(shape, leaves, shape.width() * columns)
+    per_round *= 0.7 if more.get("extra_trees") else 1
     return _booster(shape, "LGBM", parameters, per_round, flags, pace, share, slowest)
 
 
@@ -214,12 +236,18 @@ def _booster(
 
     `pace` is how much further than the yardstick this booster has to go.
     """
-    distance = pace * shape.distance + PATIENCE
+    # The yardstick's distance is a noisy guide, so it is drawn towards the usual one.
+    distance = pace * math.sqrt(shape.distance * USUAL_DISTANCE) + PATIENCE
     affordable = share * shape.core_seconds / shape.fits / per_round
-    # Past a few hundred rounds, smaller steps gain too little to be worth the wait.
-    rounds = min(affordable, 60 * math.sqrt(shape.core_seconds), MOST_ROUNDS / 2)
-    rate = next((r for r in RATES if r >= slowest and r * rounds >= distance), RATES[-1])
-    limit = min(int(significant(4 * distance / rate)), MOST_ROUNDS)
+    # Past a thousand rounds or so, smaller steps gain too little to be worth the wait.
+    worthwhile = min(100 * math.sqrt(shape.core_seconds), MOST_ROUNDS / 2)
+
+    def suits(rate: float) -> bool:
+        stretch = max(rate / max(HASTY_RATE, slowest), 1)
+        return rate >= slowest and distance / rate <= min(stretch * affordable, worthwhile)
+
+    rate = next(filter(suits, RATES), RATES[-1])
+    limit = min(int(significant(6 * distance / rate)), MOST_ROUNDS)
     parameters = {"n_estimators": limit, "learning_rate": rate, **parameters}
     seconds = per_round * distance / rate
     return Design("trees", _values(library, parameters, flags), seconds, search_rounds=True)
@@ -227,14 +255,19 @@ def _booster(
 
 def _tree_seconds(shape: Shape, leaves: int, columns: float) -> float:
     leaves = min(leaves, max(shape.rows // 10, 2))
-    scanning = shape.rows * (5e-8 + 1e-9 * columns * math.log2(leaves))
-    return 1e-4 + shape.outputs * (scanning + leaves * (6e-6 + 1e-6 * columns))
+    scanning = shape.rows * (6e-8 + 1.2e-9 * columns * math.log2(leaves))
+    return 2e-4 + shape.outputs * (scanning + leaves * (8e-6 + 1.2e-6 * columns))
 
 
 def _by_rows(shape: Shape, small: int, medium: int, large: int) -> int:
     """Choose a tree's size by the rows that it can rely on: noise makes them count for less."""
     reliable = shape.rows / shape.outputs / (0.15 + shape.unexplained)
     return small if reliable < 3000 else medium if reliable < 30_000 else large
+
+
+def _flags(shape: Shape) -> int:
+    """Return the one-hot columns for a category, which random splits need: 1 keeps its codes."""
+    return FEW_LEVELS if shape.holds(shape.width(FEW_LEVELS)) else 1
 
 
 def _leaf_rows(shape: Shape, wanted: int) -> int:
@@ -244,7 +277,9 @@ def _leaf_rows(shape: Shape, wanted: int) -> int:
 def _sampled(shape: Shape, share: float) -> float:
     """Return the share of the columns for one tree: all of very few, few of very many."""
     width = max(shape.width(), 1)
-    return min(max(share, round(4 / width, 1)), significant(SAMPLED_COLUMNS / width), 1.0)
+    return min(
+        max(share, round(FEWEST_COLUMNS / width, 1)), significant(SAMPLED_COLUMNS / width), 1.0
+    )
 
 
 def _values(library: str, parameters: dict[str, Any], flags: int) -> dict[str, Any]:

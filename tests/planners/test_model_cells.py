@@ -1,0 +1,168 @@
+"""Each model recipe's cell: its text, and that it fits awkward tables without a word."""
+
+import os
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_limits
+
+from jupyter_dsagent.planners.recipes.models import trees
+from jupyter_dsagent.planners.recipes.models.catalog import RECIPES
+from jupyter_dsagent.planners.recipes.models.shape import Shape
+from jupyter_dsagent.planners.recipes.tune.spaces import tune_plan
+from jupyter_dsagent.plans.literals import keyword_literals, with_best, with_rounds
+from jupyter_dsagent.plans.plan import Plan
+from jupyter_dsagent.runtime.cells import Cell
+from jupyter_dsagent.runtime.fitting import Rows, fit_path
+from jupyter_dsagent.runtime.problem import Problem
+
+GOLDEN = Path(__file__).with_name("golden_models")
+DESIGNS = {"model/base": trees.yardstick} | {recipe.name: recipe.design for recipe in RECIPES}
+TYPICAL = Shape("binary", "roc_auc", 2400, 5, numbers=12, levels=(2, 5, 40), core_seconds=120)
+REGRESSION = replace(TYPICAL, kind="regression", metric="mae", skew=2.0, unexplained=0.2)
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """As in a worker. LightGBM asks joblib for the count of cores."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    with threadpool_limits(1):
+        yield
+
+
+def awkward_table(rows, kind, classes=3):
+    rng = np.random.default_rng(0)
+    signal, colour = rng.normal(size=rows), rng.choice(["red", "green", "blue"], rows)
+    X = pd.DataFrame(
+        {
+            'a:b [c] "d"': signal,
+            "gaps": np.where(rng.random(rows) < 0.3, np.nan, rng.lognormal(0, 4, rows)),
+            "empty": np.nan,
+            "constant": 7,
+            "colour": pd.Series(colour).mask(rng.random(rows) < 0.1),
+            "name": [f"person {i}" for i in range(rows)],
+            "when": pd.date_range("2020", periods=rows),
+        }
+    )
+    score = signal + (colour == "red") + rng.normal(0, 0.2, rows)
+    if kind == "regression":
+        return X, 1000 * np.exp(score / 3)
+    return X, pd.qcut(score, 2 if kind == "binary" else classes, labels=False)
+
+
+def shape_for(X, y, kind, **more):
+    levels = tuple(X.select_dtypes(exclude=["number", "datetime"]).nunique())
+    classes = 0 if kind == "regression" else y.max() + 1
+    numbers = X.select_dtypes("number").shape[1]
+    metric, skew = ("mae", 2.0) if kind == "regression" else ("log_loss", 0.0)
+    return Shape(kind, metric, len(X), 5, numbers, levels, 4, classes=classes, skew=skew, **more)
+
+
+def fit(name, X, y, kind, weights=None, rounds=40, tuned=False):
+    shape = shape_for(X, y, kind, weighted=weights is not None)
+    if (design := DESIGNS[name](shape)) is None:
+        return None
+    plans = [Plan(name, design.source(shape))]
+    if "n_estimators" in keyword_literals(plans[0]):
+        plans = [with_rounds(plans[0], rounds)]
+    if tuned:
+        tune = tune_plan(plans[0], shape, 0)
+        study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+        plans.append(with_best(tune, [Cell(tune.name, tune.source).run()["space"](study.ask())]))
+    problem = Problem(("y",), kind, (tuple(range(shape.classes)),))
+    return fit_path([Cell(p.name, p.source) for p in plans], Rows(X, y, weights), problem)
+
+
+def pairs(*kinds):
+    shapes = {kind: REGRESSION if kind == "regression" else TYPICAL for kind in kinds}
+    return [(name, kind) for name in DESIGNS for kind in kinds if DESIGNS[name](shapes[kind])]
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_cell_is_the_golden_one(name):
+    """Set UPDATE_GOLDEN=1 to write the cells anew, then read the difference."""
+    shapes = [shape for shape in (TYPICAL, REGRESSION) if DESIGNS[name](shape)]
+    plans = [Plan(name, DESIGNS[name](shape).source(shape)) for shape in shapes]
+    plans = plans if name == "model/kernel" else plans[:1]
+    plans += filter(None, [tune_plan(plans[0], shapes[0], 0)])
+    text = "\n".join(f"%%dsagent plan {plan.name}\n{plan.source}" for plan in plans)
+    file = GOLDEN / f"{name.partition('/')[2]}.txt"
+    if os.environ.get("UPDATE_GOLDEN"):
+        file.write_text(text, encoding="utf-8")
+    assert text == file.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("name", "kind"), pairs("binary", "multiclass", "regression"))
+def test_cell_learns_an_awkward_table_silently(name, kind, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    X, y = awkward_table(400, kind)
+    fitted = pickle.loads(cloudpickle.dumps(fit(name, X[:300], y[:300], kind)))
+    new = X[300:].reset_index(drop=True)
+    predictions = fitted.predict(new)
+    truth = np.eye(3)[y[300:]] if kind == "multiclass" else y[300:, None]
+    assert ((truth - predictions) ** 2).mean() < 0.75 * truth.var(axis=0).mean()
+    np.testing.assert_allclose(fitted.predict(new[:1]), predictions[:1], rtol=1e-5, atol=1e-6)
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("name", "kind"), pairs("binary", "regression"))
+def test_cell_follows_sample_weights(name, kind):
+    X, y = awkward_table(300, kind)
+    X, trusted = X.drop(columns="name"), np.arange(300) % 2 == 0
+    misleading = np.where(trusted, y, y.max() + y.min() - y)
+    fitted = fit(name, X, misleading, kind, weights=np.where(trusted, 1.0, 0.001))
+    assert np.corrcoef(fitted.predict(X)[trusted, 0], y[trusted])[0, 1] > 0.65
+
+
+@pytest.mark.parametrize("name", [name for name, _ in pairs("binary") if "network" not in name])
+def test_space_names_parameters_that_the_model_has(name):
+    X, y = awkward_table(200, "binary")
+    untuned, tuned = (fit(name, X, y, "binary", tuned=each).predict(X) for each in (False, True))
+    assert not np.allclose(untuned, tuned)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "kind"), pairs("binary", "regression"))
+def test_cell_fits_eight_rows(name, kind):
+    X, y = awkward_table(8, kind)
+    assert fit(name, X, y, kind, rounds=5).predict(X).shape == (8, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, _ in pairs("binary")])
+@pytest.mark.parametrize("extreme", ["classes", "columns", "strings only"])
+def test_cell_fits_extreme_tables(name, extreme):
+    X, y = awkward_table(300, "multiclass", classes=100 if extreme == "classes" else 3)
+    if extreme == "columns":
+        noise = np.random.default_rng(1).normal(size=(300, 5000))
+        X = X.join(pd.DataFrame(noise).add_prefix("gene"))
+    if extreme == "strings only":
+        X = X[["colour", "name"]]
+    fitted = fit(name, X, y, "multiclass", rounds=5)
+    if fitted is None:
+        assert name == "model/additive"
+    else:
+        np.testing.assert_allclose(fitted.predict(X).sum(axis=1), 1, rtol=1e-5)
+
+
+def test_more_time_lowers_the_learning_rate():
+    def rate(core_seconds):
+        design = trees.lightgbm(replace(TYPICAL, rows=20_000, core_seconds=core_seconds))
+        return design.values["parameters"]["learning_rate"]
+
+    assert rate(30) > rate(120) > rate(1200)
+
+
+def test_no_dense_model_for_a_sample_of_a_table_too_large_to_refit():
+    sampled = replace(TYPICAL, refit_rows=5_000_000)
+    families = {recipe.family for recipe in RECIPES if recipe.design(sampled)}
+    assert families == {"lightgbm", "xgboost", "catboost", "extra_trees"}
