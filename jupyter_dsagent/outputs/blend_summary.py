@@ -57,8 +57,8 @@ def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
         )
     if outcome and decision.thresholds:
         yield (
-            f"Of 1,000 rows it flags {amount(outcome.flagged)} and catches "
-            f"{amount(outcome.caught)} of {amount(outcome.cases)} cases: precision "
+            f"Of 1,000 rows it flags {count(outcome.flagged)} and catches "
+            f"{count(outcome.caught)} of {count(outcome.cases)} cases: precision "
             f"{outcome.precision:.1%}, recall {outcome.recall:.1%}, lift {outcome.lift:.1f}."
         )
     if outcome and spec.cost:
@@ -82,6 +82,11 @@ def policy_costs(outcome: Outcome, costs: Costs) -> tuple[float, float, float]:
 def amount(value: float) -> str:
     """Write a number as people say it: whole from 100 on, else to three digits."""
     return f"{value:,.0f}" if 99.95 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def count(rows: float) -> str:
+    """Write a number of rows per 1,000, with decimals only where there are very few."""
+    return f"{rows:,.0f}" if rows >= 10 else f"{rows:.2g}"
 
 
 def _purpose(table: Table, blend: Blend) -> str:

@@ -9,9 +9,17 @@ import pandas as pd
 from ..record.snapshot import Snapshot
 from ..runtime.errors import DSAgentError
 from ..task.table import named_columns
-from .blend_summary import amount, decision_lines
+from .blend_summary import amount
 from .explaining import diagnostics, influence, mistakes, search
-from .explaining.columns import Curve, inputs_at, natural, output_names, output_shown, shown
+from .explaining.columns import (
+    Curve,
+    has_shape,
+    inputs_at,
+    natural,
+    output_names,
+    output_shown,
+    shown,
+)
 from .explaining.drawing import bars, chart, curves_chart
 from .explaining.influence import blend_of
 from .explaining.mistakes import Judged, Segment
@@ -40,19 +48,13 @@ class Analysis:
     def of(cls, snapshot: Snapshot) -> "Analysis":
         judged, importance = Judged.of(snapshot), influence.importance(snapshot)
         clear = importance.index[importance["importance"] > importance["error"]]
-        # Free text and ids have no typical values to set.
-        varied = [
-            name for name in clear if snapshot.profile[name].role not in ("text", "identifier")
-        ]
+        background = influence.background_of(snapshot)
+        varied = [name for name in clear if has_shape(background[name], snapshot.profile[name])]
         columns = influence.influential_columns(snapshot)[:SEGMENT_COLUMNS]
         segments = mistakes.worst_segments(snapshot, judged, columns)[:SEGMENTS]
         return cls(
             snapshot, judged, importance, influence.effects(snapshot, varied[:EFFECTS]), segments
         )
-
-    @property
-    def miss_name(self) -> str:
-        return _miss_name(self.snapshot)
 
     @property
     def importance_chart(self) -> Chart:
@@ -102,12 +104,16 @@ def add_influence(page: Page, analysis: Analysis) -> None:
 
 def add_fit(page: Page, analysis: Analysis) -> None:
     snapshot, judged = analysis.snapshot, analysis.judged
-    problem, miss = snapshot.table.problem, analysis.miss_name
+    problem, miss = snapshot.table.problem, _miss_name(snapshot)
     page.heading("How well it fits, out of fold")
     usual = output_shown(problem, judged.mean(judged.misses))
-    page.line(f"{_scored(snapshot, blend_of(snapshot).score)}; {miss} {usual}.")
-    for line in decision_lines(snapshot.table, blend_of(snapshot)):
-        page.line(line)
+    metric, blend = snapshot.table.metric, blend_of(snapshot)
+    cut = (
+        f" at the threshold {blend.decision.thresholds[0]:g}"
+        if len(blend.decision.thresholds) == 1
+        else ""
+    )
+    page.line(f"{metric.name} {metric.format(blend.score)}; {miss} {usual}{cut}.")
     page.chart(diagnostics.fit_chart(snapshot, judged))
     page.heading("Where it is worst")
     rows = [
@@ -135,14 +141,20 @@ def add_search(page: Page, snapshot: Snapshot) -> None:
     rows = [
         [
             each.plan,
-            f"{each.difference}{' (noise)' if each.difference.is_noise else ''}",
+            str(each.difference),
+            "noise"
+            if each.difference.is_noise
+            else "better"
+            if metric.sign * each.difference.value > 0
+            else "worse",
             each.instead_of or "without it",
             str(each.path),
         ]
         for each in search.contributions(snapshot)
     ]
     if rows:
-        page.table(["plan", f"change in {metric.name}", "against", "on the path"], rows)
+        change = f"change in {metric.name}"
+        page.table(["plan", change, "verdict", "against", "on the path"], rows, [change])
     if len(points := search.scores_in_time(snapshot)) > 1:
         page.chart(diagnostics.progress_chart(snapshot, points))
 
@@ -228,7 +240,3 @@ def _position(index: pd.Index, label: Any) -> int:
 
 def _miss_name(snapshot: Snapshot) -> str:
     return "wrong answers" if snapshot.table.problem.is_classification else "mean error"
-
-
-def _scored(snapshot: Snapshot, score: float) -> str:
-    return f"{snapshot.table.metric.name} {snapshot.table.metric.format(score)}"

@@ -59,10 +59,10 @@ def add_target(page: Page, table: Table) -> None:
         counts = pd.Series(table.truth[:, 0]).value_counts()
         counts.index = pd.Index(map(shown, problem.decode(counts.index.to_numpy()[:, None])[:, 0]))
     common = counts.nlargest(MOST_CLASSES)
-    shares = [f"{name} in {count / len(table.X):.1%}" for name, count in common.items()]
+    shares = [f"{count / len(table.X):.1%} have {name}" for name, count in common.items()]
     rest = f", and {len(counts) - len(common):,} rarer" if len(counts) > len(common) else ""
     title = "Labels" if problem.kind == "multilabel" else shown(problem.targets[0])
-    page.line(f"{title}, in {len(table.X):,} rows: {', '.join(shares)}{rest}.")
+    page.line(f"{title}: of {len(table.X):,} rows, {', '.join(shares)}{rest}.")
     drawing = bars(title, common, "rows")
     page.chart(chart("The target's distribution", [drawing], height=0.8 + 0.22 * len(common)))
 

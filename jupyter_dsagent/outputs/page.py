@@ -25,7 +25,8 @@ DOCUMENT = """<!doctype html>
 """
 CODE_SPAN = re.compile(r"(`[^`\n]+`)")
 # An underscore inside a word, and a sign in the middle of a line, mean nothing in Markdown.
-MARKUP = re.compile(r"[\\`*\[\]<&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+>=](?!\d)|(?<=^\d)\.(?= )")
+MARKUP = re.compile(r"[\\`*\[\]<&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+>=](?!\d)")
+LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
 
 
 @dataclass(frozen=True)
@@ -138,4 +139,4 @@ def _escaped(text: str) -> str:
     """Keep text as text in Markdown, apart from `code`."""
     parts = CODE_SPAN.split(" ".join(text.split()))
     parts[::2] = [MARKUP.sub(r"\\\g<0>", part) for part in parts[::2]]
-    return "".join(parts)
+    return LIST_NUMBER.sub(r"\1\\\2", "".join(parts))

@@ -91,7 +91,7 @@ def _add_validation(page: Page, snapshot: Snapshot) -> None:
     page.line(
         f"Every path was scored on the same {table.scheme.describe()} (seed {table.task.seed}), "
         f"which cover {len(table.split.rows):,} rows. The expected score is corrected for having "
-        f"chosen among {len(snapshot.ranked):,} paths."
+        f"chosen the best of the paths tried ({len(snapshot.ranked):,})."
     )
     blend_panel(table, blend_of(snapshot), page)
     if table.holdout is not None:
@@ -108,7 +108,7 @@ def _add_tried(page: Page, snapshot: Snapshot) -> None:
     rows = []
     for name, plan in snapshot.plans.items():
         best = next((entry for entry in snapshot.entries if name in entry.path), None)
-        fate = "in the model" if name in used else "not run" if best is None else "not chosen"
+        fate = "used" if name in used else "untried" if best is None else "unused"
         if best and best.result and best.result.failure:
             fate = f"{best.status}: {best.result.failure.splitlines()[0]}"
         score = "" if best is None or best.score is None else metric.format(best.score)

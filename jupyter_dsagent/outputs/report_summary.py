@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..plans.ensemble_cell import Costs
+from ..plans.plan import stage_of
 from ..record.blend import Outcome
 from ..record.snapshot import Snapshot
-from .blend_summary import amount, beats_guessing, policy_costs
+from .blend_summary import amount, beats_guessing, count, policy_costs
 from .explain import Analysis
-from .explaining.columns import Curve, natural, output_names, output_shown, shown
+from .explaining.columns import MISSING, Curve, natural, output_names, output_shown, shown
 from .explaining.drawing import bars, chart
 from .explaining.influence import blend_of
+from .explaining.search import plans_in_model
 from .page import Page
 
 DRIVERS = 3
@@ -30,6 +32,21 @@ CAUTIONS = (
     "dropped",
     "contract",
 )
+
+
+MEANINGS = {
+    "roc_auc": "how often it ranks a real case above another row",
+    "average_precision": "how well it puts real cases at the top of the list",
+    "accuracy": "the share of right answers",
+    "balanced_accuracy": "the share of right answers, with each class counting equally",
+    "f1": "a balance of cases found and false alarms",
+    "f1_macro": "a balance of cases found and false alarms, over all classes",
+    "log_loss": "a penalty that grows when it is sure and wrong",
+    "rmse": "an average error in which large misses count more",
+    "rmsle": "roughly the average error as a share of the true value",
+    "mae": "the average error",
+    "r2": "the share of the variation that it explains",
+}
 
 
 def add_summary(page: Page, analysis: Analysis) -> None:
@@ -68,7 +85,8 @@ def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -
         "Flag everybody": (1000, outcome.cases, 0, everybody),
     }
     header = ["Per 1,000 rows", "Rows flagged", "Cases caught", "Cases missed", "Cost"]
-    page.table(header, [[name, *map(amount, row)] for name, row in figures.items()], header[1:])
+    rows = [[name, *map(count, row[:-1]), amount(row[-1])] for name, row in figures.items()]
+    page.table(header, rows, header[1:])
 
 
 def _purpose(snapshot: Snapshot) -> str:
@@ -82,7 +100,7 @@ def _purpose(snapshot: Snapshot) -> str:
     }
     return (
         f"The model {does[problem.kind]}. It learned from {len(table.X):,} rows and "
-        f"{table.X.shape[1]:,} columns. Every figure here comes from testing it on rows that it "
+        f"{table.X.shape[1]:,} columns. Its scores come from testing it on rows that it "
         "had not learned from."
     )
 
@@ -112,13 +130,14 @@ def _quality(analysis: Analysis) -> Iterator[str]:
         )
     if outcome := blend.outcome:
         yield (
-            f"Of every 1,000 rows, {amount(outcome.cases)} have {output_names(problem)[0]}. The "
-            f"model finds {amount(outcome.caught)} of them and misses {amount(outcome.missed)}; "
-            f"it also flags {amount(outcome.false_alarms)} others by mistake."
+            f"Of every 1,000 rows, {count(outcome.cases)} have {output_names(problem)[0]}. The "
+            f"model finds {count(outcome.caught)} of them and misses {count(outcome.missed)}; "
+            f"it also flags {count(outcome.false_alarms)} others by mistake."
         )
     metric, estimate = table.metric, blend.estimate
+    meaning = f" ({MEANINGS[metric.name]})" if metric.name in MEANINGS else ""
     yield (
-        f"The measure used to choose it is {metric.name}, where "
+        f"The measure used to choose it is {metric.name}{meaning}, where "
         f"{'higher' if metric.higher_is_better else 'lower'} is better. On new rows, expect about "
         f"{amount(estimate.value)}, most likely between {amount(estimate.low)} and "
         f"{amount(estimate.high)}; guessing scores {amount(blend.constant)}."
@@ -132,9 +151,12 @@ def _add_drivers(page: Page, analysis: Analysis) -> None:
         return
     page.heading("What drives it")
     page.line(f"It relies most on {_and(clear.index[:DRIVERS])}.")
-    for curve in analysis.effects:
-        if curve.column in clear.index[:DRIVERS]:
-            page.line(_effect(analysis.snapshot, curve))
+    snapshot = analysis.snapshot
+    derived = [name for name in plans_in_model(snapshot) if stage_of(name) == "features"]
+    if summaries := " ".join(snapshot.plans[name].summary for name in derived).strip():
+        page.line(f"How the columns are prepared for it: {summaries}", "quiet")
+    for curve in analysis.effects[:DRIVERS]:
+        page.line(_effect(snapshot, curve))
     shares = 100 * clear[:CHART_BARS] / clear.max()
     drawing = bars("How much the model relies on each column", shares, "the strongest = 100")
     page.chart(chart("The columns that matter most", [drawing], height=0.9 + 0.2 * len(shares)))
@@ -159,7 +181,7 @@ def _cautions(analysis: Analysis) -> Iterator[str]:
         miss = output_shown(problem, segment.miss)
         how = f"is wrong {miss} of the time" if problem.is_classification else f"is off by {miss}"
         yield (
-            f"Where {shown(segment.column)} is {segment.level} ({segment.share:.0%} of the rows), "
+            f"Where {shown(segment.column)} is {segment.level.replace(MISSING, 'missing')} ({segment.share:.0%} of the rows), "
             f"it {how}, against {usual} overall."
         )
     for finding in analysis.snapshot.findings:

@@ -31,7 +31,7 @@ class Difference:
         decimals = max(-math.floor(math.log10(sizes[0])), 0)
         if decimals > 8:
             return f"{self.value:+.1e} ± {self.error:.1e}"
-        return f"{self.value:+,.{decimals}f} ± {self.error:,.{decimals}f}"
+        return f"{self.value:+z,.{decimals}f} ± {self.error:,.{decimals}f}"
 
 
 def paired_difference(

@@ -12,6 +12,7 @@ from ...task.table import Table
 from ..blend_summary import amount
 
 LONGEST_LABEL = 32
+COMMON_VALUES, COMMON_SHARE = 10, 0.3
 MISSING, OTHER = "(missing)", "(other)"
 FIRST_NUMBER = r"(-?\d*\.?\d+)"
 
@@ -75,17 +76,26 @@ def levels(values: pd.Series, profile: ColumnProfile | None, most: int) -> pd.Ca
     return pd.Categorical(labels[codes], list(dict.fromkeys(labels))).remove_unused_categories()
 
 
+def has_shape(values: pd.Series, profile: ColumnProfile) -> bool:
+    """Whether a few values can stand for a column. For names, ids and free text they cannot."""
+    if quantities(values, profile) is not None:
+        return True
+    return values.value_counts(normalize=True).head(COMMON_VALUES).sum() >= COMMON_SHARE
+
+
 def typical_values(values: pd.Series, profile: ColumnProfile, most: int) -> pd.Series:
     """Return the share of rows that each of a few real values stands for, indexed by position."""
     numbers = quantities(values, profile)
-    if numbers is None or numbers.nunique() <= most:
+    if numbers is not None and numbers.nunique() > most:
+        order = numbers.reset_index(drop=True).dropna().sort_values(kind="stable").index.to_numpy()
+    elif has_shape(values, profile):
         codes = pd.factorize(values, use_na_sentinel=False)[0]
         _, first, counts = np.unique(codes, return_index=True, return_counts=True)
-        shares = pd.Series(counts, first).nlargest(most)
+        common = pd.Series(counts, first).nlargest(most)
+        return common / common.sum()
     else:
-        order = numbers.reset_index(drop=True).dropna().sort_values(kind="stable").index
-        shares = pd.Series(1, order[((np.arange(most) + 0.5) / most * len(order)).astype(int)])
-    return shares / shares.sum()
+        order = np.arange(len(values))
+    return pd.Series(1 / most, order[((np.arange(most) + 0.5) / most * len(order)).astype(int)])
 
 
 def output_names(problem: Problem) -> list[str]:

@@ -19,6 +19,7 @@ from .mistakes import Judged
 MOST_POINTS = 1000
 MOST_CLASSES = 12
 MOST_TARGETS = 3
+FEWEST_CASES = 10
 
 
 def fit_chart(snapshot: Snapshot, judged: Judged) -> Chart:
@@ -87,7 +88,9 @@ def _roc(judged: Judged, axes: Axes) -> None:
 def _precision_recall(judged: Judged, axes: Axes) -> None:
     for _, actual, chances in _yes_or_no(judged):
         curve = precision_recall_curve(actual, chances, sample_weight=judged.rows.weights)
-        axes.plot(*_thinned(curve[1], curve[0]))
+        # The precision of the first few flags swings wildly and says nothing.
+        enough = curve[1] >= min(FEWEST_CASES / actual.sum(), 0.2)
+        axes.plot(*_thinned(curve[1][enough], curve[0][enough]))
     if judged.rows.metric.problem.kind == "binary" and judged.chosen.any():
         actual, flagged = judged.rows.truth[:, 0], judged.chosen[:, 0]
         point = judged.mean(flagged, actual == 1), judged.mean(actual, flagged == 1)
@@ -145,7 +148,7 @@ def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, title: str, label: str) -
 def _actual_against_predicted(snapshot: Snapshot, judged: Judged, target: int, axes: Axes) -> None:
     problem = snapshot.table.problem
     actual, predicted = _values(judged, target, MOST_POINTS)
-    _scatter(axes, predicted, actual, output_names(problem)[target], "actual")
+    _scatter(axes, predicted, actual, f"{output_names(problem)[target]}, with intervals", "actual")
     along = np.linspace(judged.chosen[:, target].min(), judged.chosen[:, target].max(), 60)
     low, high = map(problem.decode, blend_of(snapshot).decision.bands[target].around(along))
     axes.fill_between(problem.decode(along), low, high, color=COLOURS[1], alpha=0.18, linewidth=0)
@@ -160,6 +163,6 @@ def _residuals(snapshot: Snapshot, judged: Judged, target: int, axes: Axes) -> N
 
 def _error_sizes(snapshot: Snapshot, judged: Judged, target: int, axes: Axes) -> None:
     errors = np.subtract(*_values(judged, target, len(judged.chosen)))
-    axes.hist(errors, 30, tuple(np.quantile(errors, [0.005, 0.995])))
+    axes.hist(errors, 30, range=tuple(np.quantile(errors, [0.005, 0.995])))
     axes.set(title="Middle 99% of errors", xlabel="actual − predicted", ylabel="rows")
     number_ticks(axes.xaxis)

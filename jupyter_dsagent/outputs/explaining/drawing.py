@@ -17,7 +17,7 @@ from ...runtime.problem import Problem
 from ..page import Chart
 from .columns import Curve, output_names, shown
 
-COLOURS = ("#2a6fb0", "#e08a00", "#3a9a5c", "#c8453b", "#8561b5", "#5fb3c4")
+COLOURS = ("#2a6fb0", "#e08a00", "#3a9a5c", "#c8453b", "#8561b5", "#5fb3c4", "#8c6d46", "#d77fb4")
 GREY = "#8a8f98"
 PAGE_INCHES = 8.4
 STYLE: dict[Any, Any] = {
@@ -86,7 +86,7 @@ def curves_chart(caption: str, curves: Sequence[Curve], problem: Problem) -> Cha
 
 
 def number_ticks(axis: Any, percent: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(PercentFormatter(1) if percent else FuncFormatter(_tick))
 
 

@@ -18,11 +18,11 @@ from .columns import Curve, inputs_at, natural, quantities, typical_values
 from .relations import related_columns
 
 SCREENED_COLUMNS = 150
-SCREEN_PREDICTIONS = 6000
-IMPORTANT_COLUMNS = 12
-IMPORTANCE_ROWS = 1200
+SCREEN_PREDICTIONS = 4000
+IMPORTANT_COLUMNS = 10
+IMPORTANCE_ROWS = 1000
 MOST_FOLDS = 5
-EFFECT_ROWS = 100
+EFFECT_ROWS = 60
 EFFECT_POINTS = 10
 BACKGROUND_ROWS = 5000
 BATCH_CELLS = 2_000_000
@@ -120,13 +120,17 @@ def background_of(snapshot: Snapshot) -> pd.DataFrame:
 
 def with_changes(model: Model, X: pd.DataFrame, changes: Sequence[Change]) -> np.ndarray:
     """Predict X as it is and then under each change, in the shape (1 + changes, rows, outputs)."""
-    every: list[Change | None] = [None, *changes]
     step = max(1, BATCH_CELLS // X.size)
     outputs = []
-    for start in range(0, len(every), step):
-        copies = [X if each is None else _changed(X, *each) for each in every[start : start + step]]
-        outputs.append(predictions_of(model, pd.concat(copies, ignore_index=True)))
-    return np.concatenate(outputs).reshape(len(every), len(X), -1)
+    for start in range(0, max(len(changes), 1), step):
+        copies = [X] if start == 0 else []
+        copies += [_changed(X, *change) for change in changes[start : start + step]]
+        batch = pd.concat(copies, ignore_index=True)
+        # Many changes put back the value that was there, and predicting is the slow part.
+        hashes = pd.util.hash_pandas_object(batch, index=False)
+        _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+        outputs.append(predictions_of(model, batch.take(first))[inverse])
+    return np.concatenate(outputs).reshape(1 + len(changes), len(X), -1)
 
 
 def _changed(X: pd.DataFrame, column: str, values: object) -> pd.DataFrame:

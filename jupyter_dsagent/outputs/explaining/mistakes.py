@@ -16,6 +16,7 @@ SEGMENT_LEVELS = 5
 FEWEST_SEGMENT_ROWS = 20
 # Dozens of segments are looked at, so one must stand out by more than usual.
 CLEAR_EXCESS = 2.5
+SAME_ROWS = 0.7
 MOST_GROUPS = 12
 
 
@@ -46,12 +47,19 @@ class Judged:
         return float(shares @ values[mask] / (shares.sum() or 1))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segment:
     column: str
     level: str
-    share: float  # of the rows
+    rows: np.ndarray  # a mask
     miss: float
+
+    @property
+    def share(self) -> float:
+        return float(self.rows.mean())
+
+    def repeats(self, other: "Segment") -> bool:
+        return (self.rows & other.rows).sum() > SAME_ROWS * (self.rows | other.rows).sum()
 
 
 def worst_segments(snapshot: Snapshot, judged: Judged, columns: Sequence[str]) -> list[Segment]:
@@ -66,9 +74,10 @@ def worst_segments(snapshot: Snapshot, judged: Judged, columns: Sequence[str]) -
             count, miss = int(mask.sum()), judged.mean(judged.misses, mask)
             luck = spread * np.sqrt(1 / count - 1 / len(mask))
             if count >= FEWEST_SEGMENT_ROWS and miss - usual > CLEAR_EXCESS * luck > 0:
-                clear.append(Segment(name, level, count / len(mask), miss))
+                clear.append(Segment(name, level, mask, miss))
         found += sorted(clear, key=lambda segment: segment.miss)[-1:]
-    return sorted(found, key=lambda segment: -segment.miss)
+    found.sort(key=lambda segment: -segment.miss)
+    return [each for at, each in enumerate(found) if not any(map(each.repeats, found[:at]))]
 
 
 def scores_by(snapshot: Snapshot, judged: Judged, column: str) -> pd.DataFrame:

@@ -12,7 +12,7 @@ MOST_CELLS = 2_000_000
 FEWEST_ROWS, MOST_ROWS = 2000, 20_000
 LEVELS = 10
 MOST_LEVELS = 40
-FEWEST_PER_LEVEL = 5
+FEWEST_PER_LEVEL = 10
 
 
 def related_columns(table: Table, profile: Profile) -> pd.Series:
@@ -38,7 +38,8 @@ def relation(table: Table, profile: Profile, column: str) -> Curve:
     values = table.X[column].take(rows).reset_index(drop=True)
     groups = levels(values, profile[column], LEVELS)
     target = pd.DataFrame(natural(table.problem, table.truth[rows])).groupby(groups, observed=True)
-    means = target.mean()[target.size() >= min(FEWEST_PER_LEVEL, target.size().max())]
+    fewest = max(FEWEST_PER_LEVEL, len(rows) // 200)
+    means = target.mean()[target.size() >= min(fewest, target.size().max())]
     numbers = quantities(values, profile[column])
     # A line would hide the gaps, and they can be what matters.
     if numbers is None or len(means) < 3 or MISSING in means.index:
