@@ -93,7 +93,8 @@ def to_numbers(values: pd.Series, name: str) -> pd.Series:
         numbers = pd.Series(values.to_numpy(np.float64, na_value=np.nan), values.index)
     else:
         words = _words(values)
-        spelled = words.str.lower().map(BOOLEAN_WORDS).fillna(words)
+        lowered = words.str.lower()
+        spelled = words.mask(lowered.isin(BOOLEAN_WORDS), lowered.map(BOOLEAN_WORDS))
         numbers = pd.to_numeric(spelled.astype(object), errors="coerce").astype(np.float64)
         _report_unread(words, numbers, name, "numbers")
     infinite = np.isinf(numbers.to_numpy())

@@ -1,0 +1,259 @@
+import bz2
+import gzip
+import lzma
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jupyter_dsagent import DSAgentError, read_table
+from jupyter_dsagent.runtime.reading import limits
+from jupyter_dsagent.runtime.reading.table import ReadingNote, read_chunks, read_with_notes
+from jupyter_dsagent.runtime.schema import Schema
+
+TABLE = pd.DataFrame(
+    {
+        "id": [1, 2, 3, 4, 5],
+        "name": ["Müller, Anna", 'Bob "Bo" Hill', "José", "Zoë", "Eve"],
+        "zip": ["01067", "75001", "29001", "03011", "00118"],
+        "price": [1234.5, 19.99, np.nan, -7.25, 3.0],
+        "sold": [True, False, True, False, True],
+    }
+)
+CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
+HEADER, _, BODY = CLEAN.partition("\n")
+EUROPEAN = TABLE.to_csv(index=False, sep=";", decimal=",", lineterminator="\n")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        frame, notes = read_with_notes(tmp_path / name, **options)
+        return frame, " ".join(notes)
+
+    return read
+
+
+SAVED = {
+    "clean": (CLEAN, ""),
+    "byte-order mark": (CLEAN.encode("utf-8-sig"), ""),
+    "utf-16": (CLEAN.encode("utf-16"), ""),
+    "cp1252": (CLEAN.encode("cp1252"), "Read the text as"),
+    "crlf": (CLEAN.replace("\n", "\r\n"), ""),
+    "cr": (CLEAN.replace("\n", "\r"), ""),
+    "tabs": (TABLE.to_csv(index=False, sep="\t"), ""),
+    "pipes": (TABLE.to_csv(index=False, sep="|"), ""),
+    "backslashes": (CLEAN.replace('""', '\\"'), ""),
+    "padding": (CLEAN.replace(",0", ", 0").replace("Eve", " Eve  "), ""),
+    "decimal commas": (EUROPEAN, "decimal commas in 'price'"),
+    "thousands points": (EUROPEAN.replace("1234,5", "1.234,5"), "decimal commas"),
+    "thousands commas": (CLEAN.replace("1234.5", '"1,234.5"'), ""),
+    "brackets": (CLEAN.replace("-7.25", "(7.25)"), ""),
+    "gap word": (CLEAN.replace(",,", ",?,"), ""),
+    "title": ("Sales, 2024\n\n" + CLEAN, "row 1 above the table: 'Sales | 2024'"),
+    "units": (f"{HEADER}\n,,,EUR,\n{BODY}", "row 2 as units"),
+    "footer": (CLEAN + "\nSource: our shop\n", "row 8 below the table"),
+    "total": (CLEAN + "Total,,,1250.24,\n", "row 7 below the table"),
+    "empty rows": (CLEAN.replace("\n3", "\n,,,,\n3") + ",,,,\n", "2 empty rows"),
+    "empty columns": (CLEAN.replace("\n", ",,\n"), "2 empty columns"),
+    "header again": (CLEAN.replace("\n3", f"\n{HEADER}\n3"), "row 4: the column names again"),
+}
+
+
+@pytest.mark.parametrize(("content", "said"), SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_table(read, content, said):
+    frame, notes = read(content)
+    pd.testing.assert_frame_equal(frame, TABLE)
+    assert said in notes and bool(said) == bool(notes)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"),
+    [
+        ("gz", gzip.compress),
+        ("bz2", bz2.compress),
+        ("xz", lzma.compress),
+        ("zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
+    ],
+)
+def test_compressed(read, suffix, pack):
+    pd.testing.assert_frame_equal(read(pack(CLEAN.encode()), f"t.csv.{suffix}")[0], TABLE)
+
+
+WRITERS = {
+    "t.xlsx": lambda path: TABLE.to_excel(path, index=False, startrow=2, startcol=1),
+    "t.parquet": lambda path: TABLE.set_index("id").to_parquet(path),
+    "t.feather": TABLE.to_feather,
+    "t.jsonl": lambda path: TABLE.to_json(path, orient="records", lines=True),
+    "records.json": lambda path: TABLE.to_json(path, orient="records"),
+    "columns.json": TABLE.to_json,
+    "t.csv.zip": lambda path: TABLE.to_csv(path, index=False),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_formats(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    pd.testing.assert_frame_equal(read_with_notes(tmp_path / name)[0], TABLE)
+
+
+def test_sheets(tmp_path):
+    file, days = tmp_path / "book.xlsx", pd.DataFrame({"day": pd.date_range("2024", periods=2)})
+    with pd.ExcelWriter(file) as book:
+        TABLE.to_excel(book, sheet_name="sales", index=False)
+        days.to_excel(book, sheet_name="days", index=False)
+    with pytest.warns(ReadingNote, match="Read the sheet 'sales', and not 'days'"):
+        read_table(file)
+    for sheet in ("days", 1, "1"):
+        assert read_table(file, sheet=sheet)["day"].tolist() == days["day"].tolist()
+    with pytest.raises(DSAgentError, match="Did you mean 'days'"):
+        read_table(file, sheet="dayz")
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("name,age,city\nAnn,3,Rome\nBob,4,Bern\nCy,,\n", 3),
+        ("name,city,job\nAnn,Rome,cook\nBob,Bern,vet\nCy,,\nDi,,\n", 4),
+        ("item,n\nTotal,1\nMilk,2\nTotal,3\n", 3),
+        ("country,2019,2020\nPeru,1.5,2\nChad,3,4\n", 2),
+        (",a,b\n0,x,y\n1,z,w\n", 2),
+        ('"a","b"\n"1",5,6\n"2",7,8\n"3",9,1\n', 3),
+        ("1.5,7,cat\n2.5,3,dog\n0.5,4,cat\n", 3),
+        ('id,text\n1,"two\nlines, here"\n2,one\n', 2),
+        ("y\n1\n2\n", 2),
+    ],
+)
+def test_no_data_row_is_taken_for_something_else(read, content, rows):
+    assert len(read(content)[0]) == rows
+
+
+def test_what_is_doubtful_is_said_and_can_be_settled(read):
+    content = "item;weight\na;1.250\nb;2.500\n"
+    frame, notes = read(content)
+    assert frame["weight"].tolist() == [1.25, 2.5] and "--decimal ','" in notes
+    frame, notes = read(content, decimal=",")
+    assert frame["weight"].tolist() == [1250, 2500] and not notes
+    assert "row 3 with too few fields" in read("a,b,c\n1,2,3\n4,5\n6,7,8\n")[1]
+    assert "repeat to 'a.1'" in read("a,a\n1,2\n")[1]
+
+
+def test_options_override_detection(read):
+    assert list(read("7,9\n1,2\n", header=0)[0]) == ["7", "9"]
+    assert list(read("a b\n1 2\n", sep=" ")[0]) == ["a", "b"]
+    assert read("a,b\nÅse,1\n".encode("mac_roman"), encoding="mac_roman")[0]["a"][0] == "Åse"
+
+
+def test_text_that_resembles_gaps_or_numbers_stays(read):
+    frame, _ = read("land,roof,card\nNA,None,1234567890123456789012\nDE,Tile,1\nFR,N/A,2\n")
+    assert frame["land"].tolist() == ["NA", "DE", "FR"]
+    assert frame["roof"].dropna().tolist() == ["None", "Tile"]
+    assert frame["card"][0] == "1234567890123456789012"
+
+
+def test_a_late_accent_settles_the_encoding(read):
+    frame, _ = read("name,n\n" + "Anna,1\n" * 30_000 + "Zoë,2\n")
+    assert frame["name"].iloc[-1] == "Zoë"
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "options", "message"),
+    [
+        ("", "t.csv", {}, "is empty"),
+        (" \n\n", "t.csv", {}, "is empty"),
+        ("a,b\n", "t.csv", {}, "column names but no rows"),
+        (bytes(range(256)) * 20, "t.csv", {}, "binary file"),
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "t.csv", {}, "Row 4 .* 3 fields"),
+        ('a,b\n1,x\n2,"open\n3,y\n4,z\n', "t.csv", {}, "Line 3 .* quote"),
+        ("a,b\né,1\n".encode("cp1252"), "t.csv", {"encoding": "utf-8"}, "not all utf-8"),
+        (CLEAN, "t.csv", {"encoding": "klingon"}, "no text encoding"),
+        (CLEAN, "t.csv", {"sheet": "a"}, "does not apply"),
+        (CLEAN, "t.csv", {"sep": ";;"}, "one character"),
+        (CLEAN, "t.csv", {"header": 40}, "nothing in row 40"),
+        (CLEAN, "t.xlsx", {}, "as a workbook"),
+        (CLEAN, "t.parquet", {}, "as Parquet"),
+        (CLEAN, "t.zip", {}, "could not be read"),
+        (gzip.compress(CLEAN.encode())[:-20], "t.csv.gz", {}, "could not be read"),
+        ('{"a": 1}\n{"a": \n', "t.jsonl", {}, "not valid JSON.*line 3"),
+        ("[1, 2]", "t.json", {}, "not a table"),
+        ("a," * limits.MAX_COLUMNS + "a\n1,2\n", "t.csv", {"sep": ","}, "limit of 25,000"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_refusals_name_the_cause(read, content, name, options, message):
+    with pytest.raises(DSAgentError, match=message):
+        read(content, name, **options)
+
+
+def test_limits_on_size(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PACKING_FLOOR", 10_000)
+    with pytest.raises(DSAgentError, match="unpacks past the limit"):
+        read(gzip.compress(b"1,2\n" * 500_000), "t.csv.gz")
+    with zipfile.ZipFile(tmp_path / "b.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/sharedStrings.xml", " " * 2_000_000)
+    with pytest.raises(DSAgentError, match="unpacks past the limit"):
+        read_table(tmp_path / "b.xlsx")
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
+    with pytest.raises(DSAgentError, match="past the limit of"):
+        read(CLEAN)
+
+
+def test_chunks_keep_every_row_and_the_training_types(tmp_path):
+    schema = Schema.of(pd.DataFrame({"code": ["A1", "7"], "size": [1.5, 2.0]}))
+    lines = [f"1.50;{n},5" for n in range(250)]
+    lines[120] = ";"
+    (tmp_path / "new.csv").write_text("\n".join(["code;size", *lines, "", "Source: us"]))
+    with pytest.warns(ReadingNote, match="below the table"):
+        chunks = list(read_chunks(tmp_path / "new.csv", schema, rows=100))
+    whole = pd.concat(chunks, ignore_index=True)
+    assert [len(chunk) for chunk in chunks] == [100, 100, 50]
+    assert set(whole["code"].dropna()) == {"1.50"} and whole.loc[120].isna().all()
+    assert whole["size"][249] == 249.5
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.integers(-(10**17), 10**17),
+            st.floats(allow_nan=False),
+            st.text('ab ,;"\né', max_size=8).map("x{}y".format),
+        ),
+        min_size=3,
+        max_size=12,
+    ),
+    sep=st.sampled_from(",;\t|"),
+)
+def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, sep):
+    frame, file = pd.DataFrame(rows, columns=["n", "x", "text"]), tmp_path_factory.mktemp("r") / "t"
+    frame.to_csv(file, index=False, sep=sep, lineterminator="\n")
+    pd.testing.assert_frame_equal(read_with_notes(file)[0], frame, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "column", "first"),
+    [
+        ("AirQualityUCI.csv", (9357, 15), "AH", 0.7578),
+        ("table-with-accents.csv", (638, 8), "Année", 2013),
+        ("googleplaystore.csv", (10841, 13), "Installs", "10,000+"),
+        ("utf-16le_encoded.csv", (327, 19), "Reporting_period", "2010-11"),
+        # 28 years and 342 months, without the empty row between them.
+        (
+            "milk.csv",
+            (370, 23),
+            "AVAILABILITY of RAW MILK UK Milk   Production million litres",
+            14718.2,
+        ),
+        ("airedale.csv", (53, 8), "Amount", 43774.58),
+        ("Datagov_FY10_EDU_recp_by_State.csv", (53, 9), "TOTAL", 19582),
+        ("deaths.xlsx", (10, 6), "Date of death", pd.Timestamp("2016-01-10")),
+    ],
+)
+def test_public_files(shared, name, shape, column, first):
+    frame, _ = read_with_notes(shared / "messy" / name)
+    assert (frame.shape, frame[column][0]) == (shape, first)
