@@ -40,48 +40,34 @@ def example(name):
     words = rng.choice(["good", "bad", "very", "fit", "soft", "small", "the", "is"], (N, 8))
     amounts = rng.exponential(50, (3, N)).round() * (rng.random((3, N)) < 0.5)
     price = [f"${value * 1000:,.2f}" for value in a]
-    match name.partition("/")[2]:
-        case "base":
-            answers = rng.choice(["Yes", "no", "YES"], N)
-            return {"price": price, "member": answers, "day": day.strftime("%d/%m/%Y")}, a, {}
-        case "outliers":
-            return {"area": np.r_[900.0, a[1:]], "price": price}, a, {}
-        case "missing":
-            return {"age": np.where(b < 2, np.nan, a), "price": price}, a, {}
-        case "rare_levels":
-            return {"shop": shops}, a, {}
-        case "parts":
-            cabins = [f"{d}/{n}/P" for d, n in zip(decks, (a * 100).astype(int), strict=True)]
-            return {"cabin": cabins}, deck + a, {}
-        case "text":
-            return {"review": [" ".join(row) for row in words]}, (words == "good").sum(axis=1), {}
-        case "dates":
-            return {"ordered": day, "shipped": day + pd.to_timedelta(deck, unit="D")}, a, {}
-        case "coordinates":
-            return {"latitude": 40 + a, "longitude": b}, np.sin(a + b), {}
-        case "target_means":
-            return {"shop": shops, "code": deck * 7}, effect[shop] + effect[deck], {}
-        case "history":
-            return {"shop": shops, "day": day}, effect[shop], {"time": ("day",)}
-        case "series":
-            return {"deck": decks, "depth": a}, np.sin(6 * a + 2 * deck), {}
-        case "ratios":
-            return {"debt": a, "income": b}, np.sin(6 * np.log(a / b)), {}
-        case "counts":
-            tickets = [f"{chr(65 + f % 26)}{chr(65 + f // 26)}" for f in family]
-            return {"ticket": tickets}, np.bincount(family)[family], {}
-        case "rows":
-            return dict(zip(["food", "spa", "bar"], amounts, strict=True)), a, {}
-        case "neighbours":
-            return {"a": a, "b": b, "c": c}, np.sin(2 * (a + b - c)), {}
-        case "group_means":
-            return {"shop": shops, "price": a + 3 * effect[shop]}, a, {}
-        case "pairs":
-            return {"deck": decks, "size": size}, effect[deck * 4 + size], {}
-        case "cycles":
-            return {"hour": day.hour.astype(int)}, a, {}
-        case "select":
-            return {"a": a, **{f"x{i}": rng.random(N) for i in range(30)}}, a, {}
+    answers = rng.choice(["Yes", "no", "YES"], N)
+    cabins = [f"{d}/{n}/P" for d, n in zip(decks, (a * 100).astype(int), strict=True)]
+    tickets = [f"{chr(65 + f % 26)}{chr(65 + f // 26)}" for f in family]
+    pupil, exam = np.divmod(rng.permutation(N), 10)
+    columns, y = {
+        "base": ({"price": price, "member": answers, "day": day.strftime("%d/%m/%Y")}, a),
+        "outliers": ({"area": np.r_[900.0, a[1:]], "price": price}, a),
+        "missing": ({"age": np.where(b < 2, np.nan, a), "price": price}, a),
+        "rare_levels": ({"shop": shops}, a),
+        "parts": ({"cabin": cabins}, deck + a),
+        "text": ({"review": [" ".join(row) for row in words]}, (words == "good").sum(axis=1)),
+        "dates": ({"ordered": day, "shipped": day + pd.to_timedelta(deck, unit="D")}, a),
+        "coordinates": ({"latitude": 40 + a, "longitude": b}, np.sin(a + b)),
+        "target_means": ({"shop": shops, "code": deck * 7}, effect[shop] + effect[deck]),
+        "history": ({"shop": shops, "day": day}, effect[shop]),
+        "series": ({"deck": decks, "depth": a}, np.sin(6 * a + 2 * deck)),
+        "siblings": ({"pupil": pupil, "exam": exam}, effect[pupil] + exam / 5),
+        "ratios": ({"debt": a, "income": b}, np.sin(6 * np.log(a / b))),
+        "counts": ({"ticket": tickets}, np.bincount(family)[family]),
+        "rows": (dict(zip(["food", "spa", "bar"], amounts, strict=True)), a),
+        "neighbours": ({"a": a, "b": b, "c": c}, np.sin(2 * (a + b - c))),
+        "group_means": ({"shop": shops, "price": a + 3 * effect[shop]}, a),
+        "pairs": ({"deck": decks, "size": size}, effect[deck * 4 + size]),
+        "cycles": ({"hour": day.hour.astype(int)}, a),
+        "combinations": ({"a": a, "b": b, "c": c}, a + b + c),
+        "select": ({"a": a, **{f"x{i}": rng.random(N) for i in range(30)}}, a),
+    }[name.partition("/")[2]]
+    return columns, y, {"time": ("day",)} if name == "features/history" else {}
 
 
 def context_of(X, y, kind="regression", **settings):
@@ -144,16 +130,17 @@ def test_cell_treats_a_row_alike_in_any_batch_under_awkward_names(name):
         assert list(alone.select_dtypes("number")) == list(rows.X.select_dtypes("number"))
 
 
-USES_TARGET = ["text", "coordinates", "target_means", "history", "series", "neighbours", "pairs"]
-
-
-@pytest.mark.parametrize("name", [f"features/{name}" for name in USES_TARGET])
-def test_training_rows_do_not_see_their_own_target(name):
-    source, context = written(name)
-    noise = np.random.default_rng(1).normal(size=N)
-    _, rows = fitted(name, source, context, noise)
-    new = rows.X.drop(columns=context.frame.columns)
-    assert new.corrwith(pd.Series(noise)).max() < 0.15
+@pytest.mark.parametrize(
+    "name",
+    ["text", "coordinates", "target_means", "history", "series", "siblings", "neighbours", "pairs"],
+)
+def test_a_training_row_does_not_see_its_own_target(name):
+    source, context = written(f"features/{name}")
+    y = context.truth[:, 0]
+    spiked = y + 1000 * (np.arange(N) == 1)
+    before, after = (fitted(f"features/{name}", source, context, t)[1].X for t in (y, spiked))
+    change = (after.select_dtypes("number") - before.select_dtypes("number")).abs().max(axis=1)
+    assert change[1] < change.max() / 20
 
 
 @pytest.mark.parametrize("name", ["text", "coordinates", "target_means", "neighbours"])

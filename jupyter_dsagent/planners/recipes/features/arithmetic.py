@@ -20,6 +20,9 @@ from jupyter_dsagent.planners.recipes.rendering import Code, code
 MOST_NUMBERS = 12
 MOST_FEATURES = 8
 SHORTLIST = 20
+MOST_COMBINED = 6
+MOST_COLUMNS_RANKED = 300
+MOST_ROWS_COMBINED = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,26 @@ def ratios(context: Context) -> Values | None:
                 errors = without_means(errors, formula.bins)
     formulas = {new_name(f.name, context.profile): f.source for f in chosen.values()}
     return {"formulas": formulas, "tried": len(candidates)} if formulas else None
+
+
+@recipe("features/combinations", cost=2.0, template="combinations.jinja")
+def all_combinations(context: Context) -> Values | None:
+    seen = evidence(context)
+    names = [name for name in seen.numbers(levels=5) if name not in seen.clocks]
+    related = [
+        name
+        for name in names[:MOST_NUMBERS]
+        if seen.holds(seen.test(bins(seen.frame[name].to_numpy(dtype=float)), seen.target))
+    ]
+    is_large = context.rows > MOST_ROWS_COMBINED or len(context.profile) > MOST_COLUMNS_RANKED
+    if len(related) < 3 or is_large:
+        return None
+    counters = [name for name in (*seen.clocks, *seen.ids) if name in context.profile]
+    return {
+        "related": related,
+        "count": min(len(related), MOST_COMBINED),
+        "left_out": [name for name in counters if context.profile[name].storage == "number"],
+    }
 
 
 def _candidates(seen: Evidence) -> list[Formula]:

@@ -4,6 +4,7 @@ from jupyter_dsagent.planners.recipes.features import arithmetic, dates, groups,
 from jupyter_dsagent.planners.recipes.features.parts import parts
 from jupyter_dsagent.planners.recipes.features.rows import rows
 from jupyter_dsagent.planners.recipes.features.selection import select
+from jupyter_dsagent.planners.recipes.features.siblings import siblings
 from jupyter_dsagent.planners.recipes.features.text import text
 from jupyter_dsagent.planners.recipes.recipe import Recipe
 
@@ -15,6 +16,7 @@ RECIPES: list[Recipe] = [
     groups.target_means,
     groups.history,
     neighbours.series,
+    siblings,
     arithmetic.ratios,
     groups.counts,
     rows,
@@ -22,5 +24,6 @@ RECIPES: list[Recipe] = [
     groups.group_means,
     groups.pairs,
     dates.cycles,
+    arithmetic.all_combinations,
     select,  # last, because the others may read what it drops
 ]

@@ -186,8 +186,8 @@ def agreement(codes: np.ndarray, values: np.ndarray, blocks: np.ndarray | None =
     for column in values.T:
         squared = column * column
         squares = np.bincount(codes, squared)
-        total += weights @ np.bincount(codes, column) ** 2
-        expected += weights @ squares
+        total += float(weights @ np.bincount(codes, column) ** 2)
+        expected += float(weights @ squares)
         variance += 2 * weights**2 @ (squares**2 - np.bincount(codes, squared * squared))
     if variance <= 1e-12 * expected**2:
         return 0.0

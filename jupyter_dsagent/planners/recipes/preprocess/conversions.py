@@ -41,7 +41,8 @@ def conversions(context: Context) -> dict[str, Any]:
     for column in columns:
         for position, conversion in _convert(column, context.frame[column.name].head(ROWS_READ)):
             rounds[position, conversion].append(column.name)
-    statements, used = [], defaultdict(list)
+    statements = []
+    used: dict[str, list[str]] = defaultdict(list)
     for (_, conversion), names in sorted(rounds.items(), key=lambda item: item[0][0]):
         suffix = conversion.suffix and new_suffix(conversion.suffix, names, context.profile)
         statements.append((names, Code(conversion.function), Code(conversion.arguments), suffix))
