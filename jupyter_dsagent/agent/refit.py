@@ -32,7 +32,7 @@ class Refit:
 
     previous: Model
     expected: Estimate  # what the previous model was expected to score
-    score: float | None  # None without unseen rows
+    score: float | None  # None where the unseen rows leave the metric undefined
     scored_rows: int
     known_rows: int  # of the new rows, those that the run already had
     saved_as: Path | None  # the previous model's pickle, where there is a work folder
@@ -50,7 +50,7 @@ def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
     old, new = _alike(table, source.frame, as_frame(data))
     unseen = new[~_is_known(table, old, new)]
     scorable = _scorable(table, unseen)
-    score = score_holdout(replace(table, holdout=scorable), previous) if len(scorable) else None
+    score = score_holdout(replace(table, holdout=scorable), previous) if len(scorable) else np.nan
     moved = replace(source, frame=new, label=label, path=path, notes=())
     if append:
         both = pd.concat([old, unseen], ignore_index=True)
@@ -63,7 +63,8 @@ def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
         raise
     saved = _save(session, previous, table.key)
     known = len(new) - len(unseen)
-    return Refit(previous, snapshot.blend.estimate, score, len(scorable), known, saved)
+    defined = score if np.isfinite(score) else None
+    return Refit(previous, snapshot.blend.estimate, defined, len(scorable), known, saved)
 
 
 def _move(session: Session, source: Source, table: Table) -> None:

@@ -104,7 +104,7 @@ def refit(
         low, value, high = map(table.metric.format, (estimate.low, estimate.value, estimate.high))
         panel.line(f"Refitted on {len(table.X):,} rows: expect {value} ({low} to {high}).", "lead")
         if done.saved_as:
-            panel.line(f"The previous model is saved as {done.saved_as}.", "quiet")
+            panel.line(f"The previous model is in the work folder: {done.saved_as.name}.", "quiet")
         if isinstance(context, Desk):
             for name, model in (("previous_model", done.previous), ("model", run.model)):
                 if remark := context.bind(name, model):
@@ -144,11 +144,12 @@ def _judge(panel: Panel, done: "Refit", metric: "Metric") -> None:
     if done.known_rows:
         panel.line(f"{done.known_rows:,} of these rows were already in the run's table.")
     if done.score is None:
-        panel.line("No unseen row has a known target, so the previous model was not scored.")
+        panel.line("Too few unseen rows have a known target to score the previous model.")
         return
     low, high = done.expected.low, done.expected.high
     is_worse = done.score < low if metric.higher_is_better else done.score > high
-    verdict = "within" if low <= done.score <= high else "worse than" if is_worse else "outside"
+    verdict = "worse than" if is_worse else "better than"
+    verdict = "within" if low <= done.score <= high else verdict
     panel.line(
         f"On {done.scored_rows:,} unseen rows, the previous model's {metric.name} is "
         f"{metric.format(done.score)}: {verdict} the expected {metric.format(low)} to "

@@ -19,6 +19,14 @@ from .signing import FORMAT, KEY_FILE_VARIABLE, Flaw, Signer, key_file, refuse_n
 
 CACHE_BYTES = 2 * 2**30
 MARKER = "dsagent.json"
+CONTENTS = (
+    ".gitignore",
+    MARKER,
+    "journal.jsonl",
+    "cache/*.dsagent",
+    "llm/",
+    "previous-model-*.pkl",
+)
 # Stands in for a key file that cannot be had, so that one kernel still reads what it wrote.
 _PROCESS_KEY = secrets.token_bytes(32)
 
@@ -127,7 +135,7 @@ class WorkFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         if not (ignore := self.path / ".gitignore").exists():
             # In a folder that holds the user's own files, git must go on seeing those.
-            ours = f"/.gitignore\n/{MARKER}\n/journal.jsonl\n/cache/*.dsagent\n"
+            ours = "".join(f"/{pattern}\n" for pattern in CONTENTS)
             ignore.write_text(ours if any(self.path.iterdir()) else "*\n")
         (self.path / MARKER).write_text(json.dumps({"format": FORMAT}) + "\n")
 
