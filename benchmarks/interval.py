@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--noise-runs", type=int, default=10)
     parser.add_argument("--budget", type=float, default=4)
-    parser.add_argument("--out", type=Path, default=Path("benchmarks/results/interval.csv"))
+    parser.add_argument("--out", type=Path, default=Path("benchmark-results/interval.csv"))
     arguments = parser.parse_args()
     out, budget = arguments.out, arguments.budget
     # The estimate is for rows like the training rows, which a later period is not.

@@ -77,8 +77,9 @@ def shortlist(products: np.ndarray, most: int, least_weight: float) -> list[int]
 
 def mix(weights: np.ndarray, predictions: Sequence[np.ndarray]) -> np.ndarray:
     total = np.zeros(predictions[0].shape)
-    for index in np.flatnonzero(weights):
-        total += weights[index] * predictions[index]
+    for weight, each in zip(weights, predictions, strict=True):
+        if weight:
+            total += weight * each
     return total
 
 

@@ -17,6 +17,7 @@ from .explaining.search import plans_in_model
 from .page import Page
 
 DRIVERS = 3
+LEAST_DRIVER = 0.03  # of the strongest column's importance
 CHART_BARS = 8
 WEAK_SPOTS = 2
 # The findings that bear on whether the figures can be trusted.
@@ -146,7 +147,8 @@ def _quality(analysis: Analysis) -> Iterator[str]:
 
 def _add_drivers(page: Page, analysis: Analysis) -> None:
     found = analysis.importance
-    clear = found["importance"][found["importance"] > found["error"]]
+    least = (2 * found["error"]).clip(lower=LEAST_DRIVER * found["importance"].max())
+    clear = found["importance"][found["importance"] > least]
     if clear.empty:
         return
     page.heading("What drives it")
@@ -155,7 +157,7 @@ def _add_drivers(page: Page, analysis: Analysis) -> None:
     derived = [name for name in plans_in_model(snapshot) if stage_of(name) == "features"]
     if summaries := " ".join(snapshot.plans[name].summary for name in derived).strip():
         page.line(f"How the columns are prepared for it: {summaries}", "quiet")
-    for curve in analysis.effects[:DRIVERS]:
+    for curve in [each for each in analysis.effects if each.column in clear][:DRIVERS]:
         page.line(_effect(snapshot, curve))
     shares = 100 * clear[:CHART_BARS] / clear.max()
     drawing = bars("How much the model relies on each column", shares, "the strongest = 100")
@@ -180,8 +182,9 @@ def _cautions(analysis: Analysis) -> Iterator[str]:
     for segment in analysis.segments[:WEAK_SPOTS]:
         miss = output_shown(problem, segment.miss)
         how = f"is wrong {miss} of the time" if problem.is_classification else f"is off by {miss}"
+        level = segment.level.replace(MISSING, "missing")
         yield (
-            f"Where {shown(segment.column)} is {segment.level.replace(MISSING, 'missing')} ({segment.share:.0%} of the rows), "
+            f"Where {shown(segment.column)} is {level} ({segment.share:.0%} of the rows), "
             f"it {how}, against {usual} overall."
         )
     for finding in analysis.snapshot.findings:

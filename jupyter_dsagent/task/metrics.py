@@ -179,8 +179,8 @@ def make_metric(metric: str | Callable[..., Any], problem: Problem) -> Metric:
 def _is_ours(metric: Any) -> bool:
     """Whether a name, or a function imported from scikit-learn, has a formula here."""
     from_sklearn = getattr(metric, "__module__", "").startswith("sklearn.metrics")
-    name = metric if isinstance(metric, str) else from_sklearn and getattr(metric, "__name__", "")
-    return bool(name) and plain_name(name) in DEFINITIONS
+    name = getattr(metric, "__name__", "") if from_sklearn else metric
+    return isinstance(name, str) and plain_name(name) in DEFINITIONS
 
 
 def _scorer_name(metric: Any) -> str:

@@ -198,3 +198,15 @@ def test_noise_is_reported_as_no_better_than_guessing(tmp_path):
     run = solve(frame, "y", budget=8)
     assert run.estimate.low <= 0.5 <= run.estimate.high
     assert "Do not rely on it" in run.report(tmp_path / "r.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_a_tiny_weighted_table_and_a_model_that_reads_nothing(tmp_path):
+    frame = pd.DataFrame({"x": range(14), "tags": [[1], [2, 3]] * 7, "w": [0, *range(1, 14)]})
+    run = solve(frame.assign(y=[True, False] * 7), "y", weight="w", budget=0)
+    run.plan("model/guess", "from sklearn.dummy import DummyClassifier\nstep = DummyClassifier()")
+    run.ensemble("preprocess/base > model/guess")
+    assert "No column changes its predictions" in run.explain().text
+    assert "Why row 3" in run.explain(row=3, by="tags").text
+    assert "14 rows and 4 columns" in run.explore().text
+    assert "Do not rely on it" in run.report(tmp_path / "r.md").read_text(encoding="utf-8")

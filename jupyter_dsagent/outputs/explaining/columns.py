@@ -37,9 +37,7 @@ def shown(value: Any) -> str:
     if isinstance(value, np.datetime64 | pd.Timestamp):
         return f"{pd.Timestamp(value):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
     if isinstance(value, float | np.floating):
-        if abs(value) < 10_000:
-            return f"{value:.4g}"
-        return amount(value)
+        return f"{value:.4g}" if abs(float(value)) < 10_000 else amount(float(value))
     text = "".join(char if char.isprintable() else " " for char in str(value))
     return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import rcsetup, style
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
@@ -29,7 +30,6 @@ STYLE: dict[Any, Any] = {
     "axes.titlesize": 9.5,
     "axes.titleweight": "bold",
     "axes.formatter.useoffset": False,
-    "date.converter": "concise",
     "font.size": 8.5,
     "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
     "legend.frameon": False,
@@ -115,7 +115,10 @@ def _curve(
                 axes.plot(y, places, "o", markersize=5, label=name)
         if curve.is_ordered:
             axes.set(ylim=limits, ylabel=label)
-            if curve.x.dtype.kind != "M":
+            if curve.x.dtype.kind == "M":
+                locator = AutoDateLocator(minticks=2, maxticks=6)
+                axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+            else:
                 number_ticks(axes.xaxis)
         else:
             axes.set(xlim=limits, xlabel=label, ylim=(len(places) - 0.5, -0.5))
