@@ -16,7 +16,9 @@ from jupyter_client.manager import start_new_kernel
 
 TABLE = files("jupyter_dsagent") / "commands/demo_data/titanic3.csv"
 FIRST = "%%dsagent df --target survived --ignore boat --ignore body --budget {}"
-PLAN = '%%dsagent plan features/relatives\ndef step(X):\n    return X.assign(n=X["sibsp"] {} X["parch"])'
+PLAN = """%%dsagent plan features/relatives
+def step(X):
+    return X.assign(relatives=X["sibsp"] {} X["parch"])"""
 Message = dict[str, Any]
 
 

@@ -128,9 +128,11 @@ class Desk(Context):
         return session
 
     def define(self, name: str, source: str) -> None:
-        # Without the extension, a docstring's cell could not be given the code written for it.
-        if self.has_extension or not self._was_coded(name, source):
-            self.session.define(name, source.rstrip() + "\n")
+        if not self.has_extension:
+            self.had_cells[self.run_name].add(name)
+            if self._was_coded(name, source):
+                return  # its cell could not be given the code
+        self.session.define(name, source.rstrip() + "\n")
 
     def _was_coded(self, name: str, source: str) -> bool:
         """Whether this text is only a docstring, for which the session has the code."""

@@ -157,6 +157,8 @@ def _lay_out(context: Desk, panel: Panel, *, prune: bool) -> None:
 
     session = context.session
     snapshot = session.snapshot()
+    had_cells = context.had_cells[context.run_name]
+    had_cells.clear()
     if session.options.pause and session.stages_left:
         blocks = layout.task_blocks(session.task_cell, context.run_name)
         done = [stage for stage in STAGES if stage not in session.stages_left]
@@ -169,11 +171,11 @@ def _lay_out(context: Desk, panel: Panel, *, prune: bool) -> None:
     landmarks = [Block(None, context.head("plan", name).pattern) for name in kept]
     context.write_back()
     context.write([*blocks, *landmarks], prune=prune)
-    context.had_cells[context.run_name].clear()
+    had_cells -= context.deleted()  # by the pruning, and not by the user
     context.synced()
     if edited := [cell.head.subject for cell in context.cells("plan") if cell.edited]:
         panel.line(f"Your own text of {', '.join(edited)} is kept.")
-    if not context.has_extension and snapshot.ranked:
+    if not context.has_extension and len(snapshot.ranked) > 1:
         add_ranking(panel, snapshot, snapshot.ranked[:5])
     panel.line(what_now(context))
 

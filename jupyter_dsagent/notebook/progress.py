@@ -24,7 +24,8 @@ STYLE = """<style>
 </style>"""
 # A widget's click would wait for the cell to end. This is the front end's own command.
 STOP_BUTTON = (
-    '<button class="jp-mod-styled jp-mod-reject" style="font-size: 13px; letter-spacing: 0; cursor: pointer" '
+    '<button class="jp-mod-styled jp-mod-reject" '
+    'style="font-size: 13px; letter-spacing: 0; cursor: pointer" '
     'data-commandlinker-command="notebook:interrupt-kernel">Stop and keep the results</button>'
 )
 STOP_HINT = '<p class="quiet">Interrupt the kernel to stop. What has finished is kept.</p>'

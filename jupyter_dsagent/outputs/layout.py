@@ -1,5 +1,6 @@
 """Which of a run's plans get a cell, and how the cells stand in the notebook."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
 
@@ -8,7 +9,7 @@ from ..plans.ensemble_cell import parse_ensemble
 from ..plans.plan import Plan, stage_of
 from ..record.snapshot import Snapshot
 from ..settings import STAGES
-from .blocks import Block, Head, exactly
+from .blocks import Block, Head
 
 PLAN_CELLS = 15
 PLAN_CELLS_PER_PAUSE = 6
@@ -49,7 +50,7 @@ def choose_stage_plans(snapshot: Snapshot, stage: str) -> list[str]:
 
 def heading(part: str, run: str) -> Block:
     text = f"### {TITLES[part]}" + (f" (`{run}`)" if run else "")
-    return Block(text, exactly(text), "markdown")
+    return Block(text, rf"^{re.escape(text)} *(\n|$)", "markdown")
 
 
 def task_blocks(task_cell: str, run: str) -> list[Block]:

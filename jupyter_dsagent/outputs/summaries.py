@@ -6,6 +6,7 @@ from ..llm.ledger import Ledger
 from ..record.events import Event, Finished, Notice, Reflected
 from ..record.snapshot import Snapshot
 from ..runtime.errors import listed
+from ..settings import STAGES
 from ..task.table import Table
 from .panel import Panel
 from .ranking import counts
@@ -51,9 +52,10 @@ def add_outcome(panel: Panel, snapshot: Snapshot, events: Sequence[Event]) -> Pa
     ends = [event for event in events if isinstance(event, Finished)]
     effort = counts(snapshot.entries)
     if ends:
-        effort += f" in {sum(end.elapsed for end in ends):.0f} s"
+        effort = f"After {sum(end.elapsed for end in ends):.0f} s: {effort}"
     metric, blend = snapshot.table.metric, snapshot.blend
-    if blend is not None:
+    done = {event.stage for event in snapshot.events if isinstance(event, Reflected)}
+    if blend is not None and (not snapshot.options.pause or done.issuperset(STAGES)):
         low, high = metric.format(blend.estimate.low), metric.format(blend.estimate.high)
         expected = f"{metric.name} {metric.format(blend.estimate.value)}"
         panel.line(f"Expect {expected} on new rows (90% interval {low} to {high}).", "lead")

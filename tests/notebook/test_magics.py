@@ -109,7 +109,8 @@ def test_pause_goes_stage_by_stage_on_the_edited_cells(kernel):
     first = kernel.run(f"{FIRST} --pause")
     assert "%dsagent next features" in first.text and "dsagent ensemble" not in first.inserted[0]
     kernel.run(PARITY)
-    assert "features/parity" in kernel.run("%dsagent next features").text
+    second = kernel.run("%dsagent next features")
+    assert "features/parity" in second.text and "dsagent plan" not in "".join(second.inserted)
     again = kernel.run("%dsagent next features")
     assert "is done" in again.text and not again.payloads
     kernel.run("%dsagent next")
