@@ -53,8 +53,18 @@ def run(table):
 
 @pytest.mark.parametrize(
     "column",
-    ['a:b {"x"}', "c[0] < 1", "sex", "object numbers", "Int64", "Float64", "boolean", "str"]
-    + ["string", "infinite"],
+    [
+        'a:b {"x"}',
+        "c[0] < 1",
+        "sex",
+        "object numbers",
+        "Int64",
+        "Float64",
+        "boolean",
+        "str",
+        "string",
+        "infinite",
+    ],
 )
 def test_a_column_reaches_the_model_under_its_own_name(run, column):
     values = run.input("model/base")[column]

@@ -118,7 +118,8 @@ class Knowledge:
 def plan_file(plan: Plan, record: dict[str, Any]) -> str:
     """Return the text under which a plan is remembered."""
     source = ORIGIN.sub("", plan.source).strip()
-    return f"# %%dsagent plan {plan.name}\n# Remembered: {json.dumps(record)}\n{source}\n"
+    line = json.dumps(record, ensure_ascii=False)
+    return f"# %%dsagent plan {plan.name}\n# Remembered: {line}\n{source}\n"
 
 
 def with_origin(source: str, file: str) -> str:

@@ -92,7 +92,7 @@ def _helper_cell(name: str, helper: Any, snapshot: Snapshot) -> str | None:
     values = {
         "name": name,
         "summary": (inspect.getdoc(helper) or name).partition("\n")[0],
-        "column": f"{name}_computed" if name in snapshot.table.X else name,
+        "column": Code(f"{name}_computed" if name in snapshot.table.X else name),
         "call": Code(f"{name}({arguments})"),
     }
     return render(TEMPLATE, values)

@@ -1,7 +1,8 @@
 """The program that an engine's own interpreter runs. It imports nothing of this package.
 
 Each line of input is a request, and names a folder that holds the rows as Parquet. The target is
-the column "y", as a class index or a number, and any weights are "w".
+the column "y", as a class index or a number, and any weights are "w". An empty request only asks
+for a sign of life.
 """
 
 import importlib.metadata
@@ -171,7 +172,7 @@ def main() -> None:
         if not line:
             return
         try:
-            reply = _answer(json.loads(line))
+            reply = _answer(job) if (job := json.loads(line)) else {}
         except Exception as error:  # noqa: BLE001 - the engine's own error goes to the user
             reply = {"error": "".join(traceback.format_exception_only(error)).strip()}
         os.chdir(home)

@@ -14,7 +14,6 @@ from ..errors import DSAgentError
 
 # Held as text, so that a pickled model carries it.
 DRIVER = Path(__file__).with_name("driver.py").read_text(encoding="utf-8")
-KEPT_SECONDS = 60  # well within the driver's own idle limit
 LOG_CHARACTERS = 400
 
 
@@ -32,27 +31,26 @@ class _Process:
             stderr=self.log,
             text=True,
         )
-        self.used = time.monotonic()
         self.end = weakref.finalize(self, _end, self.child, self.log)
 
-    @property
     def is_ready(self) -> bool:
-        return self.child.poll() is None and time.monotonic() - self.used < KEPT_SECONDS
+        """Ask it, because one that was killed a moment ago still looks alive."""
+        return "error" not in self.exchange({}, None)
 
     def exchange(self, request: dict[str, Any], seconds: float | None) -> dict[str, Any]:
         assert self.child.stdin and self.child.stdout
         timer = threading.Timer(seconds or threading.TIMEOUT_MAX, self.child.kill)
+        started = time.monotonic()
         timer.start()
         try:
-            with contextlib.suppress(BrokenPipeError):  # it has died, and its log says why
+            with contextlib.suppress(OSError):  # it has died, and its log says why
                 print(json.dumps(request), file=self.child.stdin, flush=True)
             line = self.child.stdout.readline()
-            self.used, started = time.monotonic(), self.used
         finally:
             timer.cancel()
         if line:
             return json.loads(line)
-        if seconds and self.used - started >= seconds:
+        if seconds and time.monotonic() - started >= seconds:
             return {"error": f"it was stopped after {seconds:g} s, far past its time limit."}
         status = self.child.wait()
         self.log.seek(0)
@@ -75,11 +73,10 @@ def ask(title: str, python: Path, request: dict[str, Any], seconds: float | None
     """Return the driver's reply, or raise the engine's own error."""
     process = _kept.processes.pop(python, None)
     try:
-        if process is None or not process.is_ready:
+        if process is None or not process.is_ready():
             process = _Process(python)
     except OSError as error:
         raise EngineError(f"{python} does not start: {error}. Install {title} again.") from error
-    process.used = time.monotonic()
     try:
         reply = process.exchange(request, seconds)
         if "error" in reply:
@@ -92,5 +89,5 @@ def ask(title: str, python: Path, request: dict[str, Any], seconds: float | None
 
 
 def _end(child: "subprocess.Popen[str]", log: IO[str]) -> None:
-    with contextlib.suppress(BrokenPipeError), log, child:
+    with contextlib.suppress(OSError), log, child:
         child.kill()
