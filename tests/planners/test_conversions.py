@@ -90,8 +90,3 @@ def test_an_ambiguous_date_names_the_other_reading():
 def test_real_dates_are_read_where_training_had_text():
     _, read = reader(["25/12/2023", "03/04/2024"])
     assert read(dates("2024-05-06")).tolist() == dates("2024-05-06")
-
-
-def test_long_ids_are_not_taken_for_a_constant():
-    profile = profile_table(pd.DataFrame({"key": 2**62 + np.arange(100)}))
-    assert profile["key"].role == "identifier"

@@ -6,6 +6,7 @@ from jupyter_dsagent.planners.recipes.features.evidence import Evidence, bins, e
 from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
 
 FEWEST_COLUMNS = 6
+FEWEST_ROWS = 100
 MOST_TESTED = 100
 FEW_LEVELS = 30
 MOST_CELLS = 1_500_000
@@ -23,7 +24,7 @@ def select(context: Context) -> Values | None:
             or context.profile[name].distinct <= FEW_LEVELS
         )
     ]
-    if len(names) < FEWEST_COLUMNS:
+    if len(names) < FEWEST_COLUMNS or context.rows < FEWEST_ROWS:
         return None
     shares = seen.importance.reindex(names, fill_value=0)
     rarely_used = shares.index[shares < 1 / len(names)][:MOST_TESTED]
