@@ -183,7 +183,7 @@ SYSTEMS: dict[str, Callable[[Job], Predictions]] = {
 def main(folder: Path) -> None:
     settings = json.loads((folder / "job.json").read_text(encoding="utf-8"))
     system = SYSTEMS[settings.pop("system")]
-    read = partial(pd.read_csv, float_precision="round_trip", low_memory=False)
+    read = partial(pd.read_csv, low_memory=False)
     inputs, y = read(folder / "inputs.csv"), read(folder / "targets.csv")
     X, test = inputs[: len(y)], inputs[len(y) :].reset_index(drop=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

@@ -19,7 +19,7 @@ def snapshot(tmp_path_factory):
     """A run that has measured only its baseline."""
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["a", "b", "c"])
-    frame["y"] = frame["a"] + frame["b"] + rng.normal(size=200) > 0
+    frame["y"] = frame.sum(axis=1) + rng.normal(size=200) / 4 > 0
     workdir = tmp_path_factory.mktemp("run")
     return solve(frame, "y", budget=0, folds=3, repeats=1, workdir=workdir)._session.snapshot()
 
@@ -55,7 +55,7 @@ def test_first_proposal_is_the_baseline_alone(snapshot):
 
 
 def test_every_family_is_offered_and_only_boosters_search_rounds(snapshot):
-    found = {proposal.plans[0].name: proposal for proposal in proposals("model", snapshot)}
+    found = {proposal.plans[-1].name: proposal for proposal in proposals("model", snapshot)}
     assert {recipe.family for recipe in RECIPES if recipe.name in found} == set(FAMILIES)
     assert found["model/catboost"].search_rounds
     assert not found["model/extra_trees"].search_rounds
@@ -109,6 +109,30 @@ def test_good_models_also_get_paths_off_the_trunk(snapshot):
         "preprocess/base > features/kept > features/idle > model/lightgbm",
         "preprocess/base > features/kept > features/idle > model/linear",
     }
+
+
+def test_random_splits_get_combinations_unless_features_are_skipped(snapshot):
+    def steps(**options):
+        [found] = [
+            p for p in proposals("model", snapshot, **options) if "model/random_splits" in p.path
+        ]
+        assert new_plans([found]) == list(found.path.names[1:])
+        return found.path.of("features")
+
+    assert steps() == ("features/combinations",)
+    assert steps(skip=("features",)) == ()
+
+
+def test_nothing_that_names_columns_follows_the_selection(snapshot):
+    losses = {
+        "features/select > model/base": 0.9,
+        "features/idle > model/base": 1.0,
+        "features/select > model/linear": 0.9,
+    }
+    later = with_measured(snapshot, losses, "preprocess/base > features/select")
+    assert proposals("features", later) == []
+    paths = {str(each.path) for each in proposals("model", later)}
+    assert "preprocess/base > features/idle > features/select > model/linear" in paths
 
 
 def test_best_model_that_has_a_space_is_tuned_first(snapshot):

@@ -11,7 +11,9 @@ from ...record.snapshot import Snapshot
 from ...settings import STAGES
 from ...tables.profile import Profile, profile_table
 from ..base import YARDSTICK, Probe, Proposal
+from .features.arithmetic import all_combinations
 from .features.catalog import RECIPES as FEATURES
+from .features.selection import select
 from .models.proposals import baseline, model_proposals, tune_proposals
 from .preprocess.catalog import RECIPES as PREPROCESS
 from .recipe import Context, Recipe
@@ -52,8 +54,22 @@ def _preprocess_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal
 
 
 def _feature_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
-    frame = probe.input(snapshot.trunk.before("features"), _sample_size(snapshot))
-    return _additions(FEATURES, _context(frame, profile_table(frame), snapshot, probe), snapshot)
+    # Another plan could name a column that the selection has dropped.
+    if select.name not in snapshot.trunk:
+        yield from _additions(FEATURES, _feature_context(snapshot, probe), snapshot)
+
+
+def _model_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+    def combinations() -> Plan | None:
+        name = all_combinations.name
+        if any(name in entry.path and entry.status == "failed" for entry in snapshot.entries):
+            return None
+        if name in snapshot.plans or _alternatives("features", snapshot) is not None:
+            return snapshot.plans.get(name)
+        source = all_combinations.write(_feature_context(snapshot, probe))
+        return None if source is None else Plan(name, source, "built-in")
+
+    return model_proposals(snapshot, probe, combinations)
 
 
 def _additions(
@@ -80,6 +96,11 @@ def _raw_context(snapshot: Snapshot, probe: Probe) -> Context:
     X = snapshot.table.X
     frame = X.sample(min(len(X), _sample_size(snapshot)), random_state=0).sort_index()
     return _context(frame, snapshot.profile, snapshot, probe)
+
+
+def _feature_context(snapshot: Snapshot, probe: Probe) -> Context:
+    frame = probe.input(snapshot.trunk.before("features"), _sample_size(snapshot))
+    return _context(frame, profile_table(frame), snapshot, probe)
 
 
 def _context(frame: pd.DataFrame, profile: Profile, snapshot: Snapshot, probe: Probe) -> Context:
@@ -119,7 +140,7 @@ def _limited(proposals: Iterator[Proposal], stage: str, snapshot: Snapshot) -> I
         if plan.stage == stage and plan.author == "built-in" and name != f"{stage}/base"
     }
     for proposal in proposals:
-        with_new = written | {plan.name for plan in proposal.plans}
+        with_new = written | {plan.name for plan in proposal.plans if plan.stage == stage}
         if limit is not None and with_new != written and len(with_new) > limit:
             return
         written = with_new
@@ -129,6 +150,6 @@ def _limited(proposals: Iterator[Proposal], stage: str, snapshot: Snapshot) -> I
 PROPOSERS = {
     "preprocess": _preprocess_proposals,
     "features": _feature_proposals,
-    "model": model_proposals,
+    "model": _model_proposals,
     "tune": tune_proposals,
 }

@@ -1,17 +1,19 @@
 """Choose which models to measure on which paths, and which of them to tune."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ....plans.plan import Plan, PlanPath
 from ....record.result import Entry
 from ....record.snapshot import Snapshot
 from ....runtime.errors import DSAgentError, listed
 from ...base import YARDSTICK, Probe, Proposal
+from ..features.selection import select
 from ..tune.spaces import tune_plan
 from .catalog import RECIPES
 from .design import Design, ModelRecipe
 from .shape import Shape, shape_of
-from .trees import yardstick
+from .trees import random_splits, yardstick
 
 SAMPLE_ROWS = 1_000
 TREES = ("lightgbm", "xgboost", "catboost", "extra_trees")
@@ -20,6 +22,7 @@ TREES = ("lightgbm", "xgboost", "catboost", "extra_trees")
 CONTENDER = 0.1
 HARMLESS = 0.01
 TUNED_MODELS = 3
+MOST_COMBINATIONS = 60  # columns that `features/combinations` adds
 
 
 def baseline(snapshot: Snapshot) -> Proposal:
@@ -36,12 +39,20 @@ def baseline(snapshot: Snapshot) -> Proposal:
     )
 
 
-def model_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
-    """Yield every model on the trunk, and then those that did well on other paths."""
+def model_proposals(
+    snapshot: Snapshot, probe: Probe, combinations: Callable[[], Plan | None]
+) -> Iterator[Proposal]:
+    """Yield every model on the trunk, and then those that did well on other paths.
+
+    `combinations` gives the feature plan that random splits gain from and the yardstick does not.
+    """
     shape = shape_of(probe.input(snapshot.trunk, SAMPLE_ROWS), snapshot)
     for recipe in _allowed(snapshot):
-        is_tried = snapshot.entry(snapshot.trunk.plus(recipe.name)) is not None
-        if not is_tried and (design := recipe.design(shape)) is not None:
+        if snapshot.entry(snapshot.trunk.plus(recipe.name)) is not None:
+            continue
+        if recipe.design is random_splits and (plan := combinations()) is not None:
+            yield _with_combinations(recipe.name, plan, shape, snapshot)
+        elif (design := recipe.design(shape)) is not None:
             yield _proposal(recipe.name, design, shape, snapshot.trunk, snapshot)
     yield from _other_paths(snapshot)
 
@@ -72,6 +83,14 @@ def _proposal(
     return Proposal((plan,), path, seconds, design.search_rounds)
 
 
+def _with_combinations(name: str, plan: Plan, shape: Shape, snapshot: Snapshot) -> Proposal:
+    if plan.name not in snapshot.trunk:
+        added = min(2 * shape.numbers * (shape.numbers - 1), MOST_COMBINATIONS)
+        shape = replace(shape, numbers=shape.numbers + added)
+    model = _proposal(name, random_splits(shape), shape, snapshot.trunk.plus(plan.name), snapshot)
+    return model if plan.name in snapshot.plans else replace(model, plans=(plan, *model.plans))
+
+
 def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     """Hedge the trunk, which was chosen for one model alone.
 
@@ -83,7 +102,7 @@ def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     trees = [entry for entry in contenders if families[_model(entry)] in TREES]
     others = [entry for entry in contenders if entry not in trees]
     bare = snapshot.trunk.before("features")
-    rich = bare.plus(*_harmless(snapshot))
+    rich = bare.plus(*sorted(_harmless(snapshot), key=lambda name: name == select.name))
     for entries, steps in ((others[:2], rich), (trees[:1], bare), (trees[:1], rich)):
         for entry in entries:
             yield Proposal((), steps.plus(_model(entry)), _seconds(entry))
