@@ -152,13 +152,13 @@ class Conversation:
     def _objection(self, cells: list[str], own: list[str]) -> str | None:
         """Why these cells may not run, one after another, after the conversation's `own`."""
         imports = {*CHART_IMPORTS, *self.client.options.allow_import}
+        users = {n for n, v in self.namespace.items() if n[:1] != "_" and not _is_imported(v)}
         given = {*self.frames, *self.helpers, "display"}
         for cell in cells:
             made = {name for earlier in own for name in bound_names(earlier)}
             if found := violations(cell, imports, given | made):
                 return "; ".join(found[:5])
-            users = [n for n, value in self.namespace.items() if not _is_imported(value)]
-            if changed := changed_variables(cell, set(users) - made):
+            if changed := changed_variables(cell, users - made):
                 return f"it changes the user's {', '.join(changed)}; use new names"
             own = [*own, cell]
         return None

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 LLM_FLAGS = ("llm", "llm_budget", "llm_tokens", "share", "allow_import", "review")
 RUNLESS_FOLDER = ".dsagent/ask"
 RUN_TABLE = "run_data"
+BOLD = re.compile(r"(?<!\w)\*\*(\S[^*\n]*)\*\*")
 QUESTION = re.compile(
     r"\s*(?:what|which|why|how|who|where|when|is|are|does|do|did|can|could|should)\b.*\?"
     r"|\s*(?:plot|chart|draw|show|describe|summari[sz]e|explain|compare|test)\b",
@@ -81,7 +82,7 @@ def ask(
         client = Client(options, runless_ledger(context), context.say)
         answer = Conversation(context, client, context.namespace, None, execute).ask(body)
     for paragraph in filter(None, answer.text.split("\n\n")):
-        panel.line(paragraph)
+        panel.line(BOLD.sub(r"\1", paragraph))
     if answer.replayed:
         for cell in () if run else answer.cells:
             panel.code(cell)

@@ -119,7 +119,8 @@ class Client:
             self._warn_of_lost_prompt(call)
             return _answer(body)
         except ModelError as error:
-            call = replace(call, failure=str(error))
+            abandoned = isinstance(error.__context__, Abandoned)
+            call = replace(call, failure=str(error), abandoned=abandoned)
             raise
         finally:
             self.ledger.add(call)

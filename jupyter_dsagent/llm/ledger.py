@@ -22,13 +22,15 @@ class Call:
     reply: str = ""
     failure: str = ""
     cached: bool = False
+    abandoned: bool = False  # the server may have gone on writing, and billed for it
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
 
     @property
     def billed(self) -> bool:
         """Whether the server wrote anything, usable or not."""
-        return not self.cached and bool(self.reply or self.prompt_tokens or not self.failure)
+        wrote = self.reply or self.prompt_tokens or self.abandoned or not self.failure
+        return not self.cached and bool(wrote)
 
     @property
     def cost(self) -> int:
@@ -77,7 +79,8 @@ class Ledger:
         cached = sum(call.cached for call in self.calls)
         calls = f"{len(self.calls)} call{'s' * (len(self.calls) > 1)}"
         calls += f", {cached} from the cache" if cached else ""
-        return f"Language model tokens: {_tokens(self.calls)} in {calls} ({roles})."
+        total = _tokens(self.calls).replace("about", "unknown, about")
+        return f"Language model tokens: {total} in {calls} ({roles})."
 
     def transcript(self) -> str:
         """Exactly what was sent, and what came back."""
@@ -95,4 +98,4 @@ def _tokens(calls: list[Call]) -> str:
     """A count that the server withheld is unknown, never 0."""
     total = f"{sum(call.cost for call in calls):,}"
     withheld = any(call.billed and call.prompt_tokens is None for call in calls)
-    return f"unknown, about {total}" if withheld else total
+    return f"about {total}" if withheld else total

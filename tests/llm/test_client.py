@@ -212,6 +212,7 @@ def test_a_stalling_server_costs_only_the_time_allowed(server):
     with pytest.raises(Unavailable, match="timed out"):
         asker.ask(PROMPT)
     assert time.monotonic() < deadline + 30
+    assert "tokens: unknown" in asker.ledger.summary()
 
 
 def test_usage_is_the_servers_count_or_unknown(server):

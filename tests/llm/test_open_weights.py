@@ -13,11 +13,12 @@ import subprocess
 import time
 import urllib.request
 
+import psutil
 import pytest
 
 from jupyter_dsagent import solve
 from jupyter_dsagent.llm.ledger import Ledger
-from tests.llm.test_planning import QUICK, loans
+from tests.llm.test_planning import QUICK, loans, only
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 START_SECONDS = 600
@@ -43,6 +44,9 @@ def real_server(monkeypatch, tmp_path):
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
         yield
     finally:
+        # The server generates in a process of its own.
+        for child in psutil.Process(process.pid).children(recursive=True):
+            child.kill()
         process.kill()
         process.wait()
 
@@ -56,11 +60,13 @@ def _is_up(address):
 
 
 @pytest.mark.optin
-def test_the_run_finishes_whatever_the_model_writes(real_server):
-    options = QUICK | {"llm": MODEL, "llm_budget": 300, "llm_tokens": 5_000, "alternatives": 1}
-    run = solve(loans(), "late", "Predict who pays late.", **options)
+def test_the_run_finishes_whatever_the_model_writes(real_server, monkeypatch):
+    # So small a model rambles up to any cap, which takes minutes on a CPU.
+    monkeypatch.setattr("jupyter_dsagent.llm.client.REPLY_TOKENS", 100)
+    options = QUICK | {"llm": MODEL, "llm_budget": 3_000, "llm_tokens": 3_000, "alternatives": 1}
+    run = solve(loans(), "late", "Predict who pays late.", **options | only("features"))
     ledger = Ledger(run._session.snapshot().notes)
     print(ledger.transcript(), ledger.summary(), run.leaderboard, sep="\n")
     assert any(call.reply and call.prompt_tokens for call in ledger.calls)
-    assert ledger.spent <= 5_000
+    assert ledger.spent <= 3_000
     assert run.model.predict(loans(5)).shape == (5,)
