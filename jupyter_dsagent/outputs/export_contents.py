@@ -50,7 +50,8 @@ def plans_with_rows(model: Model, training_sizes: Collection[int]) -> list[str]:
     found = set()
     for member in model.members_:
         fitted = member[0][0]
-        for part in (*fitted.steps, fitted.model):
+        parts: list[Any] = [*fitted.steps, fitted.model]
+        for part in parts:
             watcher = _Watcher(part)
             if watcher.keeps_rows or not watcher.lengths.isdisjoint(training_sizes):
                 found.add(part.name)
