@@ -52,6 +52,7 @@ def example(name):
         "parts": ({"cabin": cabins}, deck + a),
         "text": ({"review": [" ".join(row) for row in words]}, (words == "good").sum(axis=1)),
         "dates": ({"ordered": day, "shipped": day + pd.to_timedelta(deck, unit="D")}, a),
+        "timeline": ({"day": day.sort_values()}, a),
         "coordinates": ({"latitude": 40 + a, "longitude": b}, np.sin(a + b)),
         "target_means": ({"shop": shops, "code": deck * 7}, effect[shop] + effect[deck]),
         "history": ({"shop": shops, "day": day}, effect[shop]),
@@ -161,6 +162,19 @@ def test_history_ignores_later_rows():
     before, after = (fitted("features/history", source, context, t)[1].X for t in (y, shuffled))
     pd.testing.assert_frame_equal(before[is_early], after[is_early])
     assert not before.equals(after)
+
+
+def test_the_baseline_holds_back_a_date_that_orders_the_rows():
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=N), "rain": np.arange(N) % 7})
+    in_order, shuffled, alone = (
+        PREPROCESS[0].write(context_of(frame, np.arange(N)))
+        for frame in (X, X.sample(frac=1, random_state=0), X[["day"]])
+    )
+    assert "day_in_years" not in in_order
+    assert "day_in_years" in shuffled and "day_in_years" in alone
+    timeline = RECIPES["features/timeline"]
+    assert timeline.decide(context_of(X, np.arange(N)))
+    assert not timeline.decide(context_of(X.assign(year=X["day"].dt.year), np.arange(N)))
 
 
 def test_counts_leave_the_row_itself_out():

@@ -12,6 +12,7 @@ RECIPES: list[Recipe] = [
     parts,
     text,
     dates.dates,
+    dates.timeline,
     neighbours.coordinates,
     groups.target_means,
     groups.history,

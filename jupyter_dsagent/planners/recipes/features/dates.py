@@ -7,7 +7,7 @@ from itertools import combinations
 import pandas as pd
 
 from jupyter_dsagent.planners.recipes.features.evidence import Evidence, evidence, levels
-from jupyter_dsagent.planners.recipes.naming import new_name
+from jupyter_dsagent.planners.recipes.naming import new_name, new_suffix
 from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
 from jupyter_dsagent.planners.recipes.rendering import Code, code
 from jupyter_dsagent.tables.profile import ColumnProfile
@@ -47,6 +47,24 @@ def dates(context: Context) -> Values | None:
     }
 
 
+@recipe("features/timeline", template="timeline.jinja")
+def timeline(context: Context) -> Values | None:
+    """Offer the dates that the baseline held back, in a plan that can be judged forward in time."""
+    numbers = [name for name in context.profile.names("number") if name not in context.problem.ids]
+    if not context.task.time and any(context.profile[name].order for name in numbers):
+        return None  # a year or a month already carries the drift
+    names = [
+        name
+        for name in context.profile.names("date", storage="datetime")
+        if f"{name}_in_years" not in context.profile and name not in context.problem.ids
+    ]
+    return (
+        {"dates": names, "suffix": new_suffix("_in_days", names, context.profile)}
+        if names
+        else None
+    )
+
+
 @recipe("features/cycles", template="cycles.jinja")
 def cycles(context: Context) -> Values | None:
     periods = {
@@ -67,6 +85,8 @@ def _calendar(name: str, seen: Evidence) -> Iterator[tuple[str, Code]]:
         yield f"{name}_weekday", code("X[{}].dt.day_of_week", name)
     if days > 90 and seen.holds(seen.test(levels(seen.frame[name].dt.day), seen.errors)):
         yield f"{name}_day", code("X[{}].dt.day", name)
+    if days > 400 and name in seen.clocks:
+        yield f"{name}_year", code("X[{}].dt.year", name)
     if moments.dt.month.nunique() > 1 and days > 400:
         yield f"{name}_month", code("X[{}].dt.month", name)
         for wave in ("sin", "cos") if days > 700 else ():

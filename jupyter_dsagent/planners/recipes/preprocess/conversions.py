@@ -38,9 +38,12 @@ def conversions(context: Context) -> dict[str, Any]:
     """Return the values of `conversions.jinja`, and the facts that a docstring can cite."""
     columns = [c for c in context.profile.values() if c.name not in context.problem.ids]
     rounds: dict[Round, list[str]] = defaultdict(list)
+    head = context.frame.head(ROWS_READ)
     for column in columns:
-        for position, conversion in _convert(column, context.frame[column.name].head(ROWS_READ)):
+        for position, conversion in _convert(column, head):
             rounds[position, conversion].append(column.name)
+    if dates := _dates_as_numbers(columns):
+        rounds[4, Conversion("years", suffix="_in_years")] = dates
     statements = []
     used: dict[str, list[str]] = defaultdict(list)
     for (_, conversion), names in sorted(rounds.items(), key=lambda item: item[0][0]):
@@ -78,19 +81,23 @@ def _number_values(forms: dict[str, NumberForm]) -> dict[str, Any]:
 
 def _date_values(columns: list[ColumnProfile]) -> dict[str, Any]:
     return {
-        "dates": [column.name for column in columns],
         "ambiguous": [column for column in columns if column.dates and column.dates.rival],
         "compact_dates": any(column.storage == "number" for column in columns),
     }
 
 
-def _convert(column: ColumnProfile, values: pd.Series) -> Iterator[Round]:
+def _dates_as_numbers(columns: list[ColumnProfile]) -> list[str]:
+    """Leave out a date that orders the rows, by which trees memorise days that never return."""
+    is_alone = not any(column.role in ("number", "category") for column in columns)
+    return [c.name for c in columns if c.role == "date" and (is_alone or not c.order)]
+
+
+def _convert(column: ColumnProfile, head: pd.DataFrame) -> Iterator[Round]:
     if column.role == "date":
         if column.dates:
             # New rows may come with real dates, which reach the cell in ISO spelling.
             spellings = dict.fromkeys([*column.dates.formats, ISO])
             yield 3, Conversion("date", ", ".join(map(literal, spellings)))
-        yield 4, Conversion("years", suffix="_in_years")
     elif column.numbers:
         if column.numbers.labelled:
             yield 0, Conversion("unit", suffix="_unit")
@@ -98,11 +105,11 @@ def _convert(column: ColumnProfile, values: pd.Series) -> Iterator[Round]:
     elif _is_yes_no(column):
         yield 0, Conversion("yes_no")
     elif column.storage == "string" and column.role == "category":
-        if _differs_in_case(column, values):
+        if _differs_in_case(column, head[column.name]):
             yield 0, LOWER
         elif column.placeholders or column.padded:
             yield 0, Conversion("tidy")
-    if (unknown := _sentinel(column, values)) is not None:
+    if (unknown := _sentinel(column, head)) is not None:
         yield 2, Conversion("without", literal(int(unknown) if unknown % 1 == 0 else unknown))
 
 
@@ -145,10 +152,11 @@ def _differs_in_case(column: ColumnProfile, values: pd.Series) -> bool:
     return merged > 0.01 * len(levels) and column.length < 40
 
 
-def _sentinel(column: ColumnProfile, values: pd.Series) -> float | None:
+def _sentinel(column: ColumnProfile, head: pd.DataFrame) -> float | None:
     if column.role != "number":
         return None
     if column.numbers and not column.numbers.sizes and column.numbers.decimal == ".":
-        digits = values.dropna().str.replace(",", "").str.extract(r"(-?[0-9]*\.?[0-9]+)")[0]
+        text = head[column.name].fillna("").str.replace(",", "")
+        digits = text.str.extract(r"(-?[0-9]*\.?[0-9]+)")[0]
         return sentinel(np.sort(digits.dropna().astype(float).to_numpy()))
     return column.sentinel
