@@ -49,7 +49,7 @@ def dates(context: Context) -> Values | None:
 
 @recipe("features/timeline", template="timeline.jinja")
 def timeline(context: Context) -> Values | None:
-    """Offer the dates that the baseline held back, in a plan that can be judged forward in time."""
+    """Offer the dates that the baseline held back, in a plan that is judged on its own."""
     numbers = [name for name in context.profile.names("number") if name not in context.problem.ids]
     if not context.task.time and any(context.profile[name].order for name in numbers):
         return None  # a year or a month already carries the drift
