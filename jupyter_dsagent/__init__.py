@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import Run, load, solve
+    from .runtime.engines.estimator import Engine
     from .runtime.errors import DSAgentError
     from .runtime.reading.table import read_table
 
 __version__ = "0.1.0"
-__all__ = ["DSAgentError", "Run", "load", "read_table", "solve"]
+__all__ = ["DSAgentError", "Engine", "Run", "load", "read_table", "solve"]
 
-_HOMES = {"DSAgentError": ".runtime.errors", "read_table": ".runtime.reading.table"}
+_HOMES = {
+    "Engine": ".runtime.engines.estimator",
+    "DSAgentError": ".runtime.errors",
+    "read_table": ".runtime.reading.table",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -73,7 +73,11 @@ def measure_paths(bench: Bench, paths: list[PlanPath]) -> list[Entry]:
                 seconds = max(bench.options.budget / 2, LEAST_TUNING_SECONDS)
                 limits = Limits(deadline=time.monotonic() + seconds)
                 bench.keep(measure(bench, compiled, limits, threads))
-        futures = [threads.start(bench.harness.measure, bench.compile(path)) for path in paths]
+        # A search that wrote no `best` has failed, and its own error is the one to show.
+        ready = [
+            p for p in map(bench.compile, paths) if not p.path.of("tune") or has_best(p.plans[-1])
+        ]
+        futures = [threads.start(bench.harness.measure, path) for path in ready]
         for future in futures:
             bench.keep([future.result()])
     finally:
