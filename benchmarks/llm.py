@@ -42,7 +42,7 @@ def relay(folder: Path, recording: Path) -> None:
     serve(answer)
 
 
-def compare(table, llm: str, budget: float) -> dict:
+def compare(table, llm: str, budget: float, llm_budget: float) -> dict:
     disguise = TABLES[table.name]
     names = disguise.get("columns", {})
     train, test = (
@@ -57,8 +57,9 @@ def compare(table, llm: str, budget: float) -> dict:
         predictions = predict(test).reshape(len(test), -1)[:, table.kind == "binary" :]
         return round(scores(table, train, test, predictions)["loss"], 5)
 
-    run = solve(*task, llm=llm, llm_budget=3_000, progress="off")
+    run = solve(*task, llm=llm, llm_budget=llm_budget, progress="off")
     snapshot = run._session.ensemble()
+    ledger = Ledger(snapshot.notes)
     written = [note for note in snapshot.notes if note["kind"] == "written"]
     failed = {e.path for e in snapshot.entries if e.status == "failed"}
     scored = {name for entry in snapshot.ranked for name in entry.path.names}
@@ -69,7 +70,8 @@ def compare(table, llm: str, budget: float) -> dict:
         "never_scored": [note["plan"] for note in written if note["plan"] not in scored],
         "failed_paths": sorted(map(str, failed)),
         "in_ensemble": sorted(name for name in used if run.plans[name].author == "model"),
-        "tokens": Ledger(snapshot.notes).spent,
+        "unanswered": [title(call.messages) for call in ledger.calls if call.failure],
+        "tokens": ledger.spent,
         "loss": loss(run),
         "keyless_loss": loss(solve(*task, progress="off")),
     }
@@ -84,6 +86,7 @@ def main() -> None:
     source.add_argument("--replay", action="store_true")
     parser.add_argument("--tables", nargs="+", default=list(TABLES))
     parser.add_argument("--budget", type=float, default=30)
+    parser.add_argument("--llm-budget", type=float, default=3_000)
     arguments = parser.parse_args()
     for table in read_suite(arguments.suite):
         if table.name not in arguments.tables:
@@ -92,7 +95,7 @@ def main() -> None:
             relay(arguments.relay, RECORDINGS / f"{table.name}.json")
         elif arguments.replay:
             replay(RECORDINGS / f"{table.name}.json")
-        result = compare(table, arguments.llm or "relayed", arguments.budget)
+        result = compare(table, arguments.llm or "relayed", arguments.budget, arguments.llm_budget)
         print(json.dumps(result), flush=True)
 
 

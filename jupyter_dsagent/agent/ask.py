@@ -2,13 +2,15 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from ..llm.client import Client
 from ..llm.columns import LEGENDS, describe, example_rows
@@ -16,7 +18,8 @@ from ..llm.failures import BadReply
 from ..llm.privacy import Privacy
 from ..llm.prompt import Elastic, Prompt, clipped, leading
 from ..llm.replies import code_blocks, prose
-from ..planners.written.briefing import Briefing
+from ..planners.knowledge.folder import Knowledge
+from ..planners.written.briefing import Briefing, team_notes
 from ..planners.written.writer import REPAIRS, libraries
 from ..plans.fingerprint import digest, fingerprint
 from ..plans.guard import CHART_IMPORTS, bound_names, changed_variables, violations
@@ -80,20 +83,27 @@ class Conversation:
         self.client, self.namespace, self.execute = client, dict(namespace), execute
         self.share, self.turns = client.options.share, _TURNS[name]
         self.briefing = snapshot and Briefing(snapshot, self.share)
-        self.helpers = self.briefing.knowledge.helpers if self.briefing else {}
+        self.knowledge = Knowledge(
+            client.options.knowledge or (snapshot and snapshot.options.knowledge)
+        )
         self.ignored = (*client.options.ignore, *(snapshot.task.ignore if snapshot else ()))
-        frames = {n: v for n, v in namespace.items() if isinstance(v, pd.DataFrame) and n[0] != "_"}
+        public = {name: value for name, value in self.namespace.items() if name[:1] != "_"}
+        frames = {n: v for n, v in public.items() if isinstance(v, pd.DataFrame)}
         self.frames = dict(sorted(frames.items(), key=lambda item: -item[1].size))
-        self.privacy = Privacy(list(self.frames.values()), self.share, self.ignored)
+        self.others = {n: text for n, v in public.items() if (text := _described(v))}
+        series = [value.to_frame() for value in public.values() if isinstance(value, pd.Series)]
+        self.privacy = Privacy([*self.frames.values(), *series], self.share, self.ignored)
 
     def ask(self, question: str) -> Answer:
         if not (question := question.strip()):
             raise DSAgentError("There is no question. Write it below `%%dsagent ask`.")
         earlier = [turn for turn in self.turns if turn.question != question]
         key = self._key(question, earlier)
-        record, known = self.client.ledger.recall(key) or (None, None)
+        then, known = self.client.ledger.recall(key) or (None, None)
         # A question's first asking in a kernel is a Run All, which must call no model.
-        if known and (len(earlier) == len(self.turns) or record == self._record(question)):
+        if known and (
+            len(earlier) == len(self.turns) or then == self._state(question, known["cells"])
+        ):
             if self.execute:
                 for cell in known["cells"]:
                     self.execute(cell)
@@ -103,7 +113,7 @@ class Conversation:
             respond = self._analyse if self.execute else self._draft
             answer = respond(question, self._values(question, earlier), own)
             kept = {"question": question, "text": answer.text, "cells": answer.cells}
-            self.client.ledger.remember(key, (self._record(question), kept))
+            self.client.ledger.remember(key, (self._state(question, answer.cells), kept))
         self.turns[:] = [*earlier, answer]
         return answer
 
@@ -113,12 +123,19 @@ class Conversation:
         settings = self.client.endpoint.model, self.share, bool(self.execute), bool(self.briefing)
         return digest(question, before, tables, settings)
 
+    def _state(self, question: str, cells: Sequence[str]) -> str:
+        """All that an answer rests on: the record, and the tables that no answer has made."""
+        own = [*cells, *(cell for turn in self.turns for cell in turn.cells)]
+        made = {name for cell in own for name in bound_names(cell)}
+        tables = {name: frame for name, frame in self.frames.items() if name not in made}
+        return digest(self._record(question), fingerprint(tables))
+
     def _draft(self, question: str, values: dict[str, Any], own: list[str]) -> Answer:
         """Answer at once, with any code unrun."""
         steps: list[str] = []
         for _ in range(REPAIRS + 1):
             reply = self._reply(values, steps)
-            cells = code_blocks(reply)[:MOST_STEPS]
+            cells = self._cells(reply)
             if (objection := self._objection(cells, own)) is None:
                 return Answer(question, prose(reply), tuple(cells))
             steps.append(f"{''.join(cells)}It was refused: {objection}")
@@ -133,7 +150,7 @@ class Conversation:
         while True:
             last = len(steps) - len(kept) > REPAIRS or len(steps) >= MOST_STEPS
             reply = self._reply(values | {"step": len(steps) + 1, "last": last}, steps)
-            if last or not (cells := code_blocks(reply)):
+            if last or not (cells := self._cells(reply)):
                 return Answer(question, prose(reply) or NO_ANSWER, tuple(kept), tuple(images))
             if objection := self._objection(cells[:1], own + kept):
                 result = f"It was refused: {objection}"
@@ -145,6 +162,9 @@ class Conversation:
                 images += outcome.images
             steps.append(f"Step {len(steps) + 1}:\n{cells[0]}{result}")
 
+    def _cells(self, reply: str) -> list[str]:
+        return [self.knowledge.credited(cell) for cell in code_blocks(reply)[:MOST_STEPS]]
+
     def _reply(self, values: dict[str, Any], steps: list[str]) -> str:
         latest_first = clipped("\n\n".join(reversed(steps)))
         return self.client.ask(Prompt("ask", values | {"steps": latest_first}))
@@ -153,7 +173,12 @@ class Conversation:
         """Why these cells may not run, one after another, after the conversation's `own`."""
         imports = {*CHART_IMPORTS, *self.client.options.allow_import}
         users = {n for n, v in self.namespace.items() if n[:1] != "_" and not _is_imported(v)}
-        given = {*self.frames, *self.helpers, "display"}
+        imported = {
+            name
+            for name, value in self.namespace.items()
+            if isinstance(value, ModuleType) and not violations(f"import {value.__name__}", imports)
+        }
+        given = {*self.frames, *self.others, *self.knowledge.helpers, *imported, "display"}
         for cell in cells:
             made = {name for earlier in own for name in bound_names(earlier)}
             if found := violations(cell, imports, given | made):
@@ -169,14 +194,16 @@ class Conversation:
 
     def _values(self, question: str, earlier: list[Answer]) -> dict[str, Any]:
         memory = [f"User: {turn.question}\nYou: {turn}" for turn in reversed(earlier)]
+        columns = [str(name) for frame in self.frames.values() for name in frame.columns]
         return {
             "title": " ".join(question.split())[:60],
             "question": clipped(question),
             "step": 0,
             "record": leading(self._record(question)),
-            "knowledge": self.briefing.team_notes(question) if self.briefing else "",
+            "knowledge": team_notes(self.knowledge, self.privacy, question, " ".join(columns)),
             "legend": LEGENDS[self.share],
             "tables": self._tables,
+            "others": leading([f"`{name}`, {text}" for name, text in self.others.items()]),
             "memory": leading([clipped(turn)(TURN_TOKENS) for turn in memory]),
             "libraries": libraries("matplotlib", *self.client.options.allow_import),
         }
@@ -222,6 +249,17 @@ def ask_run(
     if not answer.replayed:
         session.note("answer", **answer.as_note())
     return answer
+
+
+def _described(value: object) -> str | None:
+    """Name what analysis may use besides tables. A string could be a secret, so none is offered."""
+    if isinstance(value, pd.Series):
+        return f"a Series of {len(value):,} values"
+    if isinstance(value, np.ndarray):
+        return f"an array of shape {value.shape}"
+    if isinstance(value, BaseEstimator):
+        return "a scikit-learn estimator. Its scores on its own training rows flatter it"
+    return None
 
 
 def _is_imported(value: object) -> bool:

@@ -17,10 +17,13 @@ from ..runtime.errors import DSAgentError
 from ..settings import DEFAULTS, Options
 from ..tables.competition import Source
 from ..task.metric_names import DEFINITIONS
+from ..task.metrics import metric_kinds
+from ..task.table import named_columns
 from .understanding import Understanding, understand
 
 SETTINGS = ("target", "metric", "positive", "ignore", "group", "time", "weight", "folds", "models")
 SEVERAL = ("target", "ignore", "time", "models")
+COLUMN_SETTINGS = ("target", "ignore", "group", "time", "weight")
 FAMILIES = tuple(dict.fromkeys(recipe.family for recipe in RECIPES))
 READINGS = record(settings=array(record(setting=TEXT, value=TEXT, quote=TEXT)))
 SHARE_OF_ALLOWANCE = 0.15
@@ -42,6 +45,11 @@ def interpret(source: Source, target: Sequence[Any], words: str, client: Client)
     except ModelError as error:
         client.say(str(error))
         readings = []
+    for reading in list(readings):
+        # One misspelt metric must not cost the user a "do not use gender".
+        if fault := _fault(reading, source):
+            client.say(f'The language model\'s reading of "{reading.quote}" was not used. {fault}')
+            readings.remove(reading)
     if readings:
         try:
             return _understand_with(readings, source, target, words, options)
@@ -91,6 +99,20 @@ def _read(source: Source, words: str, settled: set[str], client: Client) -> list
     ]
 
 
+def _fault(reading: Reading, source: Source) -> str | None:
+    """Say why a reading names nothing that exists."""
+    if reading.setting == "models" and reading.value not in FAMILIES:
+        return f"There is no family of models called {reading.value!r}."
+    try:
+        if reading.setting == "metric":
+            metric_kinds(reading.value)
+        elif reading.setting in COLUMN_SETTINGS:
+            named_columns([reading.value], source.frame.columns, reading.setting)
+    except DSAgentError as error:
+        return str(error)
+    return None
+
+
 def _understand_with(
     readings: list[Reading], source: Source, target: Sequence[Any], words: str, options: Options
 ) -> Understanding:
@@ -100,8 +122,6 @@ def _understand_with(
         found[reading.setting].append(int(reading.value) if is_count else reading.value)
     settings: dict[str, Any] = {n: v if n in SEVERAL else v[0] for n, v in found.items()}
     target = settings.pop("target", target)
-    if unknown := set(found["models"]) - set(FAMILIES):
-        raise DSAgentError(f"There is no family of models called {min(unknown)!r}.")
     understood = understand(source, target, words, replace(options, **settings))
     quotes = [_plain(reading.quote) for reading in readings]
     findings = tuple(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..llm.client import Client
 from ..llm.prompt import clipped
+from ..planners.engines.planner import runs_engine
 from ..planners.written.drafts import docstring, free_name, slug
 from ..planners.written.planner import swapped
 from ..planners.written.writer import Writer
@@ -71,7 +72,9 @@ def revise(session: Session, subject: str, instruction: str, options: Options) -
 def _before(session: Session, subject: str, old: Plan | None, review: bool) -> Entry:
     """The path on which the change will be judged, as it scores now."""
     bench = session.bench
-    entries = [entry for entry in bench.entries() if entry.author != "engine"]
+    # An engine is too slow to judge any plan on but its own.
+    slow = [name for name, plan in session.plans.items() if runs_engine(plan) and name != subject]
+    entries = [entry for entry in bench.entries() if not any(name in entry.path for name in slow)]
     holding = [entry for entry in entries if old and old.name in entry.path]
     host = quickest_good(bench, holding or entries)
     if host is None:

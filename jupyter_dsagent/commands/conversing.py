@@ -57,7 +57,7 @@ def ask(
     context: Desk,
     *,
     run: Annotated[bool, "Run each step, and explain the actual results."] = False,
-    settings: Annotated[dict[str, Any], Settings(*LLM_FLAGS, "ignore")],
+    settings: Annotated[dict[str, Any], Settings(*LLM_FLAGS, "ignore", "knowledge")],
     body: str = "",
 ) -> None:
     """Ask about your tables or the run, in the lines below. Earlier questions are remembered.
@@ -71,11 +71,12 @@ def ask(
     options = _options(context, settings)
     execute = partial(_execute, context) if run else None
     panel = Panel()
+    folder = options.knowledge or (context.session.options.knowledge if context.has_run else None)
+    for name, helper in Knowledge(folder).helpers.items():
+        context.namespace.setdefault(name, helper)
     if context.has_run:
         session = context.synced()
         _name_table(context, session.bench.source.frame)
-        for name, helper in Knowledge(session.options.knowledge).helpers.items():
-            context.namespace.setdefault(name, helper)
         with session.listening(partial(_show_notice, panel)):
             answer = ask_run(session, body, options, context.namespace, execute)
     else:

@@ -9,24 +9,20 @@ from ..runtime.engines.catalog import ENGINES, environment, python_in, variable
 from ..runtime.errors import DSAgentError
 
 LINES_QUOTED = 3
+OLDEST_MINOR = 10  # of Python 3, that the engines and the driver run on
 
 
 def install(name: str) -> Path:
     """Build the environment afresh, and return its folder. A failure leaves the old one."""
     spec, folder = ENGINES[name], environment(name)
-    if sys.version_info[:2] > spec.newest_python:
-        version = ".".join(map(str, spec.newest_python))
-        raise DSAgentError(
-            f"{spec.title} needs Python {version} or older. Make such an environment, run `pip "
-            f"install {' '.join(map(repr, spec.requirements))}` in it, and set {variable(name)}."
-        )
+    python = _python_for(name)
     # Virtual environments cannot move, so it is the old one that steps aside.
     previous = folder.with_name(f"{name}.previous")
     shutil.rmtree(previous, ignore_errors=True)
     if folder.exists():
         folder.rename(previous)
     try:
-        _run(spec.title, sys.executable, "-m", "venv", folder)
+        _run(spec.title, python, "-m", "venv", folder)
         pip = python_in(folder), "-I", "-m", "pip", "--disable-pip-version-check"
         _run(spec.title, *pip, "install", "--prefer-binary", *spec.requirements)
         pins = _run(spec.title, *pip, "freeze")
@@ -38,6 +34,22 @@ def install(name: str) -> Path:
         raise
     shutil.rmtree(previous, ignore_errors=True)
     return folder
+
+
+def _python_for(name: str) -> str:
+    """Return our own interpreter, or an older one on the PATH if ours is too new."""
+    spec = ENGINES[name]
+    if sys.version_info[:2] <= spec.newest_python:
+        return sys.executable
+    major, newest = spec.newest_python
+    for minor in range(newest, OLDEST_MINOR - 1, -1):
+        if found := shutil.which(f"python{major}.{minor}"):
+            return found
+    raise DSAgentError(
+        f"{spec.title} needs Python {major}.{newest} or older. Put python{major}.{newest} on the "
+        f"PATH, or run `pip install {' '.join(map(repr, spec.requirements))}` in such an "
+        f"environment and set {variable(name)}."
+    )
 
 
 def _run(title: str, *command: str | Path) -> str:

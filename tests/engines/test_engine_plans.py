@@ -1,8 +1,4 @@
-import subprocess
-import sys
-
 import numpy as np
-import pandas as pd
 import pytest
 
 from jupyter_dsagent import DSAgentError, Engine, solve
@@ -12,6 +8,8 @@ from jupyter_dsagent.runtime.engines import estimator, process
 from jupyter_dsagent.runtime.engines.catalog import ENGINES, Spec, environment, variable
 from jupyter_dsagent.settings import Options
 from jupyter_dsagent.workers.environments import install
+from tests.engines.exported import exported_predictions
+from tests.llm.server import fenced, serving
 
 pytestmark = pytest.mark.usefixtures("stand_in")
 PATH = "preprocess/base > model/tabicl"
@@ -33,15 +31,17 @@ def test_an_engine_named_in_words_is_a_measured_cell(run):
 def test_an_export_predicts_without_this_package(run, rows, tmp_path):
     X, labels = rows[0].dropna(), rows[1]["multiclass"][rows[0].notna().all(axis=1)]
     run.ensemble(PATH)
-    run.export(tmp_path)
-    X.to_csv(tmp_path / "in.csv", index=False)
-    program = (
-        "import runpy, sys; sys.modules['jupyter_dsagent'] = None; "
-        "runpy.run_path('predict.py', run_name='__main__')"
-    )
-    subprocess.run([sys.executable, "-c", program, "in.csv", "out.csv"], cwd=tmp_path, check=True)
-    assert (pd.read_csv(tmp_path / "out.csv")["label"] == labels).mean() > 0.75
+    assert (exported_predictions(run, X, tmp_path)["label"] == labels).mean() > 0.75
     assert (tmp_path / "requirements-tabicl.txt").read_text().count("==") > 3
+
+
+def test_a_language_model_can_propose_an_engines_settings(run):
+    cell = run.plans["model/tabicl"].source.replace('"n_estimators": 8', '"n_estimators": 2')
+    with serving(lambda request: fenced(cell)) as server:
+        revision = run.revise("model/tabicl", "Make it quicker.", llm="scripted")
+    assert "`settings` holds literal keywords" in server.prompts[0]
+    assert (str(revision.before.path), revision.entry.status) == (PATH, "current")
+    assert '"n_estimators": 2' in revision.plan.source
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,17 @@ def test_a_failed_install_keeps_the_old_environment(monkeypatch):
     with pytest.raises(DSAgentError, match=r"Installing FEDOT failed.*no/such/folder"):
         install("fedot")
     assert kept.exists()
+
+
+def test_an_engine_that_needs_an_older_python_looks_for_one(monkeypatch, tmp_path):
+    monkeypatch.setitem(ENGINES, "fedot", Spec("FEDOT", "", (), 1, newest_python=(3, 10)))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(DSAgentError, match=r"Put python3\.10 on the PATH"):
+        install("fedot")
+    (tmp_path / "python3.10").write_text("#!/bin/sh\necho the older one ran\nexit 1\n")
+    (tmp_path / "python3.10").chmod(0o755)
+    with pytest.raises(DSAgentError, match="the older one ran"):
+        install("fedot")
 
 
 def test_weights_are_refused_where_they_would_be_ignored(rows):

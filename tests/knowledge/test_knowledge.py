@@ -9,13 +9,15 @@ import pytest
 
 from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.cli import main
+from jupyter_dsagent.llm.privacy import Privacy
 from jupyter_dsagent.outputs.remember import remember
 from jupyter_dsagent.planners.knowledge.folder import Knowledge
+from jupyter_dsagent.planners.written.briefing import team_notes
 
 DOCS = Path(__file__).parents[2] / "docs" / "knowledge.md"
 FILES = {
     "signals.py": '''
-def phase(Flow_Rate, pressure, period=0.37):
+def phase(Flow_Rate, *, pressure, period=0.37, **ignored):
     """Where the pump is in its cycle."""
     return _wrapped(Flow_Rate * pressure, period)
 
@@ -63,6 +65,7 @@ def run(folder):
 
 def test_what_fits_is_tried_and_says_where_it_came_from(run):
     assert "features/phase" in run.leaderboard["path"][0]
+    assert "signals.py: phase" in run.plans["features/phase"].source
     assert "trees.py" in run.plans["model/stump"].source
     assert not {"features/other_table", "features/wear"} & set(run.plans)
     assert run.model.score(pumps(1), pumps(1)["noise"]) > 0.6
@@ -111,6 +114,20 @@ def test_retrieval_ranks_and_shortens(folder):
     )
 
 
+def test_neither_a_long_note_nor_a_wide_table_hides_the_note_that_is_asked_about(tmp_path):
+    sensors = [f"sensor {a}{b}{a}{b}" for a in "bcdfgh" for b in "aeiou"]
+    notes = {f"{n}.md": " ".join(sensors[n::6] * 500) for n in range(6)}
+    knowledge = Knowledge(write(tmp_path, notes | {"pay.md": "Salaries are monthly."}))
+    shown = team_notes(knowledge, Privacy([], "stats"), "salary", " ".join(sensors))(900)
+    assert "Salaries are monthly." in shown and "sensor" in shown
+
+
+def test_a_known_model_is_held_to_the_tasks_families(folder, caplog):
+    run = solve(pumps(0), "noise", knowledge=folder, models="linear", **SEARCH)
+    assert "model/stump" not in run.plans
+    assert "rules out DecisionTreeRegressor" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
@@ -125,12 +142,14 @@ def test_a_faulty_folder_is_refused(tmp_path, files, message):
         solve(pumps(0), "noise", knowledge=write(tmp_path / "k", files), budget=0)
 
 
-def test_the_plugin_in_the_docs_is_built_and_runs(tmp_path, monkeypatch):
+def test_the_plugin_in_the_docs_is_installed_and_runs(tmp_path, monkeypatch):
     blocks = re.findall(r"```\w+\n# (\S+)\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.DOTALL)
     package = write(tmp_path / "package", {name: text for name, text in blocks if "/" not in name})
     build = "import hatchling.build as backend; print(backend.build_wheel('.'))"
     wheel = subprocess.check_output([sys.executable, "-c", build], cwd=package, text=True)
-    monkeypatch.syspath_prepend(package / wheel.strip())
+    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--target", tmp_path / "site"]
+    subprocess.run([*pip, wheel.strip()], cwd=package, check=True)
+    monkeypatch.syspath_prepend(tmp_path / "site")
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"wind direction": random.uniform(0, 360, 100)})
     frame["power"] = np.cos(np.radians(frame["wind direction"])) + random.normal(0, 0.5, 100)

@@ -2,10 +2,16 @@
 
 import json
 
+import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 from jupyter_dsagent import DSAgentError, solve
+from jupyter_dsagent.agent.ask import Conversation
+from jupyter_dsagent.llm.ledger import Ledger
+from jupyter_dsagent.record.folder import WorkFolder
 from tests.llm.server import by_title, fenced
+from tests.llm.test_client import client
 from tests.llm.test_planning import QUICK, RATIO, loans
 from tests.notebook.kernel import SETUP, started_kernel
 
@@ -82,6 +88,33 @@ def test_code_that_changes_the_users_table_is_sent_back(server, run):
     server.script(fenced("df['x'] = 1"), fenced("print(df.shape)"))
     assert run.ask("How big is it?").cells == ("print(df.shape)\n",)
     assert "it changes the user's df" in server.prompts[1]
+
+
+def test_with_no_run_an_analysis_may_use_helpers_models_and_imports(server, tmp_path):
+    (tmp_path / "finance.py").write_text("def burden(debt, income):\n    return debt / income\n")
+    table = loans()
+    names = {"df": table, "y": table["late"], "ridge": Ridge(), "pd": pd, "password": "hunter2"}
+    code = 'print(pd.Series(burden(df["debt"], df["income"])).corr(y), ridge.alpha)'
+    server.script(fenced("print(password)"), fenced(code))
+    answer = Conversation(tmp_path, client(knowledge=tmp_path), names).ask("Does burden matter?")
+    assert answer.cells == (f"# From the knowledge folder: 'finance.py: burden'\n{code}\n",)
+    assert "def burden" in server.prompts[0] and "`y`, a Series" in server.prompts[0]
+    assert "`password` is not defined" in server.prompts[1]
+
+
+def test_a_question_is_answered_anew_once_any_table_has_changed(server, tmp_path):
+    asker = client(Ledger(folder=WorkFolder(tmp_path, warn=pytest.fail)))
+    server.script("Five.", "Six.")
+
+    def ask(rows):
+        tables = {"df": loans(), "new": loans(rows)}
+        return Conversation(tmp_path, asker, tables).ask("How many rows are new?")
+
+    assert [(a.text, a.replayed) for a in map(ask, (5, 5, 6))] == [
+        ("Five.", False),
+        ("Five.", True),
+        ("Six.", False),
+    ]
 
 
 @pytest.mark.slow

@@ -39,3 +39,9 @@ def test_weak_spots_name_the_slice_and_the_direction_but_no_rare_value():
     assert "too high" in text
     assert "tiny" not in text
     assert "south" not in weak_spots(table, predictions, "schema")
+
+
+def test_a_comment_above_the_docstring_does_not_double_it():
+    reply = '# From a folder\n"""New."""\nstep = abs\n'
+    plan = coded(Plan("features/a", '"""Old."""\n'), reply, keep_reason=False)
+    assert plan.source == '"""New."""\nstep = abs\n'

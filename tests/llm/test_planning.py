@@ -146,6 +146,7 @@ def test_words_become_settings_but_flags_win_and_inventions_are_dropped(server):
         ("models", "linear", "use only interpretable models"),
         ("metric", "f1", "balance of both errors"),
         ("ignore", "debt", "words that nobody wrote"),
+        ("group", "no_such_column", "Who falls behind"),
     )
     trees = fenced(TREE)
     server.answer = by_title({"Understand": reply, "Plan the model": trees, "Repair": trees})
@@ -155,6 +156,7 @@ def test_words_become_settings_but_flags_win_and_inventions_are_dropped(server):
     task = run.task
     assert (task.target, task.ignore, task.metric) == (("late",), ("creed",), "roc_auc")
     assert task.models == ("linear",)
+    assert any("no column 'no_such_column'" in text for text in notices(run))
     assert not [f for f in run.findings if "interpretable" in f.message]
     assert "does not allow DecisionTreeClassifier" in run.leaderboard["failure"].dropna().item()
     assert "Jedi" not in json.dumps(server.requests)
@@ -188,6 +190,12 @@ def test_pause_proposes_in_words_and_codes_the_survivors(server):
     assert "in my words" in server.prompts[-1]
     assert run.plans["features/ratio"].source.startswith('"""Debt over income, in my words."""\n')
     assert "features/ratio" in run.leaderboard["path"][0]
+
+
+def test_pause_lets_no_bare_code_past_the_guard(server):
+    server.script(fenced(f"import os\n{RATIO}"))
+    run = solve(loans(), "late", pause=True, **QUICK | only("features")).next()
+    assert "\n# import os\n" in run.plans["features/written"].source
 
 
 def test_a_plan_that_fails_only_on_the_whole_table_is_repaired(server):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...plans.compiling import imported_modules
 from ...plans.plan import Plan
 from ...record.snapshot import Snapshot
 from ...runtime.engines.catalog import ENGINES, engine_name, find_interpreter, interpreter
@@ -16,6 +17,7 @@ from ..base import Probe, Proposal
 from ..recipes.rendering import render
 
 TEMPLATE = Path(__file__).with_name("cell.jinja")
+PACKAGE = "jupyter_dsagent"
 AUTOMATIC = [name for name, spec in ENGINES.items() if not spec.weights_note]
 START_SECONDS = 8  # imports, saving and predicting, around each fit
 # Engines overrun, and one that is stopped has nothing to show.
@@ -46,6 +48,11 @@ def with_engines(options: Options, words: str) -> Options:
             "--engine auto found no engine. Install one with `dsagent engines install autogluon`."
         )
     return replace(options, engine=names)
+
+
+def runs_engine(plan: Plan) -> bool:
+    """Whether this is an engine's cell, whoever wrote it. No other cell imports this package."""
+    return plan.stage == "model" and PACKAGE in imported_modules(plan)
 
 
 class EnginePlanner:
@@ -83,7 +90,10 @@ class EnginePlanner:
             if objection := _objection(name, seconds, snapshot):
                 probe.notify(f"--engine auto leaves out {title}: {objection}.")
             else:
-                probe.notify(f"--engine auto takes {title}: it suits the table and the time.")
+                probe.notify(
+                    f"--engine auto takes {title}: it suits {snapshot.table.split.train_rows:,} "
+                    f"training rows, and has the {ENGINES[name].least_seconds:g} s a fit needs."
+                )
                 chosen.append(name)
         return chosen
 
@@ -102,6 +112,8 @@ def _objection(name: str, seconds: int, snapshot: Snapshot) -> str | None:
     spec = ENGINES[name]
     if find_interpreter(name) is None:
         return f"it is not installed (`dsagent engines install {name}`)"
+    if snapshot.task.models:
+        return "it would try models that the task's `models` rules out"
     if snapshot.task.weight and not spec.takes_weights:
         return "it takes no sample weights"
     if spec.most_rows and snapshot.table.split.train_rows > spec.most_rows:

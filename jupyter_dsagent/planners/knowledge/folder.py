@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...plans.compiling import free_names
 from ...plans.plan import Plan, check_name
 from ...runtime.cells import Cell
 from ...runtime.errors import DSAgentError
@@ -69,24 +70,46 @@ class Knowledge:
                 helpers[name] = defined[name]
         return helpers
 
-    def relevant(self, query: str) -> list[Item]:
-        """Return the notes and helpers that share the most telling words with a query."""
+    def relevant(self, *queries: str) -> list[Item]:
+        """Return the notes and helpers that share the most telling words with the queries.
+
+        Each query counts alike, so that a wide table's names do not drown a short question.
+        """
         from sklearn.feature_extraction.text import TfidfVectorizer
 
-        if not (items := list(self._items())):
+        items = self._items
+        texts = [f"{item.name} {item.text}" for item in items]
+        if not any(map(_stems, texts)):
             return []
         vectorizer = TfidfVectorizer(analyzer=_stems, sublinear_tf=True)
-        vectors = vectorizer.fit_transform([*(f"{i.name} {i.text}" for i in items), query])
-        likeness = (vectors[:-1] @ vectors[-1].T).toarray().ravel()
+        vectors = vectorizer.fit_transform([*texts, *queries])
+        likeness = (vectors[: len(items)] @ vectors[len(items) :].T).toarray().sum(axis=1)
         best = (-likeness).argsort(kind="stable")[:ITEMS_RETRIEVED]
         return [items[position] for position in best if likeness[position] > 0]
 
-    def _items(self) -> Iterator[Item]:
-        for file, text in self._texts(".md").items():
-            sections = re.split(r"(?m)^(?=#{1,3} )", text)
-            yield from (Item(file, section.strip()) for section in sections if section.strip())
-        for file, source, definitions in self._modules():
-            yield from (Item(f"{file}: {node.name}", _shown(node, source)) for node in definitions)
+    def credited(self, source: str) -> str:
+        """Say at the top of a cell which helpers it calls, and which notes it names."""
+        called = free_names(source)
+        for name in dict.fromkeys(item.name for item in self._items):
+            is_used = name in source or name.rpartition(": ")[2] in called
+            if is_used and repr(name) not in source:
+                source = with_origin(source, name)
+        return source
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        notes = [
+            Item(file, section.strip())
+            for file, text in self._texts(".md").items()
+            for section in re.split(r"(?m)^(?=#{1,3} )", text)
+            if section.strip()
+        ]
+        helpers = [
+            Item(f"{file}: {node.name}", _shown(node, source))
+            for file, source, definitions in self._modules()
+            for node in definitions
+        ]
+        return notes + helpers
 
     def _modules(self) -> Iterator[tuple[str, str, list[ast.FunctionDef | ast.ClassDef]]]:
         for file, source in self._python.items():

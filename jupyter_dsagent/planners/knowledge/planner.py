@@ -9,8 +9,10 @@ from typing import Any
 
 from ...plans.plan import Plan, PlanPath, stage_of
 from ...record.snapshot import Snapshot
+from ...settings import STAGES
 from ..base import YARDSTICK, Planner, Probe, Proposal
 from ..recipes.rendering import Code, code, render
+from ..written.families import outside_families
 from .folder import Knowledge
 
 PLUGIN_GROUP = "jupyter_dsagent.recipes"
@@ -51,9 +53,11 @@ class KnowledgeFirst:
         for name, helper in self._knowledge.helpers.items():
             is_free = not re.search(rf"\b{name}\(", called) and is_due(f"features/{name}")
             if is_free and (source := _helper_cell(name, helper, snapshot)):
-                yield Plan(f"features/{name}", source, "knowledge")
+                yield Plan(f"features/{name}", self._knowledge.credited(source), "knowledge")
         for point in entry_points(group=PLUGIN_GROUP):
-            if is_due(point.name) and (plan := _plugin_plan(point, snapshot, probe)):
+            if stage_of(point.name) not in STAGES:
+                probe.notify(f"The plugin {point.value} was skipped. Name its entry STAGE/NAME.")
+            elif is_due(point.name) and (plan := _plugin_plan(point, snapshot, probe)):
                 yield plan
 
     def _proposal(self, plan: Plan, snapshot: Snapshot, probe: Probe) -> Proposal | None:
@@ -61,6 +65,9 @@ class KnowledgeFirst:
         path = _path(plan, snapshot)
         if path is None:
             probe.notify(f"{plan.name} was not tried: this run lacks the model that it tunes.")
+            return None
+        if outside := outside_families(plan.source, snapshot.task.models):
+            probe.notify(f"{plan.name} was not tried: the task's `models` rules out {outside[0]}.")
             return None
         if plan.stage != "tune" and (failure := probe.dry_run(path, [plan])):
             probe.notify(f"{plan.name} does not fit this table. {failure.splitlines()[0]}")
@@ -85,10 +92,18 @@ def _helper_cell(name: str, helper: Any, snapshot: Snapshot) -> str | None:
         return None
     columns = {_folded(column): column for column in snapshot.table.X.columns}
     parameters = inspect.signature(helper).parameters.values()
-    required = [each.name for each in parameters if each.default is each.empty]
-    if not required or any(_folded(parameter) not in columns for parameter in required):
+    required = [
+        each
+        for each in parameters
+        if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
+    if not required or any(_folded(each.name) not in columns for each in required):
         return None
-    arguments = ", ".join(code("X[{}]", columns[_folded(parameter)]) for parameter in required)
+    arguments = ", ".join(
+        f"{each.name}=" * (each.kind is each.KEYWORD_ONLY)
+        + code("X[{}]", columns[_folded(each.name)])
+        for each in required
+    )
     values = {
         "name": name,
         "summary": (inspect.getdoc(helper) or name).partition("\n")[0],

@@ -14,12 +14,13 @@ from ...llm.prompt import Elastic, clipped, leading
 from ...plans.plan import Plan
 from ...record.result import Entry
 from ...record.snapshot import Snapshot
-from ..knowledge.folder import Item, Knowledge
+from ..knowledge.folder import Knowledge
 from .residuals import weak_spots
 
 DESCRIPTION_TOKENS = 700
 COLUMN_TOKENS = 1_500
 HISTORY_TOKENS = 600
+NOTE_TOKENS = 400
 CLASSES_SHOWN = 10
 PATHS_SHOWN = 6
 
@@ -34,14 +35,9 @@ class Briefing:
         frames, ignored = [self.snapshot.table.frame], self.snapshot.task.ignore
         return Privacy(frames, self.share, ignored, public=_recipe_text())
 
-    def known(self, topic: str) -> list[Item]:
-        """The notes and helpers of the knowledge folder that bear on this table and topic."""
-        query = " ".join([self.snapshot.words, *self.snapshot.table.X, topic])
-        return self.knowledge.relevant(query)
-
     def team_notes(self, topic: str) -> Elastic:
-        """The value of `_knowledge.txt`."""
-        return leading([self.privacy.names(f"[{i.name}]\n{i.text}") for i in self.known(topic)])
+        about_table = " ".join([self.snapshot.words, *self.snapshot.table.X])
+        return team_notes(self.knowledge, self.privacy, topic, about_table)
 
     def context(self) -> dict[str, Any]:
         """The values of `_task.txt`."""
@@ -153,6 +149,14 @@ class Briefing:
         common = [i for i in np.argsort(-counts)[:CLASSES_SHOWN] if counts[i] >= COMMON]
         shares = "".join(f", {labels[i]!r} {counts[i] / len(y):.0%}" for i in common)
         return f" with {len(labels)} classes{shares}"
+
+
+def team_notes(knowledge: Knowledge, privacy: Privacy, *queries: str) -> Elastic:
+    """The value of `_knowledge.txt`. Each item is clipped, or a long one would hide the rest."""
+    texts = [privacy.names(f"[{item.name}]\n{item.text}") for item in knowledge.relevant(*queries)]
+    return lambda tokens: leading([clipped(text)(min(NOTE_TOKENS, tokens // 2)) for text in texts])(
+        tokens
+    )
 
 
 @cache

@@ -15,7 +15,9 @@ IDEAS = record(plans=array(record(name=TEXT, what=TEXT, how=TEXT, why=TEXT, suit
 UNREADABLE = "A reply of the language model held no plan, and was skipped."
 NO_REASON = "Written by the language model."
 FILLER = re.compile(r"an?|and|adds?|as|by|for|from|in|of|on|the|to|use|try|with")
-DOCSTRING = re.compile(r"""\s*(r?("{3}|'{3})(?:\\.|(?!\2)[^\\])*\2)[ \t]*(?:\n+|\Z)""", re.DOTALL)
+DOCSTRING = re.compile(
+    r"""\s*(?:#[^\n]*\n\s*)*(r?("{3}|'{3})(?:\\.|(?!\2)[^\\])*\2)[ \t]*(?:\n+|\Z)""", re.DOTALL
+)
 WIDTH = 93
 LONGEST_FIELD = 2_000
 
@@ -55,7 +57,7 @@ def refused(plan: Plan, cause: str) -> Plan:
 
 
 def without_code(plan: Plan) -> Plan:
-    return plan if plan.reason == NO_REASON else replace(plan, source=_split(plan)[0])
+    return replace(plan, source=_split(plan)[0])
 
 
 def docstring(*paragraphs: str) -> str:

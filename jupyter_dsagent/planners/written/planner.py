@@ -11,7 +11,8 @@ from ...plans.plan import Plan, PlanPath
 from ...record.snapshot import Snapshot
 from ...settings import STAGES
 from ..base import YARDSTICK, Planner, Probe, Proposal
-from .drafts import docstring, free_name, refused, without_code
+from ..engines.planner import runs_engine
+from .drafts import NO_REASON, docstring, free_name, refused, without_code
 from .residuals import weak_spots
 from .selection import rank_paths
 from .writer import Writer
@@ -86,9 +87,11 @@ class WrittenPlanner:
             ideas.append(replace(idea, name=free_name(idea.name, taken), parent=parent))
             taken.add(ideas[-1].name)
         if self.options.pause and stage != STAGES[-1]:  # no `next` follows the last stage
-            yield Proposal(tuple(map(without_code, ideas)), None)
-        else:
-            yield from _coded(writer, ideas)
+            worded = [idea for idea in ideas if idea.reason != NO_REASON]
+            yield Proposal(tuple(map(without_code, worded)), None)
+            # Bare code has no words to show, and must not reach a cell without the guard.
+            ideas = [idea for idea in ideas if idea not in worded]
+        yield from _coded(writer, ideas)
 
     def _count(self, stage: str, probe: Probe) -> int:
         """A slow server is asked for fewer plans, so that it finishes one."""
@@ -141,7 +144,7 @@ class WrittenPlanner:
                 entry.path,
             )
             for rank, entry in enumerate(snapshot.ranked[:PATHS_SEARCHED])
-            if entry.author != "engine"
+            if not _has_engine(snapshot, entry.path)
             for plan in map(snapshot.plans.__getitem__, entry.path.before("tune").names)
             if plan.stage not in self.options.skip and len(plan.source) < LONGEST_CELL
         ]
@@ -171,7 +174,7 @@ def host_path(snapshot: Snapshot, stage: str, model: str | None = None) -> PlanP
         # Features are tried on the preprocess plan alone, so that any of them can be combined.
         steps = snapshot.trunk if stage == "model" else snapshot.trunk.before("features")
         return steps.plus(YARDSTICK)
-    paths = [e.path.before("tune") for e in snapshot.ranked if e.author != "engine"]
+    paths = [e.path.before("tune") for e in snapshot.ranked if not _has_engine(snapshot, e.path)]
     return next((path for path in paths if model and model in path), next(iter(paths), None))
 
 
@@ -191,6 +194,11 @@ def _coded(writer: Writer, ideas: list[Plan]) -> Iterator[Proposal]:
             yield writer.validate(idea if idea.is_coded else writer.code(idea, path), path)
         except BadReply as error:
             yield Proposal((refused(idea, str(error)),), path, failure=str(error))
+
+
+def _has_engine(snapshot: Snapshot, path: PlanPath) -> bool:
+    """An engine tunes itself, and is too slow to try changes on."""
+    return any(runs_engine(snapshot.plans[name]) for name in path.of("model"))
 
 
 def _own(snapshot: Snapshot) -> list[Plan]:

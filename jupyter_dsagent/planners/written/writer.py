@@ -17,7 +17,7 @@ from ...plans.literals import has_best
 from ...plans.plan import Plan, PlanPath
 from ...record.snapshot import Snapshot
 from ..base import YARDSTICK, Probe, Proposal
-from ..knowledge.folder import with_origin
+from ..engines.planner import PACKAGE, runs_engine
 from .briefing import Briefing
 from .drafts import IDEAS, code_in, coded, defined_name, ideas_in, refused
 from .families import outside_families
@@ -85,7 +85,7 @@ class Writer:
         if failure and (objection := self._objection(plan)):
             plan = refused(plan, objection)
         if failure is None:
-            plan = self._credited(plan)
+            plan = replace(plan, source=self.briefing.knowledge.credited(plan.source))
             self.repairs_left[plan.name] = repairs + 1 - attempts
         if failure is None and self.options.review:
             self.probe.notify(REVIEW)
@@ -107,14 +107,20 @@ class Writer:
             {"np", "pd", *self.briefing.knowledge.helpers},
         )
         if (parent := self.snapshot.plans.get(plan.parent or "")) and parent.author != "model":
-            imports |= imported_modules(parent) - {"jupyter_dsagent"}
+            imports |= imported_modules(parent) - {PACKAGE}
             names |= set(free_names(parent.source))
+        imports |= set(self._engine_import(plan))
         found = violations(plan.source, imports, names)
         if not found and (wanted := defined_name(plan.stage)) not in bound_names(plan.source):
             found = [f"the reply held no Python that defines `{wanted}`"]
         if outside := outside_families(plan.source, self.snapshot.task.models):
             found.append(f"the task's `models` does not allow {', '.join(outside)}")
         return f"{plan.name} was not run: {'; '.join(found[:5])}." if found else None
+
+    def _engine_import(self, plan: Plan) -> list[str]:
+        """Only the revision of an engine's cell may run an engine."""
+        parent = self.snapshot.plans.get(plan.parent or "")
+        return [f"{PACKAGE}.Engine"] if parent and runs_engine(parent) else []
 
     def _repair(self, plan: Plan, path: PlanPath, failure: str, attempt: int) -> Plan:
         privacy = self.briefing.privacy
@@ -148,7 +154,8 @@ class Writer:
             "tuned": model,
             "alone": self.options.planner == "llm",
             "estimator": "classifier" if self.snapshot.task.kind != "regression" else "regressor",
-            "libraries": libraries(*self.options.allow_import),
+            "libraries": libraries(*self.options.allow_import, *self._engine_import(plan)),
+            "is_engine": bool(self._engine_import(plan)),
         }
 
     def _input(self, name: str, path: PlanPath) -> pd.DataFrame:
@@ -160,15 +167,6 @@ class Writer:
             frame = self.probe.input(steps, SAMPLE_ROWS) if is_known else self.snapshot.table.X
             self._inputs[steps] = frame
         return self._inputs[steps]
-
-    def _credited(self, plan: Plan) -> Plan:
-        """Say in the cell which helpers it calls, and which notes it cites."""
-        used = free_names(plan.source)
-        for name in dict.fromkeys(item.name for item in self.briefing.known(plan.reason)):
-            is_used = name in plan.reason or name.rpartition(": ")[2] in used
-            if is_used and repr(name) not in plan.source:
-                plan = replace(plan, source=with_origin(plan.source, name))
-        return plan
 
     def _seconds(self, plan: Plan) -> float:
         yardstick = [r.seconds for r in self.snapshot.results if YARDSTICK in r.path] or [1.0]

@@ -158,7 +158,8 @@ def _answer(job: dict[str, Any]) -> dict[str, Any]:
     adapter.fit(rows, job, folder / "model")
     adapter.save(folder / "model")
     installed = {d.name: d.version.partition("+")[0] for d in importlib.metadata.distributions()}
-    return {"requirements": sorted(f"{name}=={version}" for name, version in installed.items())}
+    pins = (f"{name}=={version}" for name, version in installed.items() if "dsagent" not in name)
+    return {"requirements": sorted(pins)}
 
 
 def main() -> None:
