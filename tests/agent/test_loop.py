@@ -49,7 +49,7 @@ def frame():
 @pytest.fixture
 def solve_with(frame, monkeypatch):
     def run(*planners, budget=600, **options):
-        monkeypatch.setattr("jupyter_dsagent.agent.session.planners_for", lambda _: planners)
+        monkeypatch.setattr("jupyter_dsagent.agent.session.planners_for", lambda *_: planners)
         return solve(frame, "y", budget=budget, folds=3, repeats=1, **options)
 
     return run
