@@ -70,6 +70,7 @@ def _values(column: "ColumnProfile") -> str:
         return f"text such as {column.numbers.example!r}"
     if column.storage == "number" and column.distinct:
         digits = 15 if column.whole else 6
-        return f"{column.minimum:.{digits}g} to {column.maximum:.{digits}g}"
+        unknown = "" if column.sentinel is None else f", where {column.sentinel:g} is a gap"
+        return f"{column.minimum:.{digits}g} to {column.maximum:.{digits}g}{unknown}"
     texts = (" ".join(str(value).split()) for value, _ in column.top[:3])
     return ", ".join(text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE) for text in texts)

@@ -10,11 +10,10 @@ import pandas as pd
 
 from ..record.snapshot import Snapshot
 from ..runtime.coercion import type_of
-from ..runtime.errors import DSAgentError, listed
+from ..runtime.errors import DSAgentError, PredictionNote, listed
 from ..runtime.reading.table import read_chunks, read_table
 from ..runtime.schema import as_frame
 from ..runtime.writing import (
-    PredictionNote,
     check_destination,
     with_ids,
     with_text_ids,
@@ -61,7 +60,7 @@ class Predictions:
 
     def _predicted(self, chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         snapshot, model = self._snapshot, self._snapshot.model()
-        drifted: set[str | None] = set(self._ids)  # new rows are meant to have new ids
+        drifted: set[str | None] = set(self._ids)  # new rows are meant to have new ids and times
         for rows in chunks:
             inputs = model.schema_.conform(rows)
             for finding in drift_findings(snapshot.table.X, inputs):
@@ -89,10 +88,10 @@ class Predictions:
 
 def id_columns(snapshot: Snapshot) -> list[str]:
     """Return the columns that tell the user which row a prediction is for."""
-    competition = snapshot.source.competition
-    names = {*snapshot.task.ids, competition.id if competition else None}
+    competition, task = snapshot.source.competition, snapshot.task
+    names = {*task.ids, *task.time, task.group, competition.id if competition else None}
     names.update(finding.column for finding in snapshot.findings if finding.kind == "id")
-    names -= set(snapshot.task.target)
+    names -= set(task.target)
     return [name for name in snapshot.table.frame if name in names]
 
 

@@ -9,9 +9,8 @@ from pandas.api import types
 
 from ..record.snapshot import Snapshot
 from ..runtime.coercion import to_text
-from ..runtime.errors import DSAgentError, listed
+from ..runtime.errors import DSAgentError, PredictionNote, listed
 from ..runtime.problem import Problem
-from ..runtime.writing import PredictionNote
 from ..task.metrics import default_metric
 
 ASKS_FOR_CHANCES = re.compile(r"(?i)auc\b|\broc\b|probabilit|log.?loss")

@@ -12,7 +12,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from .errors import DSAgentError
+from .errors import DSAgentError, counted
 
 
 class PlanError(DSAgentError):
@@ -100,7 +100,7 @@ def _chosen_parameters(cell: Cell) -> dict[str, Any]:
     sets = [best] if isinstance(best, dict) else best
     if cell.choice > len(sets):
         raise PlanError(
-            f"`best` in {cell.name} holds {len(sets)} parameter set(s), so there is no "
+            f"`best` in {cell.name} holds {counted(len(sets), 'parameter set')}, so there is no "
             f"{cell.name}:{cell.choice}. Name one that exists, or delete `best` to search again."
         )
     return sets[cell.choice - 1]

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.api import guess_datetime_format
 
-from .errors import DSAgentError
+from .errors import DSAgentError, PredictionNote
 
 ColumnType = Literal["integer", "number", "boolean", "duration", "datetime", "text", "empty"]
 
@@ -18,6 +18,7 @@ DATETIME = "datetime64[us]"
 GAP_WORDS = frozenset(
     {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"}
 )
+DATES_TRIED = 50
 BOOLEAN_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 INFERRED: dict[str, ColumnType] = {
     "integer": "integer",
@@ -138,17 +139,16 @@ def parse_dates(values: pd.Series, name: str) -> pd.Series:
     several_zones = offsets[words.notna()].nunique(dropna=False) > 1
     dates = pd.to_datetime(words, format="ISO8601", errors="coerce", utc=several_zones)
     if dates.count() * 2 < words.count():
-        dates = _parse_local_dates(words, name)
+        dates = _parse_local_dates(words, name, several_zones)
     _report_unread(words, dates, name, "dates")
     return dates
 
 
-def _parse_local_dates(words: pd.Series, name: str) -> pd.Series:
+def _parse_local_dates(words: pd.Series, name: str, utc: bool) -> pd.Series:
     first = words.dropna().iloc[0]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        formats = {guess_datetime_format(first, dayfirst=order) for order in (False, True)}
     readings = [
-        pd.to_datetime(words, format=spelling or "ISO8601", errors="coerce") for spelling in formats
+        pd.to_datetime(words, format=spelling, errors="coerce", utc=utc)
+        for spelling in date_formats(words.dropna().drop_duplicates())
     ]
     best, *others = sorted(readings, key=lambda dates: -dates.count())
     if any(other.count() == best.count() > 0 and not other.equals(best) for other in others):
@@ -157,6 +157,21 @@ def _parse_local_dates(words: pd.Series, name: str) -> pd.Series:
             "month first. Write the dates as YYYY-MM-DD, or convert them with pd.to_datetime."
         )
     return best
+
+
+def date_formats(texts: pd.Series) -> list[str]:
+    """Return the formats that these distinct texts could have."""
+    with warnings.catch_warnings():
+        # pandas warns when a value contradicts dayfirst; both are tried on purpose.
+        warnings.simplefilter("ignore", UserWarning)
+        guesses = [
+            guess_datetime_format(text, dayfirst=dayfirst)
+            for text in texts.iloc[:: len(texts) // DATES_TRIED + 1]
+            for dayfirst in (False, True)
+        ]
+    # Nobody writes year, day, month. pandas does not guess two-digit years.
+    guessed = [f for f in guesses if f and not (f.startswith("%Y") and f[3:5] == "%d")]
+    return list(dict.fromkeys(["ISO8601", *guessed, "%m/%d/%y", "%d/%m/%y", "%d.%m.%y"]))
 
 
 def to_text(values: pd.Series) -> pd.Series:
@@ -208,4 +223,4 @@ def _report_unread(words: pd.Series, parsed: pd.Series, name: str, expected: str
     )
     if len(unread) * 2 > words.count():
         raise DSAgentError(f"{problem} Convert the column, or check that it is the right one.")
-    warnings.warn(f"{problem} They are treated as missing.", stacklevel=2)
+    warnings.warn(f"{problem} They are treated as missing.", PredictionNote, stacklevel=2)

@@ -1,4 +1,4 @@
-"""The one exception that a user's mistake raises."""
+"""The one exception that a user's mistake raises, and the wording that messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -8,6 +8,15 @@ NAMES_LISTED = 12
 
 class DSAgentError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+class PredictionNote(UserWarning):
+    """Something to know before relying on predictions."""
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def suggest(word: object, choices: Iterable[object]) -> str:

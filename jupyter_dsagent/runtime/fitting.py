@@ -9,10 +9,12 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from .cells import Cell, PlanError, build_estimator, build_transformer, final_estimator
 from .problem import Problem
+from .unread import Unread, unread_in
 
 TRANSFORMING_STAGES = ("preprocess", "features")
 COPY_ON_WRITE = not pd.__version__.startswith("2.")
@@ -37,9 +39,16 @@ class FittedStep:
 
     name: str
     transformer: Any
+    unread: Unread = ()
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         return _checked_output(self.name, self.transformer.transform(_own_copy(X)), X)
+
+    def converted(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Run only the function that a Pipeline starts with, since later parts may fill gaps."""
+        conversion = _conversion(self.transformer)
+        output = conversion.transform(_own_copy(X)) if conversion else self.transform(X)
+        return output if isinstance(output, pd.DataFrame) and len(output) == len(X) else X
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,11 @@ def fit_step(
         transformer.fit(X, y)
         output = transformer.transform(X)
     output = _checked_output(cell.name, output, rows.X)
-    return FittedStep(cell.name, transformer), replace(rows, X=output)
+    step = FittedStep(cell.name, transformer)
+    if cell.stage == "preprocess":
+        converted = step.converted(rows.X) if _conversion(transformer) else output
+        step = replace(step, unread=unread_in(rows.X, converted))
+    return step, replace(rows, X=output)
 
 
 def fit_estimator(estimator: Any, rows: Rows, **fit_params: Any) -> None:
@@ -163,6 +176,11 @@ def model_inputs(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     for name in floats.columns[infinite]:
         X[name] = X[name].replace([np.inf, -np.inf], np.nan)
     return X
+
+
+def _conversion(transformer: Any) -> FunctionTransformer | None:
+    first = transformer[0] if isinstance(transformer, Pipeline) else None
+    return first if isinstance(first, FunctionTransformer) else None
 
 
 def _own_copy(X: pd.DataFrame) -> pd.DataFrame:

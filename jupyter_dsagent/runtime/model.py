@@ -20,12 +20,13 @@ from sklearn.utils.validation import (
 
 from .cells import Cell, PlanError
 from .decision import Decision
-from .errors import DSAgentError, listed
+from .errors import DSAgentError, counted, listed
 from .fitting import FittedPath, fit_path, target_rows
 from .labels import clean_targets
 from .problem import Problem, label_array
 from .schema import Schema, as_frame
 from .scheme import Scheme
+from .unread import warn_of_unread
 
 # One path's fits: for each target, one per fold.
 Member = list[list[FittedPath]]
@@ -160,7 +161,7 @@ class Model(BaseEstimator):
         labels = clean_targets(pd.DataFrame(y), self.problem.is_classification)
         if labels.shape[1] != len(targets) or labels.isna().any(axis=None):
             raise DSAgentError(
-                f"y should be {len(targets)} column(s) without NaN: {', '.join(targets)}. "
+                f"y should be {counted(len(targets), 'column')} without NaN: {', '.join(targets)}. "
                 "Drop the rows that have no target."
             )
         known = [label for classes in self.problem.classes for label in classes]
@@ -189,6 +190,14 @@ class Model(BaseEstimator):
         inputs = self.schema_.conform(X)
         if not len(inputs):
             return np.empty((0, self.problem_.width))
+        firsts = [fit.steps[0] for member in self.members_ for fit in member[0] if fit.steps]
+        for name, step in {step.name: step for step in firsts if step.unread}.items():
+            folds = (other.unread for other in firsts if other.name == name)
+            warn_of_unread(name, inputs, _applied(name, step.converted, inputs), folds)
+        return self._blended(inputs)
+
+    def _blended(self, inputs: pd.DataFrame) -> np.ndarray:
+        """Return calibrated predictions for rows that conform to the schema."""
         shares = np.asarray(self.weights, dtype=float) / np.sum(self.weights)
         targets = []
         for fits in zip(*self.members_, strict=True):

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from .errors import DSAgentError, listed
+from .errors import DSAgentError, counted, listed
 
 Kind = Literal["binary", "multiclass", "multilabel", "regression"]
 
@@ -48,7 +48,8 @@ class Problem:
             if len(labels) != 2:
                 raise DSAgentError(
                     f"Only binary classification is supported by this model, but {target!r} has "
-                    f"{len(labels)} class(es): {listed(labels)}. Give it rows of two classes."
+                    f"{counted(len(labels), 'class')}: {listed(labels)}. Give it rows of two "
+                    "classes."
                 )
         known = self.positive or (None,) * len(classes)
         positive = tuple(

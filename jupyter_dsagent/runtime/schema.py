@@ -18,6 +18,8 @@ ROWS_SEARCHED_FOR_SPELLINGS = 50_000
 SPELLINGS_KEPT = 1_000
 # Sharing memory leaves one block per column, which slows pandas down on wide frames.
 COLUMNS_SHARED = 40
+DECIMAL_COMMA = r"\D*(\d+,(\d\d?|\d{4,})|\d+([. ]\d{3})+,\d+)\D*"
+PANDAS_GAPS = ("None", "NA")
 
 
 def column_name(label: object) -> str:
@@ -81,6 +83,8 @@ class Column:
 
     `width` and `spellings` restore text that another reader took for numbers: 7 for "007",
     1.5 for "1.50", True for "TRUE". Text that was not `padded` is trimmed, as `read_table` does.
+    `comma` writes such a number with the decimal comma that training had. `gaps` are words that
+    `read_table` keeps, and that pandas may have taken out of the training rows.
     """
 
     name: str
@@ -89,6 +93,8 @@ class Column:
     width: int = 0
     spellings: tuple[tuple[str, str], ...] = ()
     padded: bool = False
+    comma: bool = False
+    gaps: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, column: pd.Series) -> Self:
@@ -96,11 +102,14 @@ class Column:
         if found == "datetime":
             return cls(name, found, coercion.parse_dates(coercion.plain_values(column), name).dt.tz)
         if found == "text":
-            head = coercion.plain_values(column.iloc[:ROWS_SEARCHED_FOR_SPELLINGS])
-            levels = coercion.to_text(head).dropna().drop_duplicates()
+            text = coercion.to_text(coercion.plain_values(column))
+            levels = text.iloc[:ROWS_SEARCHED_FOR_SPELLINGS].dropna().drop_duplicates()
             width = _code_width(levels)
             padded = bool((levels != levels.str.strip()).any())
-            return cls(name, found, None, width, () if width else _spellings(levels), padded)
+            comma = bool(5 * levels.str.fullmatch(DECIMAL_COMMA).sum() > len(levels))
+            gaps = tuple(word for word in PANDAS_GAPS if text.hasnans and not text.eq(word).any())
+            spellings = () if width else _spellings(levels)
+            return cls(name, found, None, width, spellings, padded, comma, gaps)
         return cls(name, found)
 
     def conform(self, column: pd.Series) -> pd.Series:
@@ -122,12 +131,16 @@ class Column:
         text = coercion.to_text(values)
         if not self.padded and text.notna().any():
             text = text.str.strip()
-        if not (self.width or self.spellings):
+        if self.gaps:
+            text = text.mask(text.isin(self.gaps))
+        if not (self.width or self.spellings or self.comma):
             return text
         if coercion.type_of(values) not in ("integer", "number", "boolean"):
             return text
         if self.width:
             return text.str.zfill(self.width)
+        if self.comma:
+            return text.str.replace(".", ",", regex=False)
         return coercion.to_text(text.map(dict(self.spellings)).astype(object).fillna(text))
 
 
@@ -211,8 +224,11 @@ class Schema:
 
 
 def _missing_message(missing: list[str], unused: set[str]) -> str:
-    folded = {name.strip().casefold() for name in missing}
-    near = sorted(name for name in unused if name.strip().casefold() in folded)
+    def letters(name: str) -> str:
+        return "".join(filter(str.isalnum, name.casefold()))
+
+    folded = set(map(letters, missing))
+    near = sorted(name for name in unused if letters(name) in folded)
     noun = "the column" if len(missing) == 1 else f"{len(missing):,} columns:"
     remedy = (
         f"Rename {listed(near)} to match." if near else "Add what is missing, empty if unknown."

@@ -1,19 +1,15 @@
 """The order in time of a table's rows."""
 
-import warnings
 from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
-from pandas.tseries.api import guess_datetime_format
 
-from .coercion import plain_values, to_text
+from .coercion import date_formats, plain_values, to_text
 from .errors import DSAgentError
 from .labels import NO_NUMBER
-
-VALUES_TRIED = 50
 
 
 def time_ranks(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
@@ -43,7 +39,9 @@ def as_time(values: pd.Series) -> pd.Series:
 
 def _dates(texts: pd.Series, column: object) -> pd.Series:
     """Parse distinct dates, refusing those whose order depends on how they are read."""
-    readings = [pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in _formats(texts)]
+    readings = [
+        pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in date_formats(texts)
+    ]
     complete = [dates for dates in readings if dates.notna().all()]
     # With several spellings, a value that two formats read shows as a difference between these.
     complete = complete or [reduce(pd.Series.fillna, order) for order in (readings, readings[::-1])]
@@ -58,17 +56,3 @@ def _dates(texts: pd.Series, column: object) -> pd.Series:
         f"The dates in {column!r}, such as {texts.iloc[0]!r}, can be read day first or month "
         "first, in different orders. Convert the column with pd.to_datetime(..., dayfirst=...)."
     )
-
-
-def _formats(texts: pd.Series) -> list[str]:
-    with warnings.catch_warnings():
-        # pandas warns when a value contradicts dayfirst; both are tried on purpose.
-        warnings.simplefilter("ignore", UserWarning)
-        guesses = [
-            guess_datetime_format(text, dayfirst=dayfirst)
-            for text in texts.iloc[:: len(texts) // VALUES_TRIED + 1]
-            for dayfirst in (False, True)
-        ]
-    # Nobody writes year, day, month. pandas does not guess two-digit years.
-    guessed = [f for f in guesses if f and not (f.startswith("%Y") and f[3:5] == "%d")]
-    return list(dict.fromkeys(["ISO8601", *guessed, "%m/%d/%y", "%d/%m/%y", "%d.%m.%y"]))

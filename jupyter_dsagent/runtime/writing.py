@@ -9,15 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from .errors import DSAgentError
+from .errors import DSAgentError, PredictionNote
 from .schema import Column, Schema, find_column
 
 # What a spreadsheet would run. Labels such as "-1", "+ve" and "@home" stay as they are.
 FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
-
-
-class PredictionNote(UserWarning):
-    """Something to know before relying on predictions."""
 
 
 def with_text_ids(schema: Schema, ids: Sequence[str]) -> Schema:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..runtime.errors import DSAgentError, listed
 from ..runtime.reading.files import is_table_file, read_text
 from ..runtime.reading.limits import check_columns
 from ..runtime.reading.table import read_with_notes
-from ..runtime.schema import as_frame
+from ..runtime.schema import Schema, as_frame
 
 ROLE_WORDS = {
     "sample": {"submission", "submissions"},
@@ -32,6 +32,7 @@ class Competition:
     description: str = ""
     targets: tuple[str, ...] = ()
     id: str | None = None
+    test_rows: pd.DataFrame | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +73,13 @@ def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
     description = "\n\n".join(
         read_text(path).strip() for path in files if DESCRIPTION.fullmatch(path.name)
     )
+    test_rows = read_with_notes(test, Schema.of(frame), **reading)[0] if test else None
     targets, identifier = _targets_and_id(
         frame,
-        list(read_with_notes(test, **reading)[0].columns) if test else [],
+        [] if test_rows is None else list(test_rows.columns),
         list(read_with_notes(sample)[0].columns) if sample else [],
     )
-    competition = Competition(train, test, sample, description, targets, identifier)
+    competition = Competition(train, test, sample, description, targets, identifier, test_rows)
     return Source(frame, f"{folder.name}/{train.name}", notes, description, competition, folder)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 CURRENCIES = "$€£¥₹₩₽₺"
 MOST_UNITS = 4
@@ -23,6 +24,7 @@ _POINT = re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0
 _COMMA = re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]+)?")
 _SPACERS = re.compile("[ '’\xa0\u202f]")
 _CLOCK = re.compile(r"[0-9]{1,3}([:.])[0-5][0-9](\1[0-5][0-9])?(?:\.[0-9]+)?")
+_FIRST = re.compile(r"(-?[0-9]*\.?[0-9]+(?:e[-+]?[0-9]{1,2})?)\s*([a-z]*)")
 _PIECE = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*([a-z]+|['\"])[\s,]*")
 
 
@@ -64,6 +66,27 @@ class NumberForm:
     clock: int = 0  # the number of fields in "18:30" or "1:02:03"
     labelled: bool = False  # the words around the number differ in ways that do not convert
     words: tuple[str, ...] = ()  # values with no number, commonest first
+
+    def parse(self, text: pd.Series) -> pd.Series:
+        """Read values as the preprocess cell does, for checks and charts that run no plan."""
+        numbers = {value: self._value(value.strip()) for value in text.dropna().unique()}
+        return text.map(numbers).astype(float)
+
+    def _value(self, text: str) -> float:
+        sizes = dict(self.sizes)
+        if self.clock:
+            fields = re.split("[:.]" if ":" not in text else ":", text, maxsplit=2)[::-1]
+            is_read = _CLOCK.fullmatch(text)
+            return sum(float(f) * 60**i for i, f in enumerate(fields)) if is_read else np.nan
+        if self.compound:
+            pieces = _PIECE.findall(text.lower())
+            return sum(float(n) * sizes.get(unit, np.nan) for n, unit in pieces or [("1", "?")])
+        for mark in sorted(self.marks, key=len, reverse=True):
+            text = text.replace(mark, "")
+        text = re.sub(r"^\(|−", "-", text).replace(self.decimal, ".")
+        if not (found := _FIRST.search(text.lower())):
+            return np.nan
+        return float(found[1]) * (sizes.get(found[2], np.nan) if sizes else 1)
 
 
 def number_form(counts: Mapping[str, int]) -> NumberForm | None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..runtime.errors import counted
 from ..tables.profile import ColumnProfile, profile_table
 from .findings import Finding, percent
 from .signal import as_numbers, shuffled_rows
@@ -38,7 +39,9 @@ def drift_findings(train: pd.DataFrame, new: pd.DataFrame) -> list[Finding]:
         for _, name, text in shifts[:MOST_REPORTED]
     ]
     if (hidden := len(shifts) - MOST_REPORTED) > 0:
-        findings.append(Finding("drift", None, f"{hidden:,} more column(s) drift less than these."))
+        findings.append(
+            Finding("drift", None, f"There is less drift in {counted(hidden, 'more column')}.")
+        )
     return findings
 
 

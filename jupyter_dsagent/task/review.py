@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..runtime.errors import DSAgentError, listed
+from ..runtime.errors import DSAgentError, counted, listed
 from ..runtime.problem import Problem
-from ..runtime.reading.table import read_table
 from ..runtime.schema import Column, Schema, as_frame
 from ..runtime.times import time_ranks
 from ..tables.competition import Source
@@ -66,8 +65,7 @@ class Review:
         unreadable = tuple(name for name in task.ignore if not _is_readable(rows[name]))
         X = Schema.of(rows[replace(task, ignore=unreadable).inputs(rows.columns)]).conform(rows)
         evidence = Evidence.of(X, problem.encode(rows[list(task.target)]), problem)
-        file = source.competition.test if source and source.competition else None
-        test = read_table(file) if file else None
+        test = source.competition.test_rows if source and source.competition else None
         notes = source.notes if source else ()
         return cls(frame, rows, problem, evidence, find_leaks(evidence), notes, test)
 
@@ -124,8 +122,8 @@ class Review:
             yield Finding("conflict", None, message)
         if task.time and (undated := int((time_ranks(self.rows, task.time) < 0).sum())):
             message = (
-                f"{undated:,} row(s) have no {listed(task.time)}, so no fold learns from or scores "
-                "them. The final model learns from them."
+                f"{listed(task.time)} is empty in {counted(undated, 'row')}, which no fold learns "
+                "from or scores. The final model learns from every row."
             )
             yield Finding("dropped", task.time[0], message)
 

@@ -122,9 +122,8 @@ def as_numbers(values: pd.Series, column: ColumnProfile) -> np.ndarray:
     texts = texts.mask(texts.isin(column.placeholders))
     if column.dates:
         numbers = _seconds(column.dates.parse(texts))
-    elif form := column.numbers:
-        digits = texts.str.replace(rf"[^\d{form.decimal}-]", "", regex=True)
-        numbers = pd.to_numeric(digits.str.replace(form.decimal, "."), errors="coerce")
+    elif column.numbers:
+        numbers = column.numbers.parse(texts).to_numpy()
     else:
         numbers = np.where(texts.isna(), np.nan, pd.factorize(texts)[0])
     return np.append(np.asarray(numbers, dtype=float), np.nan)[codes]

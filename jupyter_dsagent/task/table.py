@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.coercion import plain_values, to_numbers
-from ..runtime.errors import DSAgentError, listed, suggest
+from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.problem import Problem
 from ..runtime.schema import Schema, as_frame, column_name, find_column
 from ..runtime.scheme import Scheme
@@ -147,7 +147,7 @@ def _weights(column: pd.Series) -> np.ndarray:
     weights = to_numbers(plain_values(column), str(column.name)).to_numpy(dtype=float)
     unusable = int((~(weights >= 0)).sum())
     if unusable or not weights.any():
-        fault = f"empty or negative in {unusable:,} row(s)" if unusable else "0 in every row"
+        fault = f"empty or negative in {counted(unusable, 'row')}" if unusable else "0 in every row"
         raise DSAgentError(
             f"The weight column {column.name!r} is {fault}. Give each row a weight of 0 or more."
         )

@@ -46,8 +46,8 @@ def _respellings(raw: pd.Series, clean: pd.Series) -> Iterator[Finding]:
     if raw[known].nunique() > clean.nunique():
         spellings = set(map(str, raw[known].unique())) - set(map(str, clean.unique()))
         message = (
-            f"In {raw.name!r}, {listed(sorted(spellings))} differ(s) from another label only in "
-            "case, padding or type, and count(s) as that label. Rename what should stay apart."
+            f"Labels of {raw.name!r} that differ only in case, padding or type count as one: "
+            f"{listed(sorted(spellings))}. Rename what should stay apart."
         )
         yield Finding("labels", str(raw.name), message)
 
@@ -58,7 +58,7 @@ def _rare_classes(truth: np.ndarray, problem: Problem, task: Task) -> Iterator[F
     if rare := [label for label, count in zip(labels, counts, strict=True) if count < RARE_ROWS]:
         alone = " A class of one row is learned but never scored." if counts.min() == 1 else ""
         message = (
-            f"In {name!r}, {listed(rare)} occur(s) in fewer than {RARE_ROWS} rows, too few to "
+            f"{name!r} has fewer than {RARE_ROWS} rows of {listed(rare)}, too few to "
             f"learn or judge well.{alone} Merge rare classes or add rows."
         )
         yield Finding("rare", name, message)

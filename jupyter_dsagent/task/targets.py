@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.coercion import spell, type_of
-from ..runtime.errors import DSAgentError, listed, suggest
+from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.labels import clean_labels, clean_numbers, clean_targets
 from ..runtime.problem import Kind, Problem, sorted_labels
 from .task import Task
@@ -105,8 +105,9 @@ def _check_values(column: pd.Series, task: Task) -> None:
     elif (task.transform or task.metric == "rmsle") and (negative := int((column < 0).sum())):
         need = "rmsle" if task.metric == "rmsle" else 'transform = "log"'
         raise DSAgentError(
-            f"{need} takes the logarithm of the target, but {name!r} is negative in {negative:,} "
-            f"row(s), down to {column.min():g}. Use rmse or mae with no transform."
+            f"{need} takes the logarithm of the target, but {name!r} is negative in "
+            f"{counted(negative, 'row')}, down to {column.min():g}. Use rmse or mae with no "
+            "transform."
         )
 
 
@@ -128,7 +129,7 @@ def _check_classes(counts: pd.Series, name: object, kind: Kind) -> None:
     if len(counts) - len(alone) < 2 or 2 * len(alone) > counts.sum():
         remedy = "Add rows" if len(counts) == 2 else "Merge classes, or use --kind regression"
         raise DSAgentError(
-            f"In {name!r}, {len(alone):,} class(es) such as {alone[0]!r} occur in one row only, "
+            f"{name!r} has {counted(len(alone), 'class')} with one row only, such as {alone[0]!r}, "
             f"and a class needs two: one to learn from and one to score. {remedy}."
         )
 

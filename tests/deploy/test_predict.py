@@ -7,8 +7,8 @@ import pytest
 from jupyter_dsagent import DSAgentError, read_table
 from jupyter_dsagent.cli import main
 from jupyter_dsagent.outputs import predict
+from jupyter_dsagent.runtime.errors import PredictionNote
 from jupyter_dsagent.runtime.model import Model
-from jupyter_dsagent.runtime.writing import PredictionNote
 
 
 def test_each_row_comes_back_in_place_with_its_id(churn_run, customers):
@@ -47,6 +47,13 @@ def test_a_file_streams_in_chunks(churn_run, customers, tmp_path, monkeypatch):
     assert sizes == [40, 40, 15]
     written = pd.read_csv(out, dtype={"customer_id": str})
     pd.testing.assert_frame_equal(written, churn_run.predict(rows), check_dtype=False)
+
+
+@pytest.mark.filterwarnings("error")
+def test_later_rows_keep_their_time_which_is_no_drift(linear_run, customers):
+    rows = customers(300).assign(day=pd.date_range("2024", periods=300))
+    table = linear_run(rows[:240], "churn", time="day").predict(rows[240:])
+    assert table["day"].equals(rows["day"][240:])
 
 
 def test_drift_is_named(churn_run, customers):

@@ -63,6 +63,9 @@ def test_values_read_as_meant_together_alone_and_beside_gaps(typed, meant):
     np.testing.assert_equal(read(typed[:1]).tolist(), expected[:1])
     np.testing.assert_equal(read([None, *typed]).tolist()[1:], expected)
     assert read([None, None]).isna().all()
+    form = profile_table(pd.DataFrame({"x": typed * 10}))["x"].numbers
+    if form and "-999" not in typed:
+        np.testing.assert_equal(form.parse(pd.Series(typed)).tolist(), expected)
 
 
 @pytest.mark.parametrize(
@@ -90,3 +93,9 @@ def test_an_ambiguous_date_names_the_other_reading():
 def test_real_dates_are_read_where_training_had_text():
     _, read = reader(["25/12/2023", "03/04/2024"])
     assert read(dates("2024-05-06")).tolist() == dates("2024-05-06")
+
+
+def test_numbers_that_a_reader_has_converted_keep_their_decimal_mark():
+    source, read = reader(["1.200,50", "3,5", "7,25", "19,99", "on request"])
+    assert '"on request" in x' in " ".join(source.split())
+    assert read([1200.5, 3.5, 1.234]).tolist() == [1200.5, 3.5, 1.234]

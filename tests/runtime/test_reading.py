@@ -156,9 +156,22 @@ def test_text_that_resembles_gaps_or_numbers_stays(read):
     assert frame["card"][0] == "1234567890123456789012"
 
 
-def test_a_late_accent_settles_the_encoding(read):
-    frame, _ = read("name,n\n" + "Anna,1\n" * 30_000 + "Zoë,2\n")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_late_accent_settles_the_encoding(read, encoding):
+    frame, _ = read(("name,n\n" + f"{'Anna ' * 20},1\n" * 5_000 + "Zoë,2\n").encode(encoding))
     assert frame["name"].iloc[-1] == "Zoë"
+
+
+def test_a_line_of_spaces_is_no_row_to_predict(read):
+    schema = Schema.of(pd.DataFrame({"a": [1], "b": [2]}))
+    assert len(read("a,b\n1,2\n  \n,\n3,4\n", schema=schema)[0]) == 3
+
+
+def test_text_in_a_workbook_follows_its_decimal_commas(tmp_path):
+    typed = pd.DataFrame({"price": ["1.234,5", "7,25"], "count": ["3.985", "12"]})
+    typed.to_excel(tmp_path / "t.xlsx", index=False)
+    frame, notes = read_with_notes(tmp_path / "t.xlsx")
+    assert frame["count"].tolist() == [3985, 12] and "--decimal '.'" in " ".join(notes)
 
 
 @pytest.mark.parametrize(

@@ -185,3 +185,15 @@ def test_mistakes_are_named(data, message):
 
 def test_as_frame_keeps_the_index():
     assert as_frame(pd.DataFrame({0: [1]}, index=["k"])).loc["k", "0"] == 1
+
+
+def test_a_word_that_pandas_took_for_a_gap_in_training_is_a_gap_in_a_file():
+    schema = Schema.of(pd.DataFrame({"roof": ["Tile", None], "pool": ["None", None]}))
+    new = schema.conform(pd.DataFrame({"roof": ["None"], "pool": ["None"]}))
+    assert pd.isna(new["roof"][0]) and new["pool"][0] == "None"
+
+
+def test_short_month_names_are_read_though_may_comes_first():
+    schema = Schema.of(pd.DataFrame({"day": NAIVE}))
+    new = schema.conform(pd.DataFrame({"day": ["28 May 2023", "20 Oct 2023", "2 Jan 2024"]}))
+    assert new["day"].dt.month.tolist() == [5, 10, 1]

@@ -18,6 +18,16 @@ SEX = RANDOM.choice(["F", "M"], ROWS)
 SIGNAL = SIZE + 2 * (SEX == "M") - 1 + RANDOM.normal(0, 0.6, ROWS)
 GAPS = np.arange(ROWS) % 7 == 0
 TARGET = "response, chd"
+FILLED = """\
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+def convert(X):
+    return pd.to_numeric(X["price"].str[1:], errors="coerce").to_frame()
+
+step = make_pipeline(FunctionTransformer(convert), SimpleImputer())
+"""
 
 
 def baseline(frame, target, **options):
@@ -184,3 +194,44 @@ def test_generated_frames(seed):
     pd.testing.assert_frame_equal(frame, before)
     assert np.corrcoef(predicted, SIZE)[0, 1] > 0.7
     np.testing.assert_allclose(model.predict(frame.iloc[order, ::-1]), predicted[order], rtol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def typed():
+    price = np.where(GAPS, "on request", [f"${50 + 9 * size:.2f}" for size in SIZE])
+    day = (pd.Timestamp("2024") + pd.to_timedelta(RANDOM.permutation(ROWS), "D")).astype(str)
+    member = np.where(SEX == "M", "yes", "no")
+    frame = pd.DataFrame({"price": price, "day": day, "member": member, "y": SIGNAL})
+    return frame, baseline(frame, "y")
+
+
+@pytest.mark.parametrize(
+    ("column", "value"), [("price", "free"), ("day", "31/01/2024"), ("member", "maybe")]
+)
+def test_a_value_that_cannot_be_converted_is_named(typed, column, value):
+    frame, run = typed
+    with pytest.warns(UserWarning, match=f"'{column}'.* 3 of 3 values, such as '{value}'"):
+        assert np.isfinite(run.model.predict(frame[:3].assign(**{column: value}))).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_gaps_and_words_known_from_training_pass_quietly(typed):
+    frame, run = typed
+    run.model.predict(pd.concat([frame, frame.assign(price="N/A", day=None)]))
+
+
+def test_a_plan_that_fills_gaps_does_not_hide_what_it_could_not_convert(typed):
+    frame, _ = typed
+    run = baseline(frame, "y")
+    run.plan("preprocess/filled", FILLED)
+    model = run.ensemble("preprocess/filled > model/base")
+    with pytest.warns(UserWarning, match="'price', preprocess/filled .* 'free'"):
+        model.predict(frame.assign(price="free"))
+
+
+def test_a_table_of_text_alone_has_a_baseline_that_reads_it():
+    words = RANDOM.choice([f"word{n}" for n in range(60)], (ROWS, 6))
+    verdict = np.where(SIGNAL > 0, "lovely thing", "awful thing")
+    reviews = [" ".join([*row, word]) for row, word in zip(words, verdict, strict=True)]
+    run = baseline(pd.DataFrame({"review": reviews, "liked": SIGNAL > 0}), "liked")
+    assert run.estimate.value > 0.9

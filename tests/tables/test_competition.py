@@ -53,3 +53,9 @@ def test_frames_of_any_library(make):
 )
 def test_public_competitions(shared, name, targets):
     assert load_data(shared / "data" / name).competition.targets == targets
+
+
+def test_the_test_file_is_read_as_the_training_file_is(tmp_path):
+    files = {"train.csv": TRAIN.replace(",", " "), "test.csv": TEST.replace(",", " ")}
+    found = load_data(folder_of(tmp_path, files), sep=" ").competition
+    assert found.test_rows["size"].tolist() == [1, 2] and found.targets == ("kind",)

@@ -14,7 +14,6 @@ from ..blend_summary import amount
 LONGEST_LABEL = 32
 COMMON_VALUES, COMMON_SHARE = 10, 0.3
 MISSING, OTHER = "(missing)", "(other)"
-FIRST_NUMBER = r"(-?\d*\.?\d+)"
 
 
 @dataclass(frozen=True)
@@ -44,17 +43,14 @@ def shown(value: Any) -> str:
 
 def quantities(values: pd.Series, profile: ColumnProfile | None) -> pd.Series | None:
     """Return a column as numbers or dates, or None where it has no order."""
-    if values.dtype.kind in "fiM":
-        return values if values.dtype.kind == "M" else values.where(np.isfinite(values))
+    if values.dtype.kind == "M":
+        return values
+    if values.dtype.kind in "fi":
+        unknown = profile.sentinel if profile else None
+        return values.where(np.isfinite(values) & (values != unknown))
     if profile is not None and profile.dates is not None:
         return profile.dates.parse(values.str.strip())
-    form = profile.numbers if profile is not None else None
-    if form is None or form.sizes or form.clock or form.minus:
-        return None
-    for mark in form.marks:
-        values = values.str.replace(mark, "", regex=False)
-    digits = values.str.replace(form.decimal, ".", regex=False).str.extract(FIRST_NUMBER)[0]
-    return digits.astype(float)
+    return profile.numbers.parse(values) if profile and profile.numbers else None
 
 
 def levels(values: pd.Series, profile: ColumnProfile | None, most: int) -> pd.Categorical:

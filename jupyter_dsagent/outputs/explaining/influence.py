@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from ...ensemble.blending import predictions_of
 from ...record.blend import Blend
 from ...record.snapshot import Snapshot
 from ...runtime.model import Model
@@ -129,7 +128,7 @@ def with_changes(model: Model, X: pd.DataFrame, changes: Sequence[Change]) -> np
         # Many changes put back the value that was there, and predicting is the slow part.
         hashes = pd.util.hash_pandas_object(batch, index=False)
         _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-        outputs.append(predictions_of(model, batch.take(first))[inverse])
+        outputs.append(model._blended(model.schema_.conform(batch.take(first)))[inverse])
     return np.concatenate(outputs).reshape(1 + len(changes), len(X), -1)
 
 

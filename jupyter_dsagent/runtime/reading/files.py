@@ -17,7 +17,8 @@ import pyarrow as pa
 from ..errors import DSAgentError, listed, suggest
 from .limits import check_size, check_unpacked
 
-BLOCK = 2**16
+BLOCK = 2**20
+BYTES_DETECTED = 2**27
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "text"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
@@ -54,7 +55,7 @@ def check_file(path: Path) -> None:
     if path.suffix.lower() in PACKED:
         with open_bytes(path) as stream:
             unpacked = 0
-            while block := stream.read(16 * BLOCK):
+            while block := stream.read(BLOCK):
                 unpacked += len(block)
                 check_unpacked(path.name, size, unpacked)
 
@@ -86,11 +87,9 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as stream:
-        # Blocks end with a line, so that no character is cut. One of pure ASCII tells nothing.
-        blocks = iter(lambda: stream.read(BLOCK) + stream.readline(BLOCK), b"")
-        first = next(blocks, b"")
-        sample = next((b for b in blocks if not b.isascii()), first) if first.isascii() else first
-    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+        content = stream.read(BYTES_DETECTED + 1)
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(content, encoding_era=era, max_bytes=BYTES_DETECTED)["encoding"]
     if found is None:
         raise DSAgentError(
             f"{path.name} is a binary file, not a table of text. Save it as CSV, or give it the "

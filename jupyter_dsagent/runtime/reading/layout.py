@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from ..coercion import GAP_WORDS
-from ..errors import DSAgentError, listed
+from ..errors import DSAgentError, counted, listed
 from .limits import check_columns
 
 ROWS_SURVEYED = 100
@@ -58,6 +58,8 @@ class Layout:
             if row.cells == self._header:
                 repeats.append(row.number)
                 continue
+            if row.cells == [""] and width > 1:
+                continue  # a line of spaces, which is no row
             if len(row.cells) > width and max(row.filled, default=0) >= width:
                 raise DSAgentError(
                     f"Row {row.number:,} of {self.name} has {len(row.cells)} fields, but the "
@@ -68,10 +70,10 @@ class Layout:
                 short.append(row.number)
             yield row.cells
         if repeats:
-            self.notes.append(f"Skipped {_counted(repeats)}: the column names again.")
+            self.notes.append(f"Skipped {_which(repeats)}: the column names again.")
         if short:
             self.notes.append(
-                f"Kept {_counted(short)} with too few fields. Values there may be shifted."
+                f"Kept {_which(short)} with too few fields. Values there may be shifted."
             )
 
     def _without_empty(self, rows: Iterable[list[str]], keep: bool) -> Iterator[Row]:
@@ -89,7 +91,7 @@ class Layout:
                 if keep:
                     waiting.append(Row(number, cells))
         if skipped:
-            self.notes.append(f"Skipped {skipped:,} empty row{'s' * (skipped > 1)}.")
+            self.notes.append(f"Skipped {counted(skipped, 'empty row')}.")
 
     def _split(self, head: list[Row], header: int | None) -> tuple[list[str], list[Row]]:
         """Return the header's cells, if it has one, and the rows below."""
@@ -145,8 +147,8 @@ class Layout:
         yield from tail[:end]
 
     def _note_skipped(self, rows: list[Row], where: str, remedy: str = "") -> None:
-        counted = _counted([row.number for row in rows])
-        self.notes.append(f"Skipped {counted} {where}: {_quoted(rows[0])}.{remedy}")
+        which = _which([row.number for row in rows])
+        self.notes.append(f"Skipped {which} {where}: {_quoted(rows[0])}.{remedy}")
 
 
 def _is_gap(text: str) -> bool:
@@ -251,7 +253,7 @@ def _is_total(row: Row, data: list[Row]) -> bool:
     return bool(TOTAL.fullmatch(text)) and all(other.filled.get(position) != text for other in data)
 
 
-def _counted(numbers: list[int]) -> str:
+def _which(numbers: list[int]) -> str:
     if len(numbers) == 1:
         return f"row {numbers[0]:,}"
     return f"{len(numbers):,} rows (from row {numbers[0]:,})"

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import DSAgentError, listed
+from ..errors import DSAgentError, counted, listed
 from ..schema import Schema, as_frame, find_column
 from .files import check_file, detect_encoding, format_of
 from .layout import Layout
@@ -76,7 +76,7 @@ def read_with_notes(
     unnamed = [name for name in frame.columns if name.startswith("Unnamed: ")]
     needed = schema.columns if schema else ()
     if empty := [name for name in unnamed if frame[name].isna().all() and name not in needed]:
-        notes.append(f"Skipped {len(empty):,} empty column{'s' * (len(empty) > 1)} with no name.")
+        notes.append(f"Skipped {counted(len(empty), 'empty column')} with no name.")
     return frame.drop(columns=empty), tuple(notes)
 
 

@@ -79,7 +79,8 @@ class Converter:
         for name, values in columns.items():
             marked = pc.filter(values, pc.match_substring_regex(values, "[.,]"))[:1]
             has_comma = _any(marked, ",")
-            if not len(marked) or (self.separator is None and not has_comma):
+            is_own_number = self.separator is None and not (has_comma or "," in self._marks_seen)
+            if not len(marked) or is_own_number:
                 continue
             known = {self.decimal} if self.decimal else self._marks_seen
             usual = "," if self.separator == ";" and has_comma else "."

@@ -72,6 +72,7 @@ def _number_values(forms: dict[str, NumberForm]) -> dict[str, Any]:
     dotted = any(form.clock and ":" not in form.example for form in forms.values())
     return {
         "typed": [f'{name} ("{form.example}")' for name, form in forms.items()],
+        "words": [f'"{form.words[0]}" in {name}' for name, form in forms.items() if form.words],
         "marks": {decimal: _marks(forms.values(), decimal) for decimal in ".,"},
         "minus": "|".join(sorted(minus)),
         "separator": "[:.]" if dotted else ":",
