@@ -14,6 +14,7 @@ from ..base import YARDSTICK, Probe, Proposal
 from .features.arithmetic import all_combinations
 from .features.catalog import RECIPES as FEATURES
 from .features.selection import select
+from .features.text import text
 from .models.proposals import baseline, model_proposals, tune_proposals
 from .preprocess.catalog import RECIPES as PREPROCESS
 from .recipe import Context, Recipe
@@ -44,9 +45,21 @@ def _first_proposal(snapshot: Snapshot, probe: Probe) -> Proposal:
     path = PlanPath((base.name, YARDSTICK))
     if base.name in snapshot.plans:
         return replace(model, path=path)
-    source = base.write(_raw_context(snapshot, probe))
+    context = _raw_context(snapshot, probe)
+    source = base.write(context)
     assert source is not None, "The first preprocess recipe applies to every table."
-    return replace(model, plans=(Plan(base.name, source, "built-in"), *model.plans), path=path)
+    plans = [Plan(base.name, source, "built-in")]
+    if _is_only_text(snapshot) and (words := text.write(context)) is not None:
+        plans.append(Plan(text.name, words, "built-in"))
+    path = path.plus(*(plan.name for plan in plans[1:]))
+    return replace(model, plans=(*plans, *model.plans), path=path)
+
+
+def _is_only_text(snapshot: Snapshot) -> bool:
+    """Whether a baseline without the words of the table would have nothing to learn from."""
+    usable = set(snapshot.profile.names("number", "category", "date"))
+    is_allowed = _alternatives("features", snapshot) != 0 and text.name not in snapshot.plans
+    return is_allowed and usable <= set(snapshot.table.problem.ids)
 
 
 def _preprocess_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
