@@ -215,7 +215,7 @@ class Run:
         """Write a summary in plain words and the technical account, as HTML or Markdown."""
         from .outputs.report import write_report
 
-        return write_report(self._session.ensemble(), Path(file).expanduser())
+        return write_report(self._session, Path(file).expanduser())
 
     def notebook(self, file: FilePath = "notebook.ipynb") -> Path:
         """Write a notebook whose cells give this model again, with no search.

@@ -4,7 +4,6 @@ import datetime
 import inspect
 import json
 import pickle
-import re
 import shutil
 import sys
 import tempfile
@@ -22,7 +21,9 @@ from ..runtime.cells import final_estimator
 from ..runtime.engines.catalog import variable
 from ..runtime.errors import DSAgentError, listed
 from ..runtime.model import Model
+from .blend_summary import decision_lines
 from .export_contents import dependencies, plans_with_rows
+from .page import markdown_cell
 from .predict import id_columns, reading_of
 
 FORMAT = 1
@@ -93,7 +94,7 @@ def _write_texts(snapshot: Snapshot, model: Model, holders: list[str], folder: P
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(literal=repr, text=_markdown_text)
+    environment.filters.update(literal=repr, text=markdown_cell)
     facts = _facts(snapshot, model) | {"holders": holders}
     for name in ("predict.py", "train.py", "README.md"):
         _write(folder / name, environment.get_template(f"{name}.jinja").render(facts))
@@ -117,6 +118,7 @@ def _facts(snapshot: Snapshot, model: Model) -> dict[str, Any]:
         "findings": snapshot.findings,
         "estimate": blend.estimate,
         "constant": blend.constant,
+        "decisions": list(decision_lines(snapshot.table, blend)),
         "members": list(zip(model.weights, paths, strict=True)),
         "engines": {name: variable(name) for name in _engines(model)},
         "fits": len(model.members_[0][0]),
@@ -164,7 +166,3 @@ def _move_in(draft: Path, folder: Path) -> None:
 def _write(file: Path, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
-
-
-def _markdown_text(value: object) -> str:
-    return re.sub(r"[\\`*_\[\]<|&#$~]", r"\\\g<0>", " ".join(str(value).split()))

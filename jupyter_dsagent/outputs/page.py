@@ -107,7 +107,7 @@ class Page(Panel):
     def table(
         self, header: Sequence[str], rows: Sequence[Sequence[str]], numbers: Sequence[str] = ()
     ) -> Self:
-        lines = [[_escaped(cell).replace("|", r"\|") for cell in row] for row in (header, *rows)]
+        lines = [[markdown_cell(cell) for cell in row] for row in (header, *rows)]
         lines.insert(1, ["--:" if name in numbers else ":--" for name in header])
         self._markdown.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
         super().table(header, rows, numbers)
@@ -133,6 +133,11 @@ class Page(Panel):
 def check_page_path(file: Path) -> None:
     if file.suffix.lower() not in (".html", ".htm", ".md"):
         raise DSAgentError(f"{file} is neither HTML nor Markdown. End its name in .html or .md.")
+
+
+def markdown_cell(text: object) -> str:
+    """Escape text that may stand in a table."""
+    return _escaped(str(text)).replace("|", r"\|")
 
 
 def _escaped(text: str) -> str:

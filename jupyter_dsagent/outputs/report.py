@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..agent.session import Session
 from ..ensemble.blending import score_holdout
 from ..plans.ensemble_cell import ensemble_to_cell
 from ..record.events import Notice, Reflected
@@ -17,7 +18,8 @@ from .explaining.influence import blend_of
 from .explaining.search import plans_in_model
 from .explore import add_findings, add_target
 from .page import Chart, Page, check_page_path
-from .report_summary import add_summary
+from .report_opening import add_opening
+from .report_summary import add_summary, main_facts
 
 LISTED_COLUMNS = 60
 LIBRARIES = {
@@ -26,17 +28,20 @@ LIBRARIES = {
 }
 
 
-def write_report(snapshot: Snapshot, file: Path) -> Path:
+def write_report(session: Session, file: Path) -> Path:
     """Write HTML, or Markdown with its charts in a folder beside it."""
     check_page_path(file)
-    return report(snapshot).save(file)
+    return report(session).save(file)
 
 
-def report(snapshot: Snapshot) -> Page:
+def report(session: Session) -> Page:
+    snapshot = session.ensemble()
     analysis = Analysis.of(snapshot)
     page = Page().heading(f"Predicting {', '.join(map(shown, snapshot.task.target))}", 1)
     if snapshot.words.strip():
         page.line(f"The task, as it was put: {snapshot.words.strip()}", "quiet")
+    if session.options.llm and session.options.llm_budget:
+        add_opening(page, session, main_facts(analysis))
     add_summary(page, analysis)
     _add_answers(page, snapshot)
     page.heading("Technical account", 2)

@@ -1,8 +1,10 @@
 """The report's first part, for a reader who will not look at code or know a metric's name."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pandas as pd
 
 from ..plans.ensemble_cell import Costs
 from ..plans.plan import stage_of
@@ -20,6 +22,9 @@ DRIVERS = 3
 LEAST_DRIVER = 0.03  # of the strongest column's importance
 CHART_BARS = 8
 WEAK_SPOTS = 2
+# A full stop inside a quoted name, as in 'No. of days', does not end a sentence.
+FIRST_SENTENCE = re.compile(r"(?:'[^']*'|(?!\. ).)*")
+NO_BETTER = "The model is not clearly better than guessing. Do not rely on it."
 # The findings that bear on whether the figures can be trusted.
 CAUTIONS = (
     "leak",
@@ -55,12 +60,12 @@ def add_summary(page: Page, analysis: Analysis) -> None:
     table, blend = snapshot.table, blend_of(snapshot)
     page.heading("Summary", 2)
     if not beats_guessing(table, blend):
-        page.line("The model is not clearly better than guessing. Do not rely on it.", "warning")
+        page.line(NO_BETTER, "warning")
     if blend.outcome and blend.spec.cost:
         _add_costs(page, snapshot, blend.outcome, blend.spec.cost)
     page.line(_purpose(snapshot))
     page.heading("How good it is")
-    for sentence in _quality(analysis):
+    for sentence in (*_quality(analysis), _expectation(snapshot)):
         page.line(sentence)
     _add_drivers(page, analysis)
     page.heading("Where to be careful")
@@ -68,12 +73,32 @@ def add_summary(page: Page, analysis: Analysis) -> None:
         page.line(sentence)
 
 
-def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -> None:
+def main_facts(analysis: Analysis) -> list[str]:
+    """Return the summary's sentences that a language model may see: none describes single rows."""
+    snapshot = analysis.snapshot
+    table, blend = snapshot.table, blend_of(snapshot)
+    facts = [] if beats_guessing(table, blend) else [NO_BETTER]
+    facts += [_purpose(snapshot), _expectation(snapshot)]
+    if len(drivers := _drivers(analysis)):
+        facts.append(_reliance(drivers))
+    if snapshot.options.share == "schema":
+        return facts
+    if blend.outcome and blend.spec.cost:
+        facts.append(_saving(blend.outcome, blend.spec.cost))
+    return [*facts, *_quality(analysis), *_doubts(snapshot)]
+
+
+def _saving(outcome: Outcome, costs: Costs) -> str:
     model, nobody, everybody = policy_costs(outcome, costs)
     saving = min(nobody, everybody) - model
     verdict = f"saves {amount(saving)}" if saving > 0 else "saves nothing"
     simple = "nobody" if nobody <= everybody else "everybody"
-    page.line(f"Following the model {verdict} per 1,000 rows, against flagging {simple}.", "lead")
+    return f"Following the model {verdict} per 1,000 rows, against flagging {simple}."
+
+
+def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -> None:
+    model, nobody, everybody = policy_costs(outcome, costs)
+    page.line(_saving(outcome, costs), "lead")
     [case] = output_names(snapshot.table.problem)
     page.line(
         f"A case is a row with {case}. Missing one costs {amount(costs.fn)}, and a false alarm "
@@ -108,7 +133,7 @@ def _purpose(snapshot: Snapshot) -> str:
 
 def _quality(analysis: Analysis) -> Iterator[str]:
     snapshot, judged = analysis.snapshot, analysis.judged
-    table, blend, problem = snapshot.table, blend_of(snapshot), snapshot.table.problem
+    blend, problem = blend_of(snapshot), snapshot.table.problem
     actual = natural(problem, judged.rows.truth)
     if not problem.is_classification:
         errors = np.abs(natural(problem, judged.predictions) - actual)
@@ -135,9 +160,13 @@ def _quality(analysis: Analysis) -> Iterator[str]:
             f"model finds {count(outcome.caught)} of them and misses {count(outcome.missed)}; "
             f"it also flags {count(outcome.false_alarms)} others by mistake."
         )
-    metric, estimate = table.metric, blend.estimate
+
+
+def _expectation(snapshot: Snapshot) -> str:
+    metric, blend = snapshot.table.metric, blend_of(snapshot)
+    estimate = blend.estimate
     meaning = f" ({MEANINGS[metric.name]})" if metric.name in MEANINGS else ""
-    yield (
+    return (
         f"The measure used to choose it is {metric.name}{meaning}, where "
         f"{'higher' if metric.higher_is_better else 'lower'} is better. On new rows, expect about "
         f"{amount(estimate.value)}, most likely between {amount(estimate.low)} and "
@@ -145,14 +174,22 @@ def _quality(analysis: Analysis) -> Iterator[str]:
     )
 
 
-def _add_drivers(page: Page, analysis: Analysis) -> None:
+def _drivers(analysis: Analysis) -> pd.Series:
     found = analysis.importance
     least = (2 * found["error"]).clip(lower=LEAST_DRIVER * found["importance"].max())
-    clear = found["importance"][found["importance"] > least]
+    return found["importance"][found["importance"] > least]
+
+
+def _reliance(drivers: pd.Series) -> str:
+    return f"It relies most on {_and(drivers.index[:DRIVERS])}."
+
+
+def _add_drivers(page: Page, analysis: Analysis) -> None:
+    clear = _drivers(analysis)
     if clear.empty:
         return
     page.heading("What drives it")
-    page.line(f"It relies most on {_and(clear.index[:DRIVERS])}.")
+    page.line(_reliance(clear))
     snapshot = analysis.snapshot
     derived = [name for name in plans_in_model(snapshot) if stage_of(name) == "features"]
     if summaries := " ".join(snapshot.plans[name].summary for name in derived).strip():
@@ -187,15 +224,19 @@ def _cautions(analysis: Analysis) -> Iterator[str]:
             f"Where {shown(segment.column)} is {level} ({segment.share:.0%} of the rows), "
             f"it {how}, against {usual} overall."
         )
-    for finding in analysis.snapshot.findings:
-        if finding.kind in CAUTIONS:
-            evidence = finding.message.partition(". ")[0].rstrip(".")
-            is_out = finding.column in analysis.snapshot.task.ignore
-            yield f"{evidence}.{' The model does not use it.' if is_out else ''}"
+    yield from _doubts(analysis.snapshot)
     yield (
         "The model finds patterns, not causes: changing a column need not change the outcome. Its "
         "figures hold only while new rows resemble the ones that it learned from."
     )
+
+
+def _doubts(snapshot: Snapshot) -> Iterator[str]:
+    for finding in snapshot.findings:
+        if finding.kind in CAUTIONS:
+            evidence = FIRST_SENTENCE.findall(finding.message)[0].rstrip(".")
+            is_out = finding.column in snapshot.task.ignore
+            yield f"{evidence}.{' The model does not use it.' if is_out else ''}"
 
 
 def _and(names: Iterable[object]) -> str:
