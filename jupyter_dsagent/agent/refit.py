@@ -36,6 +36,7 @@ class Refit:
     scored_rows: int
     known_rows: int  # of the new rows, those that the run already had
     saved_as: Path | None  # the previous model's pickle, where there is a work folder
+    luck: float  # how far from the expected score 90% of so many unseen rows would fall
 
 
 def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
@@ -64,7 +65,11 @@ def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
     saved = _save(session, previous, table.key)
     known = len(new) - len(unseen)
     defined = score if np.isfinite(score) else None
-    return Refit(previous, snapshot.blend.estimate, defined, len(scorable), known, saved)
+    expected = snapshot.blend.estimate
+    # The unseen rows are a sample too, and often a smaller one than the estimate's.
+    growth = (1 + len(table.split.rows) / max(len(scorable), 1)) ** 0.5
+    luck = growth * (expected.high - expected.low) / 2
+    return Refit(previous, expected, defined, len(scorable), known, saved, luck)
 
 
 def _move(session: Session, source: Source, table: Table) -> None:

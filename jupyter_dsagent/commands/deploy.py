@@ -146,14 +146,13 @@ def _judge(panel: Panel, done: "Refit", metric: "Metric") -> None:
     if done.score is None:
         panel.line("Too few unseen rows have a known target to score the previous model.")
         return
-    low, high = done.expected.low, done.expected.high
-    is_worse = done.score < low if metric.higher_is_better else done.score > high
-    verdict = "worse than" if is_worse else "better than"
-    verdict = "within" if low <= done.score <= high else verdict
+    gain = metric.sign * (done.score - done.expected.value)
+    is_worse = gain < -done.luck
+    verdict = "worse than" if is_worse else "better than" if gain > done.luck else "within"
     panel.line(
         f"On {done.scored_rows:,} unseen rows, the previous model's {metric.name} is "
-        f"{metric.format(done.score)}: {verdict} the expected {metric.format(low)} to "
-        f"{metric.format(high)}.",
+        f"{metric.format(done.score)}: {verdict} the expected {metric.format(done.expected.value)} "
+        f"± {metric.format(done.luck)} for so many rows.",
         "warning" if is_worse else "lead",
     )
 
