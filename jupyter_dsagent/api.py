@@ -23,8 +23,9 @@ from .outputs.progress import terminal_progress
 from .plans.plan import Plan
 from .record.blend import Estimate
 from .record.outbox import log_notices
+from .runtime.errors import DSAgentError, suggest
 from .runtime.model import Model
-from .settings import Options, as_tuple
+from .settings import LLM_FLAGS, Options, as_tuple
 from .task.findings import Finding
 from .task.task import Task
 
@@ -228,14 +229,18 @@ class Run:
 
     def revise(self, subject: str, instruction: str = "", **options: Any) -> Revision:
         """Have the language model change a plan, or add one to a stage, and measure the result."""
-        return revise(self._session, subject, instruction, self._options(options))
+        return revise(self._session, subject, instruction, self._options(options, LLM_FLAGS))
 
     def ask(self, question: str, **options: Any) -> Answer:
         """Ask the language model about this run. Any code in the answer calls the table `df`."""
         table = {"df": self._session.bench.source.frame}
-        return ask_run(self._session, question, self._options(options), table)
+        settings = self._options(options, (*LLM_FLAGS, "ignore", "knowledge"))
+        return ask_run(self._session, question, settings, table)
 
-    def _options(self, changes: dict[str, Any]) -> Options:
+    def _options(self, changes: dict[str, Any], allowed: Sequence[str]) -> Options:
+        for name in changes:
+            if name not in allowed:
+                raise DSAgentError(f"{name!r} is no option of this call. {suggest(name, allowed)}")
         return Options.of(**vars(self._session.options) | changes)
 
     @contextmanager

@@ -31,7 +31,7 @@ class Terminal(Context):
     def run(self) -> "Run":
         from .api import load
 
-        return load(Path(self.run_name))
+        return load(Path(self.run_name), trust=self.trust)
 
     @property
     def has_run(self) -> bool:

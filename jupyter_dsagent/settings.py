@@ -10,6 +10,8 @@ from .runtime.errors import DSAgentError, suggest
 
 STAGES = ("preprocess", "features", "model", "tune")
 KINDS = ("binary", "multiclass", "multilabel", "regression")
+FINISHES = ("greedy", "equal", "best")
+LLM_FLAGS = ("llm", "llm_budget", "llm_tokens", "share", "allow_import", "review")
 READING = ("sheet", "encoding", "sep", "header", "decimal")
 MIN_TIMEOUT = 60.0
 
@@ -71,7 +73,7 @@ class Options:
     finish: str = option(
         "greedy",
         "Greedy weights, an equal vote of the top paths, or the best path alone.",
-        choices=("greedy", "equal", "best"),
+        choices=FINISHES,
     )
     top: int = option(3, "How many paths vote under --finish equal.", int, metavar="K", minimum=1)
     cost: Any = option(None, "What errors cost, as in fn=500,fp=50.", metavar="COSTS")
@@ -143,7 +145,10 @@ class Options:
                 object.__setattr__(self, name, value)
             if value is not None or DEFAULTS[name] is not None:
                 for item in value if flag.repeatable else (value,):
-                    _check(name, flag, item)
+                    check_value(name, flag, item)
+        for name in ("timeout", "memory"):
+            if getattr(self, name) == 0:
+                raise DSAgentError(f"{name} must be above 0. For the default, leave it out.")
 
     @classmethod
     def of(cls, **keywords: Any) -> "Options":
@@ -178,7 +183,7 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
     return (value,) if isinstance(value, str) or not hasattr(value, "__iter__") else tuple(value)
 
 
-def _check(name: str, flag: Flag, value: Any) -> None:
+def check_value(name: str, flag: Flag, value: Any) -> None:
     if flag.choices and value not in flag.choices:
         raise DSAgentError(f"{name} cannot be {value!r}. {suggest(value, flag.choices)}")
     if flag.minimum is None:

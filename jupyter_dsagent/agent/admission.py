@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from ..measure.folds import Limits
 from ..measure.harness import Measurement
-from ..measure.threads import Threads
 from ..measure.tuning import tune
 from ..planners.base import Proposal
 from ..plans.compiling import CompiledPath
 from ..plans.literals import has_best, with_rounds
 from ..plans.plan import Plan, PlanPath
+from ..workers.threads import Threads
 from .bench import Bench
 
 

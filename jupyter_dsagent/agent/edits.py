@@ -1,15 +1,19 @@
 """Measure a plan that the user wrote or changed, and compare it with what was there before."""
 
 import time
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from ..measure.folds import Limits
-from ..measure.threads import Threads
 from ..planners.base import YARDSTICK
+from ..plans.compiling import CompiledPath
 from ..plans.literals import has_best
 from ..plans.plan import Plan, PlanPath, stage_of
+from ..record.events import Progress
 from ..record.result import Entry
 from ..task.difference import Difference
+from ..workers.threads import Threads
 from .admission import measure
 from .bench import Bench
 from .ranking import best_first, entry_for
@@ -18,10 +22,13 @@ from .reflection import difference
 # An edit deserves a quick answer, so paths slower than this are passed over where others exist.
 QUICK_SECONDS = 2.0
 LEAST_TUNING_SECONDS = 15.0
+PROGRESS_SECONDS = 1.0
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Trial:
+class Verdict:
     """A plan on the path that it was measured on."""
 
     plan: Plan  # with `best` written in, after a tune search
@@ -32,13 +39,13 @@ class Trial:
     cached: bool
 
 
-def measure_plan(bench: Bench, name: str) -> Trial | None:
+def measure_plan(bench: Bench, name: str) -> Verdict | None:
     """Return None while there is no path to hold the plan, or it has no code."""
     plan, earlier = bench.record.plans[name], _last_measured(bench)
     if not plan.is_coded:
         return None
     if current := [entry for entry in bench.ranked() if name in entry.path]:
-        return Trial(plan, current[0], None, False, None, cached=True)
+        return Verdict(plan, current[0], None, False, None, cached=True)
     before = quickest_good(bench, [entry for entry in earlier if name in entry.path])
     path = before.path if before else _new_path(bench, plan, earlier)
     if path is None:
@@ -56,7 +63,7 @@ def measure_plan(bench: Bench, name: str) -> Trial | None:
     gap = None
     if before and before.result and entry.result and entry.status == "current":
         gap = difference(bench.table, entry.result, before.result)
-    return Trial(bench.record.plans[name], entry, before, is_edit, gap, cached)
+    return Verdict(bench.record.plans[name], entry, before, is_edit, gap, cached)
 
 
 def measure_path(bench: Bench, path: PlanPath) -> Entry:
@@ -70,19 +77,33 @@ def measure_paths(bench: Bench, paths: list[PlanPath]) -> list[Entry]:
         for path in paths:
             compiled = bench.compile(path)
             if path.of("tune") and not has_best(compiled.plans[-1]):
-                seconds = max(bench.options.budget / 2, LEAST_TUNING_SECONDS)
-                limits = Limits(deadline=time.monotonic() + seconds)
-                bench.keep(measure(bench, compiled, limits, threads))
+                limits = limits_on_request(bench, compiled)
+                search = threads.start(measure, bench, compiled, limits, threads)
+                bench.keep(_awaited(bench, search, path))
         # A search that wrote no `best` has failed, and its own error is the one to show.
         ready = [
             p for p in map(bench.compile, paths) if not p.path.of("tune") or has_best(p.plans[-1])
         ]
         futures = [threads.start(bench.harness.measure, path) for path in ready]
-        for future in futures:
-            bench.keep([future.result()])
+        for compiled, future in zip(ready, futures, strict=True):
+            bench.keep([_awaited(bench, future, compiled.path)])
     finally:
         bench.dispatcher.stop(threads.close())
     return [bench.entry(path) for path in paths]
+
+
+def limits_on_request(bench: Bench, path: CompiledPath) -> Limits:
+    """What the user asks for is never given up, but a search for `best` has to end."""
+    if path.path.of("tune") and not has_best(path.plans[-1]):
+        seconds = max(bench.options.budget / 2, LEAST_TUNING_SECONDS)
+        return Limits(deadline=time.monotonic() + seconds)
+    return Limits()
+
+
+def _awaited(bench: Bench, future: Future[T], path: PlanPath) -> T:
+    while not wait([future], PROGRESS_SECONDS).done:
+        bench.emit(Progress("measure", (str(path),), None, time.monotonic() - bench.started, 0))
+    return future.result()
 
 
 def input_steps(bench: Bench, name: str) -> PlanPath:

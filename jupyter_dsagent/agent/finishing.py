@@ -1,7 +1,6 @@
 """End a search: suggest an ensemble that can be fitted in the time left, and fit it."""
 
 import time
-from dataclasses import replace
 
 from ..ensemble.blending import suggest
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell
@@ -34,6 +33,7 @@ def finish(
     bench.record.set(ensemble_cell=ensemble_to_cell(spec))
     if rounds is None:
         return
+    searched = scheduler.spent(scheduler.budget)
     if bench.table.split.refits:
         try:
             rounds.await_value(bench.harness.fits, [bench.compile(path) for path in spec.paths])
@@ -42,16 +42,28 @@ def finish(
     for entry in ranked:
         if entry.path not in spec.paths and entry.result is not None:
             bench.store.release_fits(entry.result.key)
-    if (spent := scheduler.spent(scheduler.budget)) > OVERRUN * scheduler.budget.seconds + 0.5:
-        bench.outbox.notify(
-            f"The search took {spent:.0f} s, over its budget of {scheduler.budget.seconds:g} s, "
-            "because one model always finishes. A larger --budget lets it try more."
-        )
+    _state_overrun(bench, scheduler, searched)
 
 
-def suggested(bench: Bench, entries: list[Entry], **changes: object) -> EnsembleSpec:
+def _state_overrun(bench: Bench, scheduler: Scheduler, searched: float) -> None:
+    """`searched` is what had been spent before the fits on all rows."""
+    spent, budget = scheduler.spent(scheduler.budget), scheduler.budget.seconds
+    allowed = OVERRUN * budget + 0.5
+    if not budget or spent <= allowed:
+        return
+    text = f"The search took {spent:.0f} s, over its budget of {budget:g} s"
+    if searched <= allowed:
+        text += f", because the fit on all rows took {spent - searched:.0f} s"
+    elif len(bench.record.paths) == 1:
+        text += ", because one model always finishes"
+    elif any(entry.author == "you" for entry in bench.ranked()):
+        text += ". Your own plans are always measured"
+    bench.outbox.notify(f"{text}. A larger --budget lets it try more.")
+
+
+def suggested(bench: Bench, entries: list[Entry]) -> EnsembleSpec:
     results = [entry.result for entry in entries if entry.result is not None]
-    return suggest(bench.table, results, replace(bench.options, **changes))  # type: ignore[arg-type]
+    return suggest(bench.table, results, bench.options)
 
 
 def _affordable(

@@ -12,19 +12,18 @@ from ..llm.failures import ModelError
 from ..llm.privacy import Privacy
 from ..llm.prompt import TEXT, Prompt, array, clipped, record
 from ..llm.replies import items_in
-from ..planners.recipes.models.catalog import RECIPES
 from ..runtime.errors import DSAgentError
 from ..settings import DEFAULTS, Options
 from ..tables.competition import Source
 from ..task.metric_names import DEFINITIONS
 from ..task.metrics import metric_kinds
 from ..task.table import named_columns
+from .instructions import FAMILIES
 from .understanding import Understanding, understand
 
 SETTINGS = ("target", "metric", "positive", "ignore", "group", "time", "weight", "folds", "models")
 SEVERAL = ("target", "ignore", "time", "models")
 COLUMN_SETTINGS = ("target", "ignore", "group", "time", "weight")
-FAMILIES = tuple(dict.fromkeys(recipe.family for recipe in RECIPES))
 READINGS = record(settings=array(record(setting=TEXT, value=TEXT, quote=TEXT)))
 SHARE_OF_ALLOWANCE = 0.15
 SHORTEST_QUOTE = 3

@@ -1,14 +1,16 @@
 """The loop: for each stage, ask the planners, measure what fits, record it, and reflect."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from ..measure.threads import Threads
 from ..planners.base import YARDSTICK, Planner, Proposal
-from ..plans.plan import PlanPath
+from ..plans.plan import Plan, PlanPath, stage_of
 from ..record.events import Finished, Reflected, StageStarted, Started
 from ..settings import STAGES
+from ..workers.threads import Threads
 from .bench import Bench
 from .finishing import finish
 from .probe import BenchProbe
@@ -18,6 +20,9 @@ from .scheduler import Scheduler
 from .stricter import VETO, SecondLook
 from .trunk import MARGINS, choose_trunk, combinations, winners
 from .view import View
+
+# Ending a job costs a worker's start, so a planner's job that is late by less than this finishes.
+PROBE_GRACE_SECONDS = 2.0
 
 
 class Search:
@@ -68,7 +73,7 @@ class Search:
         bench.emit(StageStarted(stage))
         best_before = next(iter(bench.ranked()), None)
         planners = list(self._planners)
-        self._measure(self._users_plans(stage))
+        self._measure_users_plans(stage)
         while planners and (bench.ranked() or stage == "preprocess"):
             planners = self._round(stage, planners)
             self._settle(stage)
@@ -92,7 +97,11 @@ class Search:
             return 0 if is_over else self._scheduler.left(self._scheduler.accounts[planner])
 
         snapshot = self._view.snapshot()
-        proposals = planner.propose(stage, snapshot, BenchProbe(self._bench, seconds_left))
+        # A planner proposes what it does not see as tried.
+        settled = (entry for entry in snapshot.entries if entry.path not in self._rounds.retries)
+        snapshot = replace(snapshot, entries=tuple(settled))
+        grace = PROBE_GRACE_SECONDS if snapshot.ranked else math.inf
+        proposals = planner.propose(stage, snapshot, BenchProbe(self._bench, seconds_left, grace))
         if stage not in MARGINS:
             return proposals
         # Combining is the loop's job, so a plan that was tried alone is not tried again.
@@ -101,6 +110,7 @@ class Search:
 
     def _settle(self, stage: str) -> None:
         """Decide what the next round builds on."""
+        self._measure_users_plans(stage)
         if stage == "features":
             self._veto_in_time()
             self._measure(list(combinations(self._bench)), whole_budget=True)
@@ -124,6 +134,9 @@ class Search:
         pairs = [(step.new.path, step.old.path) for step in steps.values()]
         for path in self._rounds.await_value(look.vetoed, pairs, deadline, self._threads):
             cause = VETO.format(name=steps[path].name)
+            if bench.record.plans[steps[path].name].author == "you":
+                bench.outbox.notify(f"{cause} It keeps its score, since the plan is yours.")
+                continue
             bench.store.put_result(bench.harness.failure(bench.compile(path), cause, dropped=True))
 
     def _catch_up(self) -> None:
@@ -135,25 +148,45 @@ class Search:
         if bench.record.stages:
             self._look_closer()
         for stage in bench.record.stages:
+            self._scheduler.stage = stage
             stale = [e.path for e in bench.entries() if e.status == "edited"]
             own = [path for path in stale if _stage_tested(path) == stage]
             self._measure([Proposal((), path, 0) for path in own], whole_budget=True)
-            self._measure(self._users_plans(stage), whole_budget=True)
             self._settle(stage)
 
-    def _users_plans(self, stage: str) -> list[Proposal]:
-        """Propose the user's own plans of a stage that are on no path yet."""
-        record = self._bench.record
-        return [
-            Proposal((), record.trunk.before(stage).plus(YARDSTICK).plus(plan.name), 0)
-            for plan in record.plans.values()
-            if plan.author == "you" and plan.stage == stage != "tune" and self._bench.ranked()
-            if not any(plan.name in path for path in record.paths)
-        ]
+    def _measure_users_plans(self, stage: str) -> None:
+        """Give each of the user's plans of a stage a score or an error, whatever the time left."""
+        bench = self._bench
+        if not (ranked := bench.ranked()):
+            return
+        # A search that found nothing better has had its turn.
+        open_ended = ("edited",) if stage == "tune" else ("edited", "dropped")
+        heard = {n for e in bench.entries() if e.status not in open_ended for n in e.path.names}
+        start = ranked[0].path if stage == "tune" else bench.record.trunk.plus(YARDSTICK)
+        proposals = []
+        for name, plan in bench.record.plans.items():
+            if plan.author == "you" and plan.stage == stage and plan.is_coded and name not in heard:
+                if bench.holds(path := _path_for(plan, start, bench.record.plans)):
+                    proposals.append(Proposal((), path, 0))
+                else:
+                    bench.outbox.notify(f"{name} was not measured: the run lacks a plan of {path}.")
+        if proposals:
+            stream = Stream(partial(iter, proposals), self._scheduler.budget, insists=True)
+            self._rounds.play([stream])
 
     def _measure(self, proposals: Iterable[Proposal], whole_budget: bool = False) -> None:
         stream = Stream(partial(iter, proposals), self._scheduler.budget, overtime=whole_budget)
         self._rounds.play([stream])
+
+
+def _path_for(plan: Plan, start: PlanPath, plans: Mapping[str, Plan]) -> PlanPath:
+    """Return the path on which a plan of the user's is measured."""
+    if plan.stage != "tune":
+        return start.before(plan.stage).plus(YARDSTICK).plus(plan.name)
+    namesake = plan.name.replace("tune/", "model/", 1)
+    if plan.parent and stage_of(plan.parent) == "model":
+        return start.plus(plan.parent, plan.name)
+    return start.plus(namesake, plan.name) if namesake in plans else start.plus(plan.name)
 
 
 def _stage_tested(path: PlanPath) -> str:

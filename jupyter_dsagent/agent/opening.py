@@ -13,6 +13,7 @@ from ..llm.ledger import Ledger
 from ..planners.engines.planner import with_engines
 from ..planners.knowledge.folder import Knowledge
 from ..plans.fingerprint import digest
+from ..record.events import Measured
 from ..record.folder import WorkFolder
 from ..record.outbox import Outbox
 from ..record.record import Record
@@ -24,6 +25,7 @@ from ..task.cell import UNNAMED_METRIC, task_from_cell, task_to_cell
 from ..task.findings import Finding
 from ..task.table import prepare
 from ..task.task import Task
+from ..workers.local import closing_on_interrupt
 from .bench import Bench, executor_for
 from .interpreting import interpret
 from .keeping import keep_inputs, kept_inputs
@@ -48,6 +50,7 @@ class Earlier:
     no_search: bool = False
 
 
+@closing_on_interrupt()
 def open_session(
     data: Any,
     target: tuple[Any, ...],
@@ -99,9 +102,7 @@ def open_session(
     return session
 
 
-def load_session(
-    workdir: str | os.PathLike[str], trust: bool = False, namespace: Mapping[str, Any] | None = None
-) -> Session:
+def load_session(workdir: str | os.PathLike[str], trust: bool = False) -> Session:
     """Open the run that last wrote to a work folder, with the kernel values that it kept."""
     outbox = Outbox()
     folder = WorkFolder(workdir, trust=trust, warn=outbox.notify)
@@ -111,8 +112,7 @@ def load_session(
         remedy = " ".join(outbox.said) or "Name the folder that was given as workdir."
         raise DSAgentError(f"{folder.path} {state}. {remedy}")
     record = records[0]
-    source, options, kept = kept_inputs(folder, record)
-    names = ChainMap(dict(namespace or {}), kept)
+    source, options, names = kept_inputs(folder, record)
     table = prepare(source.frame, task_from_cell(record.task_cell, names))
     options = replace(options, workdir=folder.path, trust=trust)
     words = record.request["words"]
@@ -163,9 +163,15 @@ def _record_to_replay(
         record
         for record in records
         if record.request["key"] == request["key"]
+        and not _has_only_failed(record)
         and 2 * len(columns.intersection(record.request["columns"])) > len(columns)
     ]
     return max(alike, key=lambda record: record.request == request, default=None)
+
+
+def _has_only_failed(record: Record) -> bool:
+    statuses = {event.status for event in record.events if isinstance(event, Measured)}
+    return bool(statuses) and "current" not in statuses
 
 
 def _understand(
@@ -210,7 +216,9 @@ def _carried_over(
         _refuse_conflict(*tasks, before, typed | ({"target"} if target else set()))
     for plan in [*old.written, *old.plans.values()] if old else ():
         record.put_plan(plan)
-    for name in record.plans.keys() - (old.plans if old else ()):
+    # What planners wrote suited the old task. It is only remembered, to recognise its cell by.
+    own = {name for name, plan in old.plans.items() if plan.author == "you"} if old else set()
+    for name in record.plans.keys() - own:
         record.forget(name)
     return edited or new_cell
 

@@ -1,5 +1,7 @@
 """What a planner may ask of the workers and tell the user."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -20,15 +22,16 @@ class BenchProbe:
 
     bench: Bench
     clock: Callable[[], float]
+    grace: float = math.inf  # seconds that a job may keep its worker after the clock has run out
 
     def input(self, steps: PlanPath, rows: int | None = None) -> pd.DataFrame:
         return self.call(attrgetter("X"), steps, rows)
 
     def call(self, function: Callable[[Rows], T], steps: PlanPath, rows: int | None = None) -> T:
-        return self.bench.harness.call(function, self.bench.compile(steps), rows)
+        return self.bench.harness.call(function, self.bench.compile(steps), rows, self._deadline())
 
     def dry_run(self, path: PlanPath, plans: Sequence[Plan] = ()) -> str | None:
-        return self.bench.harness.dry_run(self.bench.compile(path, *plans))
+        return self.bench.harness.dry_run(self.bench.compile(path, *plans), self._deadline())
 
     def notify(self, text: str) -> None:
         self.bench.outbox.notify(text)
@@ -38,3 +41,6 @@ class BenchProbe:
 
     def seconds_left(self) -> float:
         return self.clock()
+
+    def _deadline(self) -> float:
+        return time.monotonic() + self.clock() + self.grace

@@ -97,14 +97,20 @@ def _alike(table: Table, old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataF
 def _is_known(table: Table, old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
     before, after = _identities(table, old), _identities(table, new)
     known = after.isin(before)
-    is_whole = known.sum() == min(len(old), len(new))
     repeats = np.mean(before.get_level_values(1) > 0)
+    # Among repeats, only their order shows that one table holds the other.
+    short, long = sorted((before.get_level_values(0), after.get_level_values(0)), key=len)
+    is_whole = short.equals(long[: len(short)]) or short.equals(long[len(long) - len(short) :])
+    is_whole |= len(old) == len(new) and bool(known.all())
     return known if is_whole or repeats <= MOST_REPEATS else np.zeros(len(new), dtype=bool)
 
 
 def _identities(table: Table, frame: pd.DataFrame) -> pd.MultiIndex:
     """Return each row's hash, and how often that came before."""
-    rows = table.schema.conform(frame)
+    frame, problem = frame.reset_index(drop=True), table.problem
+    labels = _scorable(table, frame)[list(problem.targets)]
+    truth = pd.DataFrame(problem.encode(labels), labels.index).reindex(frame.index)
+    rows = pd.concat([table.schema.conform(frame), truth], axis=1, ignore_index=True)
     # As floats, since a gap turns integers into them, and a CSV file can change the last digit.
     mantissas, exponents = np.frexp(rows.select_dtypes("number").astype(float))
     parts = [mantissas.round(12), exponents, rows.select_dtypes(exclude="number")]

@@ -6,20 +6,23 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..measure.folds import Limits
+from ..measure.failures import describe
 from ..measure.harness import Measurement
-from ..measure.threads import Threads
+from ..measure.race import GivenUp
 from ..planners.base import Proposal
 from ..record.events import Progress
-from ..runtime.cells import PlanError
+from ..runtime.errors import DSAgentError
 from ..workers.executor import WorkerFailure
+from ..workers.threads import Threads
 from .admission import measure, reconciled
 from .bench import Bench
+from .edits import limits_on_request
 from .scheduler import Account, Scheduler
 
 TICK_SECONDS = 0.2
 # A planner that has run out of time may still hand in what it holds.
 GRACE_SECONDS = 1.0
+NO_BASELINE = "Look for an odd column with `dsagent profile`, and leave it out with --ignore."
 
 
 @dataclass(eq=False)
@@ -29,6 +32,7 @@ class Stream:
     proposals: Callable[[], Iterator[Proposal]]
     account: Account
     overtime: bool = False  # may run on into the later stages' time
+    insists: bool = False  # measured to the end, whatever the time left
     drawn: Iterator[Proposal] | None = None
     next: Future[Proposal | None] | None = None
     out_of_time_at: float | None = None
@@ -48,6 +52,8 @@ class Rounds:
         self._flights: dict[Future[list[Measurement]], Flight] = {}
         self._unsearched: set[str] = set()  # model plans whose round count is still a ceiling
         self._shown_at = 0.0
+        # Paths that met a limit in an earlier search get one more try in this one.
+        self.retries = {e.path for e in bench.entries() if e.result and e.result.limited}
 
     def play(self, streams: Sequence[Stream]) -> None:
         """Return when the streams have ended or run out of time, and all is measured."""
@@ -95,7 +101,7 @@ class Rounds:
             stream.drawn = stream.proposals()
             self._draw(stream)
         while stream.next is not None and stream.next.done():
-            if (proposal := self._received(stream.next)) is None:
+            if (proposal := self._received(stream.next, stream.account)) is None:
                 return False
             if (yields and proposal.path) or not self._start(proposal, stream):
                 return True
@@ -109,7 +115,7 @@ class Rounds:
         return time.monotonic() < stream.out_of_time_at + grace
 
     def _is_out_of_time(self, stream: Stream) -> bool:
-        if self._scheduler.left(stream.account, stream.overtime) > 0:
+        if stream.insists or self._scheduler.left(stream.account, stream.overtime) > 0:
             return False
         # The budget keeps trying until some path has a score.
         return stream.account is not self._scheduler.budget or bool(self._bench.ranked())
@@ -117,13 +123,19 @@ class Rounds:
     def _draw(self, stream: Stream) -> None:
         stream.next = self._threads.start(next, stream.drawn, None)
 
-    def _received(self, future: Future[Proposal | None]) -> Proposal | None:
+    def _received(self, future: Future[Proposal | None], account: Account) -> Proposal | None:
         try:
             return future.result()
-        except (PlanError, WorkerFailure) as error:
-            if self._bench.ranked():
-                self._bench.outbox.notify(f"Planning of this stage ended early. {error}")
+        except GivenUp:  # its time ran out while it waited for a worker
             return None
+        except Exception as error:
+            is_worded = isinstance(error, DSAgentError | WorkerFailure)
+            cause = str(error) if is_worded else describe(error, "A planner")
+            if self._bench.ranked() or account is not self._scheduler.budget:
+                self._bench.outbox.notify(f"Planning of this stage ended early. {cause}")
+                return None
+            remedy = "" if is_worded else f"\n{NO_BASELINE}"
+            raise DSAgentError(f"No baseline could be written. {cause}{remedy}") from error
 
     def _start(self, proposal: Proposal, stream: Stream) -> bool:
         """Measure, record or skip a proposal. Return False if it has to wait."""
@@ -136,7 +148,7 @@ class Rounds:
             is_full = len(flying) >= (self._scheduler.concurrency if bench.ranked() else 1)
             if is_full or self._unsearched & in_hand & set(path.names):
                 return False
-            if path in flying or self._is_known(proposal):
+            if path in flying or self._is_known(proposal, stream):
                 return True
             if self._unsearched & set(path.of("model")):
                 proposal = replace(proposal, search_rounds=not path.of("tune"))
@@ -146,13 +158,13 @@ class Rounds:
             return True
         return self._launch(proposal, stream)
 
-    def _is_known(self, proposal: Proposal) -> bool:
+    def _is_known(self, proposal: Proposal, stream: Stream) -> bool:
         """Say whether a path was tried before, or names a plan that was never taken on."""
         assert proposal.path is not None
         bench, path = self._bench, proposal.path
         if not bench.holds(path.without(*(plan.name for plan in proposal.plans))):
             return True
-        if path not in bench.record.paths:
+        if stream.insists or path in self.retries or path not in bench.record.paths:
             return False
         return bench.store.result(bench.compile(path, *proposal.plans).key) is not None
 
@@ -164,12 +176,13 @@ class Rounds:
         path = bench.compile(proposal.path, *proposal.plans)
         is_free = bench.harness.has_measured(path, proposal.search_rounds)
         limits = (
-            Limits()
-            if is_free
+            limits_on_request(bench, path)
+            if is_free or stream.insists
             else scheduler.limits(proposal, stream.account, ahead * bench.slots, stream.overtime)
         )
         if limits is None:
             return True
+        self.retries.discard(proposal.path)
         for plan in proposal.plans:
             bench.record.put_plan(plan)
         if proposal.search_rounds:

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -14,14 +13,14 @@ from ..record.events import Listener
 from ..record.folder import WorkFolder
 from ..record.snapshot import Snapshot
 from ..runtime.errors import DSAgentError, suggest
-from ..settings import STAGES, Options
+from ..settings import FLAGS, STAGES, Options, check_value
 from ..task.cell import task_from_cell
 from ..task.table import prepare
 from ..workers.executor import WorkerFailure
 from .bench import Bench
-from .edits import Trial, input_steps, measure_paths, measure_plan
+from .edits import Verdict, input_steps, measure_paths, measure_plan
 from .finishing import suggested
-from .keeping import keep_inputs, keep_names
+from .keeping import keep_names
 from .loop import Search
 from .probe import BenchProbe
 from .scheduler import BUDGET_ENDS, Scheduler
@@ -80,7 +79,9 @@ class Session:
         record, budget = self.bench.record, self.options.budget
         is_coded = all(plan.is_coded for plan in record.plans.values())
         if not self.stages_left and record.searched and (is_coded or not self.options.llm):
-            raise DSAgentError("All four stages are done. To search further, use --more SECONDS.")
+            raise DSAgentError(
+                "All four stages are done. To search further, call `run.improve(SECONDS)`."
+            )
         # A slow stage does not take the next one's turn away.
         used = BUDGET_ENDS.get(record.stages[-1], 0.7) * budget if record.stages else 0
         stages = self.stages_left[:1] if self.options.pause else self.stages_left
@@ -88,7 +89,8 @@ class Session:
 
     def improve(self, seconds: float) -> None:
         """Search further, for so many seconds."""
-        self._search([*self.stages_left, "improve"], replace(self.options, budget=seconds).budget)
+        check_value("seconds", FLAGS["budget"], seconds)
+        self._search([*self.stages_left, "improve"], seconds)
 
     def define(
         self, name: str, source: str, author: Author | None = None, parent: str | None = None
@@ -118,7 +120,7 @@ class Session:
     def forget(self, name: str) -> None:
         self.bench.record.forget(name)
 
-    def measure_plan(self, name: str) -> Trial | None:
+    def measure_plan(self, name: str) -> Verdict | None:
         if name not in self.plans:
             raise DSAgentError(f"There is no plan {name!r}. {suggest(name, self.plans)}")
         with self.working():
@@ -153,10 +155,10 @@ class Session:
         """Like `ensemble`, for the best path alone, fitted once. The run stays as it is."""
         return self.view.single(self.ensemble())
 
-    def suggest(self, **changes: Any) -> EnsembleSpec:
-        """Choose an ensemble from the ranking, with other options such as `finish` or `top`."""
+    def suggest(self) -> EnsembleSpec:
+        """Choose an ensemble from the ranking."""
         with self.bench.working():
-            return suggested(self.bench, self.bench.ranked(), **changes)
+            return suggested(self.bench, self.bench.ranked())
 
     def input(self, name: str, rows: int | None = None) -> pd.DataFrame:
         """Return the frame that a plan receives, or would if it were added."""
@@ -177,11 +179,7 @@ class Session:
 
     def clean(self) -> int:
         """Empty the cache but for what `load` needs, and return the bytes freed."""
-        if self.folder is None:
-            return 0
-        freed = self.folder.clean()
-        keep_inputs(self.bench)
-        return max(freed - self.folder.size(), 0)
+        return self.folder.clean() if self.folder else 0
 
     def _search(self, stages: list[str], seconds: float, spent: float = 0) -> None:
         with self.working(restart_clock=not self.needs_search):

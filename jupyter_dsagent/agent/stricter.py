@@ -6,7 +6,6 @@ from dataclasses import replace
 from ..measure.folds import Limits
 from ..measure.harness import Harness
 from ..measure.race import lead
-from ..measure.threads import Threads
 from ..plans.compiling import Compiler
 from ..plans.plan import PlanPath
 from ..record.result import Result
@@ -14,6 +13,7 @@ from ..runtime.errors import DSAgentError
 from ..task.findings import Finding
 from ..task.stricter import stricter_task
 from ..task.table import prepare
+from ..workers.threads import Threads
 from .bench import Bench
 
 # Standard errors by which a feature plan may fall behind forward in time, and be kept.

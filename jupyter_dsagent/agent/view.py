@@ -1,5 +1,6 @@
 """Build a run's Snapshot, with its ensemble and findings, without measuring anything."""
 
+import copy
 import functools
 import pickle
 from collections.abc import Callable
@@ -107,7 +108,9 @@ class View:
         assemble = functools.partial(self._assemble, self._bench.harness, paths, ensemble, fold)
         if fold is not None:
             return assemble
-        return functools.partial(self._keep, "model", (self._bench.table, state), assemble)
+        kept = functools.partial(self._keep, "model", (self._bench.table, state), assemble)
+        # The user may fit their model again, or set its parameters.
+        return lambda: copy.copy(kept())
 
     def _assemble(
         self, harness: Harness, paths: list[CompiledPath], ensemble: Blend, fold: int | None

@@ -7,14 +7,13 @@ from ..outputs.panel import Panel
 from ..outputs.summaries import add_notices, task_line
 from ..plans.literals import best_parameters, has_best, keyword_literals
 from ..plans.plan import PlanPath, check_name, split_label
-from ..record.events import Event
 from ..runtime.errors import DSAgentError
 from .arguments import split_line
 from .desk import Desk, twice
 from .dispatch import dispatch
 
 if TYPE_CHECKING:
-    from ..agent.edits import Trial
+    from ..agent.edits import Verdict
     from ..agent.session import Session
 
 
@@ -94,8 +93,7 @@ def _measure(context: Desk, name: str, panel: Panel) -> Panel:
         return panel.line(f"{name} has only a docstring. Define `step` to have it measured.")
     if before.stage == "tune" and not has_best(before):
         context.say(f"{name} has no `best`, so its space is being searched.")
-    events: list[Event] = []
-    with session.listening(events.append):
+    with context.measuring() as events:
         trial = session.measure_plan(name)
     add_notices(panel, events)
     if trial is None:
@@ -113,7 +111,7 @@ def _measure(context: Desk, name: str, panel: Panel) -> Panel:
     return panel
 
 
-def _verdict(session: "Session", trial: "Trial") -> str:
+def _verdict(session: "Session", trial: "Verdict") -> str:
     metric = session.bench.table.metric
     assert trial.entry.score is not None
     score = f"{metric.name} {metric.format(trial.entry.score)}"

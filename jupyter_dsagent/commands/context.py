@@ -32,6 +32,8 @@ class Context(ABC):
     """The user's variables. A terminal has none."""
     run_name: str = ""
     """What `--name` said in a notebook, or the leading DIR in a terminal."""
+    trust: bool = False
+    """Whether that DIR is opened even if somebody else wrote it."""
 
     @property
     @abstractmethod

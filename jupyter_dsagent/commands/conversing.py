@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ..outputs.panel import Panel
-from ..settings import DEFAULTS, Options
+from ..settings import DEFAULTS, LLM_FLAGS, Options
 from .arguments import Settings
 from .context import Executed
 from .desk import Desk
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from ..llm.ledger import Ledger
     from ..task.metrics import Metric
 
-LLM_FLAGS = ("llm", "llm_budget", "llm_tokens", "share", "allow_import", "review")
 RUNLESS_FOLDER = ".dsagent/ask"
 RUN_TABLE = "run_data"
 BOLD = re.compile(r"(?<!\w)\*\*(\S[^*\n]*)\*\*")

@@ -117,11 +117,12 @@ def compare(
     runs: Annotated[tuple[str, ...], "Run names or work folders. Default: all runs.", "RUN"] = (),
     *,
     out: Annotated[Path | None, "Also write the table to this CSV file.", "FILE"] = None,
+    trust: Annotated[bool, "Open work folders that somebody else wrote."] = False,
 ) -> None:
     """Set runs side by side."""
     from ..outputs.compare import comparison, comparison_panel
 
-    snapshots = {name: run._session.ensemble() for name, run in _chosen(context, runs)}
+    snapshots = {name: run._session.ensemble() for name, run in _chosen(context, runs, trust)}
     if not snapshots:
         raise DSAgentError("There is no run to compare. Name work folders, or start a run first.")
     table = comparison(snapshots, out)
@@ -131,13 +132,13 @@ def compare(
     context.present(panel)
 
 
-def _chosen(context: Context, names: tuple[str, ...]) -> Iterator[tuple[str, "Run"]]:
+def _chosen(context: Context, names: tuple[str, ...], trust: bool) -> Iterator[tuple[str, "Run"]]:
     from ..api import load
 
     open_runs = context.runs if isinstance(context, Desk) else {}
     for name in names or list(open_runs):
         context.run_name = name
-        yield name or "unnamed", context.run if name in open_runs else load(name)
+        yield name or "unnamed", context.run if name in open_runs else load(name, trust=trust)
 
 
 def _judge(panel: Panel, done: "Refit", metric: "Metric") -> None:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 
 from ..runtime.errors import DSAgentError, suggest
-from ..settings import Flag
+from ..settings import FLAGS, Flag
 from .arguments import Argument, Parser, arguments_of
 from .context import Context
 from .table import NOTEBOOK, SEARCH, Command, Place, commands_in
@@ -16,6 +16,7 @@ RUN_NAME = Argument(
 RUN_FOLDER = Argument(
     "run_name", Flag("The run's folder.", metavar="DIR"), positional=True, required=True
 )
+TRUST = Argument("trust_folder", FLAGS["trust"], typed_as="--trust")
 
 
 def dispatch(context: Context, words: Sequence[str], body: str = "") -> None:
@@ -29,6 +30,7 @@ def dispatch(context: Context, words: Sequence[str], body: str = "") -> None:
         return
     keywords = parser.keywords(words)
     context.run_name = keywords.pop(RUN_NAME.name, context.run_name)
+    context.trust = keywords.pop(TRUST.name, False)
     function = command.load()
     if "body" in inspect.signature(function).parameters:
         keywords["body"] = body
@@ -53,7 +55,7 @@ def parser_for(command: Command, place: Place) -> Parser:
     function = command.load()
     arguments = arguments_of(function)
     if command.on_run:
-        arguments = [*arguments, RUN_NAME] if place is NOTEBOOK else [RUN_FOLDER, *arguments]
+        arguments = [*arguments, RUN_NAME] if place is NOTEBOOK else [RUN_FOLDER, *arguments, TRUST]
     prefix = "%%" if "body" in inspect.signature(function).parameters else "%"
     prog = f"{prefix if place is NOTEBOOK else ''}dsagent {command.name}".strip()
     return Parser(prog, inspect.getdoc(function) or command.summary, arguments)

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from ..outputs.blocks import RUN_NAME, Block
 from ..outputs.panel import Panel
-from ..record.events import Event
+from ..record.events import Event, Notice
 from ..runtime.errors import DSAgentError, listed, suggest
-from ..settings import STAGES, Options
+from ..settings import LLM_FLAGS, STAGES, Options
 from .arguments import Settings
-from .conversing import LLM_FLAGS, ask, is_question
+from .conversing import ask, is_question
 from .desk import Desk
 from .stages import stage_blocks, weigh, what_now
+from .starting import load_libraries, start_workers
 from .table import NOTEBOOK, commands_in
 
 if TYPE_CHECKING:
@@ -37,33 +38,51 @@ def search(
     The lines below the magic are the task in words. Binds `run`. Running the cell again replays
     the search and changes no cell.
     """
-    from ..outputs.summaries import add_outcome, add_stages, task_line, understanding_panel
-
     if not (target or more or fresh or no_search) and is_question(body):
+        if not (
+            context.options(**settings).llm or (context.has_run and context.session.options.llm)
+        ):
+            raise DSAgentError(
+                "These words read as a question, which needs a language model: add --llm MODEL. "
+                "To predict a column instead, add --target COL."
+            )
         ask(context, settings={k: v for k, v in settings.items() if k in LLM_FLAGS}, body=body)
         return
     _check_flags(context, more, fresh, no_search)
     options = context.options(**settings)
     events: list[Event] = []
     note = None
+    goes_on = more and context.has_run and not (source or data or target or body.strip())
+    if goes_on:
+        _refuse_changes(context, settings, fresh)
+    table = None if goes_on else _data(context, source, data)
     with context.progress(options.progress) as show:
-        if not (more and context.has_run) or source or data or target or body.strip():
+        if not (goes_on or no_search or context.cells("task")):
+            start_workers(options)
+        load_libraries()
+        if not goes_on:
             earlier = None if fresh else _earlier(context, no_search)
-            note = _open(context, _data(context, source, data), target, body, options, earlier)
+            note = _open(context, table, target, body, options, earlier)
         session = context.session
         searched = session.needs_search
+        # These may be a reason to stop, so they do not wait for the end.
+        for finding in session.snapshot().findings if searched else ():
+            if finding.kind in ("instruction", "leak"):
+                show(Notice(finding.message))
         with session.listening(show), session.listening(events.append):
             _work(context, more)
             snapshot = session.snapshot()
+    from ..outputs.summaries import add_outcome, add_stages, task_line, understanding_panel
+
     # Since the search, the data or the task cell may have changed.
     summary = session.summary if searched else task_line(snapshot.table)
     panel = add_stages(understanding_panel(summary, snapshot), snapshot.events)
     if snapshot.entries:
         add_outcome(panel, snapshot, events)
+    if not (searched or more):
+        panel.line(_replayed(context, no_search), "quiet")
     if searched or more or not (no_search or _has_cells(context)):
         _lay_out(context, panel, prune=searched)
-    else:
-        panel.line(_replayed(context, no_search), "quiet")
     context.present(panel.line(note, "warning") if note else panel)
 
 
@@ -80,6 +99,17 @@ def _check_flags(context: Desk, more: float | None, fresh: bool, no_search: bool
         raise DSAgentError(
             "A cell above starts this run already, and the plan cells belong to it. Give this "
             "one a name of its own, as in --name second, or change that cell."
+        )
+
+
+def _refuse_changes(context: Desk, typed: dict[str, Any], fresh: bool) -> None:
+    of_run = vars(context.session.options)
+    changed = [name for name in typed if name != "progress" and typed[name] != of_run[name]]
+    if changed or fresh:
+        flag = "--" + (changed or ["fresh"])[0].replace("_", "-")
+        raise DSAgentError(
+            f"--more on its own goes on with the run's settings, so {flag} would have no effect. "
+            "Add both to the run's first cell, and run that."
         )
 
 
@@ -185,4 +215,7 @@ def _replayed(context: Desk, no_search: bool) -> str:
         return "The data has changed. The cells are kept and measured again; --fresh searches anew."
     if no_search:
         return "No search: the cells below define the model."
-    return "Replayed, with no new search. --more 60 searches further, and --fresh starts over."
+    text = "Replayed, with no new search. --more 60 searches further, and --fresh starts over."
+    if not context.has_extension:
+        text += f" If this notebook lacks the cells, `{context.line('show')}` inserts them."
+    return text

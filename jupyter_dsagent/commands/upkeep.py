@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from ..llm.ledger import Ledger
 from ..outputs.panel import Panel
 from ..outputs.ranking import counts
+from ..outputs.summaries import task_line
 from ..settings import DEFAULTS
 from .context import Context
 from .conversing import runless_ledger
@@ -64,7 +65,7 @@ def _describe(panel: Panel, title: str, session: "Session") -> Panel:
     changed.pop("workdir", None)
     best = next((entry for entry in snapshot.ranked if entry.score is not None), None)
     rows = {
-        "task": session.summary.partition("\n")[0],
+        "task": task_line(snapshot.table),
         "paths": f"{counts(snapshot.entries)}, from {len(snapshot.plans)} plans",
         "best": best and f"{snapshot.table.metric.format(best.score or 0)} on {best.path}",
         "stages left": ", ".join(session.stages_left),

@@ -65,12 +65,7 @@ def suggest(table: Table, results: Sequence[Result], options: Options) -> Ensemb
 
 def preview(table: Table, spec: EnsembleSpec, results: Sequence[Result]) -> Preview:
     """Score an ensemble quickly: on a large table, from a sample of the rows."""
-    check_settings(spec, table.problem)
-    rows = Scored.of(table)
-    predictions = [rows.read(result.predictions) for result in results]
-    weights = _weights(rows, predictions, spec)
-    blended = mix(weights, predictions)
-    decision = fit_decision(rows, blended, spec)
+    rows, _, weights, blended, decision = _mixed(table, spec, results)
     outcome = outcome_of(rows, blended, decision)
     return Preview(
         table.metric.score(rows.truth, blended, rows.weights, decision),
@@ -86,12 +81,7 @@ def blend(
 
     `pool` is every current result, best first. It changes the estimate and never the model.
     """
-    check_settings(spec, table.problem)
-    rows = Scored.of(table)
-    predictions = [rows.read(result.predictions) for result in results]
-    weights = _weights(rows, predictions, spec)
-    blended = mix(weights, predictions)
-    decision = fit_decision(rows, blended, spec)
+    rows, predictions, weights, blended, decision = _mixed(table, spec, results)
     outcome = outcome_of(rows, blended, decision)
     check_reached(spec, outcome)
     every_row = mix(weights, [r.predictions for r in results if r.predictions is not None])
@@ -134,6 +124,18 @@ def predictions_of(model: Model, X: pd.DataFrame) -> np.ndarray:
     if problem.kind == "binary":
         return chances[:, [problem.classes[0].index(problem.positive[0])]]
     return chances
+
+
+def _mixed(
+    table: Table, spec: EnsembleSpec, results: Sequence[Result]
+) -> tuple[Scored, list[np.ndarray], np.ndarray, np.ndarray, Decision]:
+    """Return the rows used, each result's predictions, their weights and mix, and its decision."""
+    check_settings(spec, table.problem)
+    rows = Scored.of(table)
+    predictions = [rows.read(result.predictions) for result in results]
+    weights = _weights(rows, predictions, spec)
+    blended = mix(weights, predictions)
+    return rows, predictions, weights, blended, fit_decision(rows, blended, spec)
 
 
 def _weights(rows: Scored, predictions: Sequence[np.ndarray], spec: EnsembleSpec) -> np.ndarray:

@@ -100,4 +100,3 @@ def array(items: Mapping[str, Any]) -> dict[str, Any]:
 
 
 TEXT = {"type": "string"}
-TEXT_OR_NULL = {"type": ["string", "null"]}

@@ -1,5 +1,6 @@
 """Measure paths on a table's shared folds. Every score comes from here."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,10 +14,10 @@ from ..runtime.cells import PlanError
 from ..runtime.fitting import Rows
 from ..task.table import Table
 from ..workers.executor import WorkerFailure
-from .dispatch import Dispatcher
+from .dispatch import TOO_SLOW, Dispatcher
 from .folds import FoldRun, Limits, Slot, WithRounds, out_of_fold
 from .jobs import FoldFit, FoldJob, SharedTable, call_on_input, fit_fold
-from .race import GivenUp
+from .race import GivenUp, mean_loss
 
 DRY_RUN_ROWS = 400
 
@@ -47,6 +48,8 @@ class Harness:
             fits = run.fit() if rounds is None else run.search_rounds(rounds)
         except (PlanError, WorkerFailure, GivenUp) as error:
             result = self.failure(run.path, str(error), dropped=isinstance(error, GivenUp))
+            is_limit = isinstance(error, WorkerFailure) or result.failure == TOO_SLOW
+            result = replace(result, limited=is_limit)
         else:
             result = self._result(run.path, fits)
             if run.count is not None:
@@ -85,26 +88,37 @@ class Harness:
             self.store.put_fits(path.key + suffix, fits)
         return [found[path.key] or [] for path in paths]
 
-    def dry_run(self, path: CompiledPath) -> str | None:
+    def dry_run(self, path: CompiledPath, deadline: float = math.inf) -> str | None:
         """Fit a path on a few rows with the contract checks, and return any failure's text."""
         train, valid = self.table.split.sampled(DRY_RUN_ROWS).folds[0]
         try:
-            self.run(fit_fold, FoldJob(path, (train, valid[:DRY_RUN_ROWS]), 0, check=True))
+            self.run(
+                fit_fold, FoldJob(path, (train, valid[:DRY_RUN_ROWS]), 0, check=True), deadline
+            )
         except (PlanError, WorkerFailure) as error:
             return str(error)
         return None
 
-    def call(self, function: Callable[[Rows], Any], steps: CompiledPath, rows: int | None) -> Any:
+    def call(
+        self,
+        function: Callable[[Rows], Any],
+        steps: CompiledPath,
+        rows: int | None,
+        deadline: float = math.inf,
+    ) -> Any:
         """Run a function in a worker, on the output of preprocess and feature plans."""
         positions = np.arange(len(self.table.X))
         if rows is not None and rows < len(positions):
             rng = np.random.default_rng(self.table.task.seed)
             positions = np.sort(rng.choice(len(positions), rows, replace=False))
-        return self.run(call_on_input, (steps, positions, function))
+        return self.run(call_on_input, (steps, positions, function), deadline)
 
-    def run(self, function: Callable[[SharedTable, Any], Any], argument: Any) -> Any:
+    def run(
+        self, function: Callable[[SharedTable, Any], Any], argument: Any, deadline: float = math.inf
+    ) -> Any:
         """Run one job ahead of the queue, and return its value."""
-        return self.dispatcher.gather([self.dispatcher.submit(self.table, function, argument)])[0]
+        future = self.dispatcher.submit(self.table, function, argument)
+        return self.dispatcher.gather([future], deadline)[0]
 
     def _result(self, path: CompiledPath, fits: dict[Slot, FoldFit]) -> Result:
         split = self.table.split
@@ -112,12 +126,10 @@ class Harness:
             [fits[fold, target].parts for fold in range(len(split.folds))]
             for target in range(self.table.truth.shape[1])
         ]
-        if not split.refits:
-            self.store.put_fits(path.key, by_target)
         share_kept = 1 / len(split.folds) if split.refits else 1
         rows_per_fold = np.mean([len(valid) for _, valid in split.folds])
         predict_seconds = sum(fit.predict_seconds for fit in fits.values())
-        return Result(
+        result = Result(
             path.key,
             path.path,
             split.key,
@@ -127,3 +139,6 @@ class Harness:
             size=int(share_kept * size_of(by_target)),
             predict_seconds=float(share_kept * 1000 * predict_seconds / rows_per_fold),
         )
+        if not split.refits:
+            self.store.put_fits(path.key, by_target, mean_loss(self.table, result))
+        return result

@@ -1,7 +1,6 @@
 """What workers do: fit one path on one fold and target, and the jobs around that."""
 
 import pickle
-import random
 import time
 from collections import OrderedDict
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from ..runtime.fitting import (
     fit_path,
     fit_step,
     model_inputs,
+    seeded_globally,
     target_rows,
 )
 from ..runtime.problem import Problem
@@ -120,7 +120,6 @@ class _Fitter:
         fit_watched(step, rows, X, y, self.job.curve)
 
     def _fit_stage(self, cell: Cell, rows: Rows, problem: Problem) -> _Stage:
-        _seed_globally(problem.seed)
         with blaming(cell.name):
             step, train = fit_step(cell, rows, problem)
             started = time.perf_counter()
@@ -135,17 +134,13 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
     started = time.perf_counter()
     fitter = _Fitter(table, job)
 
-    def fit_seeded(step: Any, rows: Rows) -> None:
-        _seed_globally(table.problem.seed)
-        fitter.fit_estimator(step, rows)
-
-    with blaming(job.path.path.of("model")[0]):
+    with blaming(job.path.path.of("model")[0]), seeded_globally(table.problem.seed):
         fitted = fit_path(
             job.path.cells,
             fitter.train,
             table.problem,
             fit_step=fitter.fit_step,
-            fit_estimator=fit_seeded,
+            fit_estimator=fitter.fit_estimator,
         )
         parts = (*(stage.pickled for stage in fitter.stages), cloudpickle.dumps(fitted.model))
         fit = FoldFit(parts, None, 0.0, sum(stage.predict_seconds for stage in fitter.stages))
@@ -204,9 +199,3 @@ def _remember(key: tuple[str, int, int], stage: _Stage) -> None:
     _stages[key] = stage
     while sum(kept.size for kept in _stages.values()) > STEP_CACHE_BYTES:
         _stages.popitem(last=False)
-
-
-def _seed_globally(seed: int) -> None:
-    """Make plans that draw from the global generators repeatable. This is not the kernel."""
-    random.seed(seed)
-    np.random.seed(seed)

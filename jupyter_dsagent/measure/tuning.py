@@ -10,10 +10,10 @@ from ..plans.plan import Plan, PlanPath
 from ..record.result import Result
 from ..runtime.cells import PlanError
 from ..workers.executor import WorkerFailure
+from ..workers.threads import Threads
 from .folds import Limits
 from .harness import Harness, Measurement
 from .race import Race, mean_loss
-from .threads import Threads
 from .trials import Question, Trial, ask
 
 SETS_KEPT = 3

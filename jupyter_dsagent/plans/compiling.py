@@ -15,7 +15,8 @@ import pandas as pd
 from ..runtime.cells import Cell
 from ..runtime.errors import DSAgentError, suggest
 from .fingerprint import digest, fingerprint, is_from_notebook, library_version
-from .literals import best_parameters
+from .literals import best_parameters, is_inert
+from .own_modules import imports_in, source_hash
 from .plan import Plan, PlanPath, split_label
 
 # Raise this when a change to fitting makes stored results or fitted models wrong.
@@ -61,7 +62,7 @@ class Compiler:
     def _bind(self, plan: Plan, choice: int) -> tuple[Cell, str]:
         if (plan, choice) not in self._bound:
             names = kernel_names(plan, self._namespace)
-            parameters = best_parameters(plan) if plan.stage == "tune" else None
+            parameters = best_parameters(plan) if plan.stage == "tune" and is_inert(plan) else None
             if parameters is not None and choice <= len(parameters):
                 # So a trial's result serves the cell that it ends up in.
                 meaning = digest(sorted(parameters[choice - 1].items()))
@@ -96,13 +97,7 @@ def free_names(source: str) -> tuple[str, ...]:
 
 def imported_modules(plan: Plan) -> set[str]:
     """Return the top-level modules that a plan imports."""
-    modules: set[str] = set()
-    for node in ast.walk(plan.tree) if plan.tree else ():
-        if isinstance(node, ast.Import):
-            modules.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            modules.add(node.module)
-    return {module.partition(".")[0] for module in modules}
+    return imports_in(plan.tree)
 
 
 def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:
@@ -121,4 +116,4 @@ def _code(plan: Plan) -> str:
 
 
 def _versions(plan: Plan) -> list[str]:
-    return [library_version(module) for module in sorted(imported_modules(plan))]
+    return [library_version(name) + source_hash(name) for name in sorted(imported_modules(plan))]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..runtime.errors import DSAgentError, suggest
+from ..settings import FINISHES
 from .plan import PlanPath
 
-FINISHES = ("greedy", "equal", "best")
 SETTING = re.compile(r"(?P<name>[A-Za-z_]+)\s*[:=]\s*(?P<value>.*)")
 WEIGHTED = re.compile(r"(?P<weight>[-+.\d][^\s*×]*)\s*[*×]?\s*(?P<path>.*)")
 SWITCH = {"yes": True, "true": True, "no": False, "false": False}

@@ -13,6 +13,8 @@ from typing import Any
 import joblib
 import pandas as pd
 
+from .own_modules import source_hash
+
 DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "xgboost": ("xgboost", "xgboost-cpu")}
 CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 
@@ -56,9 +58,16 @@ def _describe(value: Any, enclosing: frozenset[int]) -> object:
         return "recursion"
     parts = _parts(value)
     if parts is None:
-        return _leaf(value)
+        own = source_hash(_module_of(value))
+        return (_leaf(value), own) if own else _leaf(value)
     inside = enclosing | {id(value)}
     return type(value).__name__, [_describe(part, inside) for part in parts]
+
+
+def _module_of(value: Any) -> str:
+    if isinstance(value, types.ModuleType):
+        return value.__name__
+    return (value if isinstance(value, types.FunctionType | type) else type(value)).__module__ or ""
 
 
 def _parts(value: Any) -> list[Any] | None:

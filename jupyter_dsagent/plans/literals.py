@@ -43,6 +43,20 @@ def best_parameters(plan: Plan) -> list[dict[str, Any]] | None:
     return list(sets) if all(isinstance(entry, dict) for entry in sets) else None
 
 
+def is_inert(plan: Plan) -> bool:
+    """Say whether running a plan only imports, defines functions and names plain values."""
+    for statement in plan.tree.body if plan.tree else ():
+        match statement:
+            case ast.Import() | ast.ImportFrom() | ast.FunctionDef():
+                pass
+            case ast.Assign(targets=[ast.Name()], value=value) | ast.Expr(value=value):
+                if any(isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(value)):
+                    return False
+            case _:
+                return False
+    return True
+
+
 def with_best(plan: Plan, sets: Sequence[Mapping[str, Any]]) -> Plan:
     """Return a tune plan with these parameter sets, and the rest of its text as it was."""
     literal = "[\n" + "".join(map(_formatted, sets)) + "]"

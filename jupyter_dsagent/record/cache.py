@@ -9,14 +9,12 @@ from pathlib import Path
 
 from .signing import Flaw, Signer
 
-SUFFIX = ".dsagent"
-
 
 class Cache:
     """Holds up to `cap` bytes, and evicts what was used least recently."""
 
-    def __init__(self, path: Path, signer: Signer, cap: int) -> None:
-        self.path, self._signer, self._cap = path, signer, cap
+    def __init__(self, path: Path, signer: Signer, cap: int, suffix: str = ".dsagent") -> None:
+        self.path, self._signer, self._cap, self._suffix = path, signer, cap, suffix
         self._size: int | None = None
 
     def write(self, key: str, content: bytes) -> None:
@@ -24,7 +22,7 @@ class Cache:
         seal = json.dumps(self._signer.seal(f"cache {key}", content)).encode() + b"\n"
         self.path.mkdir(exist_ok=True)
         self._make_room(len(seal) + len(content))
-        draft = self.path / f"draft-{uuid.uuid4().hex}{SUFFIX}"
+        draft = self.path / f"draft-{uuid.uuid4().hex}{self._suffix}"
         try:
             with draft.open("wb") as file:
                 file.writelines([seal, content])
@@ -71,11 +69,11 @@ class Cache:
 
     def _files(self) -> list[tuple[Path, os.stat_result]]:
         found = []
-        for file in self.path.glob(f"*{SUFFIX}"):
+        for file in self.path.glob(f"*{self._suffix}"):
             # Another process may be evicting too.
             with contextlib.suppress(FileNotFoundError):
                 found.append((file, file.stat()))
         return found
 
     def _file(self, key: str) -> Path:
-        return self.path / (hashlib.sha256(key.encode()).hexdigest()[:40] + SUFFIX)
+        return self.path / (hashlib.sha256(key.encode()).hexdigest()[:40] + self._suffix)

@@ -14,16 +14,19 @@ from typing import Any
 import cloudpickle
 
 from .cache import Cache
-from .journal import Entry, Journal
+from .journal import Journal, JournalEntry
 from .signing import FORMAT, KEY_FILE_VARIABLE, Flaw, Signer, key_file, refuse_newer, user_key
 
 CACHE_BYTES = 2 * 2**30
 MARKER = "dsagent.json"
+# Keys that start so hold what `load` cannot compute again. Each kind has a cap of its own.
+IRREPLACEABLE = ("inputs", "names")
 CONTENTS = (
     ".gitignore",
     MARKER,
     "journal.jsonl",
     "cache/*.dsagent",
+    *(f"cache/*.{kind}" for kind in IRREPLACEABLE),
     "llm/",
     "previous-model-*.pkl",
 )
@@ -54,10 +57,13 @@ class WorkFolder:
         signer = Signer(self._key(), trust)
         self._journal = Journal(self.path / "journal.jsonl", signer)
         self._cache = Cache(self.path / "cache", signer, cap)
-        self._unsaved_entries: list[Entry] = []
+        self._apart = {
+            kind: Cache(self.path / "cache", signer, cap, f".{kind}") for kind in IRREPLACEABLE
+        }
+        self._unsaved_entries: list[JournalEntry] = []
         self._unsaved_values: dict[str, bytes] = {}
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: JournalEntry) -> None:
         """Add an entry to the journal, after any that could not be written before."""
         with self._lock, self._reporting("write to"):
             self._unsaved_entries.append(json.loads(json.dumps(entry)))
@@ -66,7 +72,7 @@ class WorkFolder:
                 self._journal.append(self._unsaved_entries[0])
                 del self._unsaved_entries[0]
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[JournalEntry]:
         """Return the journal's sound entries, oldest first."""
         found = []
         with self._lock:
@@ -84,7 +90,7 @@ class WorkFolder:
             self._unsaved_values[key] = content
             with self._reporting("write to"):
                 self._create()
-                self._cache.write(key, content)
+                self._cache_of(key).write(key, content)
                 del self._unsaved_values[key]
             unsaved = self._unsaved_values
             while len(unsaved) > 1 and sum(map(len, unsaved.values())) > self._cap:
@@ -115,15 +121,18 @@ class WorkFolder:
         return 0
 
     def clean(self) -> int:
-        """Empty the cache, keep the journal, and return the bytes freed."""
+        """Empty the cache but for what `load` needs, and return the bytes freed."""
         with self._lock, self._reporting("write to"):
             self._unsaved_values.clear()
             return self._cache.shrink(0)
         return 0
 
+    def _cache_of(self, key: str) -> Cache:
+        return self._apart.get(key.partition("-")[0], self._cache)
+
     def _content(self, key: str) -> bytes | None:
         with self._reporting("read"):
-            content = self._unsaved_values.get(key) or self._cache.read(key)
+            content = self._unsaved_values.get(key) or self._cache_of(key).read(key)
             if not isinstance(content, Flaw):
                 return content
             self._report_flaw(content)

@@ -8,14 +8,14 @@ from typing import Any
 
 from .signing import Flaw, Signer, refuse_newer
 
-Entry = dict[str, Any]
+JournalEntry = dict[str, Any]
 
 
 class Journal:
     def __init__(self, path: Path, signer: Signer) -> None:
         self.path, self._signer = path, signer
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: JournalEntry) -> None:
         """Add a line in one write, so that lines from two processes do not mix."""
         sealed = self._signer.seal("journal", _content(entry)) | {"entry": entry}
         line = json.dumps(sealed).encode() + b"\n"
@@ -26,7 +26,7 @@ class Journal:
                     line = b"\n" + line
             file.write(line)
 
-    def read(self) -> Iterator[Entry | Flaw]:
+    def read(self) -> Iterator[JournalEntry | Flaw]:
         """Yield each line's entry, or what is wrong with it."""
         if not self.path.exists():
             return
@@ -37,7 +37,7 @@ class Journal:
                 if item is not Flaw.DAMAGED or line.endswith(b"\n"):
                     yield item
 
-    def _parse(self, line: bytes) -> Entry | Flaw:
+    def _parse(self, line: bytes) -> JournalEntry | Flaw:
         try:
             sealed = json.loads(line)
         except (ValueError, RecursionError):
@@ -51,5 +51,5 @@ class Journal:
         return self._signer.flaw("journal", _content(entry), sealed) or entry
 
 
-def _content(entry: Entry) -> bytes:
+def _content(entry: JournalEntry) -> bytes:
     return json.dumps(entry).encode()

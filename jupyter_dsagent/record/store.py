@@ -1,5 +1,6 @@
 """Results and fitted models by key: in memory, and in the work folder where there is one."""
 
+import math
 import threading
 from typing import Any
 
@@ -11,13 +12,15 @@ from .result import Result
 Fits = list[list[tuple[bytes, ...]]]
 
 FITS_IN_MEMORY = 256 * 2**20
+# Without a folder, memory is the only copy, and what leaves it has to be fitted again.
+FITS_WITHOUT_FOLDER = 2**30
 
 
 class Store:
     def __init__(self, folder: WorkFolder | None) -> None:
         self._folder = folder
         self._small: dict[str, Any] = {}
-        self._fits: dict[str, Fits] = {}
+        self._fits: dict[str, tuple[float, Fits]] = {}  # each with its path's loss
         self._lock = threading.Lock()
 
     def borrow(self, other: "Store") -> None:
@@ -33,7 +36,8 @@ class Store:
 
     def get(self, name: str) -> Any:
         if name not in self._small and self._folder is not None:
-            self._small[name] = self._folder.get(name)
+            # Another thread may have put a value while the folder was read.
+            self._small.setdefault(name, self._folder.get(name))
         return self._small.get(name)
 
     def put(self, name: str, value: object) -> None:
@@ -42,18 +46,20 @@ class Store:
             self._folder.put(name, value)
 
     def fits(self, key: str) -> Fits | None:
-        if key in self._fits or self._folder is None:
-            return self._fits.get(key)
-        return self._folder.get(f"fits-{key}")
+        if held := self._fits.get(key):
+            return held[1]
+        return self._folder and self._folder.get(f"fits-{key}")
 
-    def put_fits(self, key: str, fits: Fits) -> None:
+    def put_fits(self, key: str, fits: Fits, loss: float = -math.inf) -> None:
+        """Keep fitted models. When memory is short, those with the highest loss leave it."""
+        cap = FITS_IN_MEMORY if self._folder else FITS_WITHOUT_FOLDER
         if self._folder is not None:
             self._folder.put(f"fits-{key}", fits)
         with self._lock:
-            self._fits[key] = fits
-            # Without a folder, memory is the only copy.
-            while self._folder and sum(map(size_of, self._fits.values())) > FITS_IN_MEMORY:
-                del self._fits[next(iter(self._fits))]
+            held = self._fits
+            held[key] = loss, fits
+            while len(held) > 1 and sum(size_of(each) for _, each in held.values()) > cap:
+                del held[max(held, key=lambda name: held[name][0])]
 
     def release_fits(self, key: str) -> None:
         """Free the memory of fitted models that will probably not be asked for."""

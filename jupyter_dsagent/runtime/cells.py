@@ -37,6 +37,10 @@ class Cell:
         """The plan as a path names it."""
         return self.name if self.choice == 1 else f"{self.name}:{self.choice}"
 
+    def __sklearn_clone__(self) -> "Cell":
+        # It never changes, and `names` may hold what cannot be copied, such as a module.
+        return self
+
     def run(self) -> dict[str, Any]:
         """Execute the text in a namespace of its own, and return that."""
         filename = f"<{self.name}>"

@@ -1,6 +1,8 @@
 """Fit one path on one target. Measuring, `Model.fit` and exports all come through here."""
 
-from collections.abc import Callable, Sequence
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -146,18 +148,33 @@ def fit_path(
     steps = []
     for cell in cells:
         if cell.stage in TRANSFORMING_STAGES:
-            step, rows = fit_step(cell, rows, problem)
+            with seeded_globally(problem.seed):
+                step, rows = fit_step(cell, rows, problem)
             steps.append(step)
     name = next(cell.name for cell in cells if cell.stage == "model")
-    estimator = build_estimator(cells, problem.seed)
-    seen, y = None, rows.y
-    if problem.is_classification:
-        # XGBoost wants classes without holes, and a fold can lack a rare one.
-        seen, y = np.unique(rows.y, return_inverse=True)
-        if len(seen) == 1:
-            estimator = DummyClassifier()
-    fit_estimator(estimator, Rows(model_inputs(rows.X, problem), y, rows.weights))
+    with seeded_globally(problem.seed):
+        estimator = build_estimator(cells, problem.seed)
+        seen, y = None, rows.y
+        if problem.is_classification:
+            # XGBoost wants classes without holes, and a fold can lack a rare one.
+            seen, y = np.unique(rows.y, return_inverse=True)
+            if len(seen) == 1:
+                estimator = DummyClassifier()
+        fit_estimator(estimator, Rows(model_inputs(rows.X, problem), y, rows.weights))
     return FittedPath(tuple(steps), FittedModel(name, estimator, problem, seen))
+
+
+@contextmanager
+def seeded_globally(seed: int) -> Iterator[None]:
+    """Make plans that draw from the global generators repeatable, and leave those as they were."""
+    plain, of_numpy = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(plain)
+        np.random.set_state(of_numpy)
 
 
 def target_rows(

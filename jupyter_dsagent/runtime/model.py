@@ -29,7 +29,7 @@ from .scheme import Scheme
 from .unread import warn_of_unread
 
 # One path's fits: for each target, one per fold.
-Member = list[list[FittedPath]]
+MemberFits = list[list[FittedPath]]
 
 
 class Model(BaseEstimator):
@@ -139,7 +139,7 @@ class Model(BaseEstimator):
         metric = accuracy_score if self.problem.is_classification else r2_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
 
-    def _adopt(self, members: list[Member], schema: Schema, problem: Problem) -> "Model":
+    def _adopt(self, members: list[MemberFits], schema: Schema, problem: Problem) -> "Model":
         """Take fitted paths, from `fit` or from the folds that measuring made."""
         self.members_ = members
         self.schema_ = schema
@@ -232,6 +232,11 @@ class Model(BaseEstimator):
             for weight, path in zip(self.weights, self.paths, strict=True)
         ]
         return f"Model({''.join(lines)}\n)"
+
+    def __copy__(self) -> "Model":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plain pickle and joblib cannot store what cells define, and would refer to this package.

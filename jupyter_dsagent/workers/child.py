@@ -14,6 +14,7 @@ from typing import IO, Any, NoReturn
 
 import cloudpickle
 
+from ..plans.own_modules import Loaded
 from .executor import WorkerFailure
 from .janitor import trace_file
 from .parcel import Parcel
@@ -60,8 +61,12 @@ def main(folder: str, preload: str) -> None:
             importlib.import_module(module)
     send(replies, None)
     values: dict[str, Any] = {}
+    loaded = Loaded()
     while requests.peek(1):
-        send(replies, _answer(pickle.load(requests), values, replies, trace))
+        loaded.forget_if_edited()
+        reply = _answer(pickle.load(requests), values, replies, trace)
+        loaded.note_new()
+        send(replies, reply)
 
 
 def _answer(request: Request, values: dict[str, Any], replies: IO[bytes], trace: IO[str]) -> bytes:

@@ -15,7 +15,8 @@ from . import host
 from .executor import Executor
 from .local import PRELOADED
 from .pool import Pool, Worker
-from .remote import RemoteWorker, Roster, in_background
+from .remote import RemoteWorker, Roster
+from .threads import in_background
 
 CONNECT_SECONDS = 10
 # Fitted models come back as pickles and are cached under this machine's versions.

@@ -5,13 +5,14 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import CancelledError, wait
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import host
 from .executor import WorkerFailure
 from .pool import Ticket, WorkerLost
+from .threads import in_background
 
 POLL_SECONDS = 0.05
 ROLL_CALL_SECONDS = 0.5
@@ -158,17 +159,3 @@ class RemoteWorker:
         if self.alive and outcome.done():
             raise WorkerFailure(f"The Dask worker {address} failed: {outcome.exception()!r}")
         raise WorkerLost(f"The Dask worker {address} was lost while it ran the job.")
-
-
-def in_background(action: Callable[[], Any]) -> Future[Any]:
-    """Call `action` in a thread that, unlike a ThreadPoolExecutor's, never delays exit."""
-    outcome: Future[Any] = Future()
-
-    def act() -> None:
-        try:
-            outcome.set_result(action())
-        except BaseException as error:  # noqa: BLE001 - handed to whoever waits
-            outcome.set_exception(error)
-
-    threading.Thread(target=act, name="dsagent-dask", daemon=True).start()
-    return outcome

@@ -118,7 +118,7 @@ def test_a_single_export_is_one_fit_on_all_rows(run, customers, tmp_path):
     rows = customers()
     exported = single.predict_proba(rows)
     assert np.allclose(exported, single.fit(rows, rows["churn"]).predict_proba(rows))
-    assert run.model is before
+    assert run.model.members_ is before.members_
 
 
 def test_only_an_earlier_export_is_overwritten(run, churn_run, tmp_path):

@@ -11,7 +11,6 @@ from jupyter_dsagent.measure.dispatch import Dispatcher
 from jupyter_dsagent.measure.folds import Limits
 from jupyter_dsagent.measure.harness import Harness
 from jupyter_dsagent.measure.race import Race, mean_loss
-from jupyter_dsagent.measure.threads import Threads
 from jupyter_dsagent.measure.tuning import tune
 from jupyter_dsagent.plans.compiling import Compiler
 from jupyter_dsagent.plans.literals import best_parameters, keyword_literals, with_rounds
@@ -20,6 +19,7 @@ from jupyter_dsagent.record.store import Store
 from jupyter_dsagent.task.table import prepare
 from jupyter_dsagent.task.task import Task
 from jupyter_dsagent.workers.local import local_executor
+from jupyter_dsagent.workers.threads import Threads
 
 SOURCES = {
     "preprocess/base": "def step(X):\n    return X.fillna(0)",

@@ -23,7 +23,7 @@ def test_one_cell_of_sections_arrives_and_gives_the_model(kernel, searched):
     for mark in ("task", "plan preprocess/base", "plan model/base", "ensemble"):
         assert f"# ===== dsagent {mark} " in cell
     assert "as its cell was last run" in kernel.run(cell).text
-    assert kernel.value("model is run.model")
+    assert kernel.value("model.members_ is run.model.members_")
     before = kernel.run(PREDICT).text
 
     again = kernel.run(FIRST)
@@ -72,6 +72,28 @@ def test_show_gives_the_cell_of_a_plan(kernel, searched):
     [cell] = kernel.run("%dsagent show model/base").inserted
     assert cell.partition("\n")[2] == kernel.value("run.plans['model/base'].source").rstrip()
     assert "Did you mean 'model/base'" in kernel.mistake("%dsagent show model/bse")
+
+
+def test_show_alone_brings_back_every_cell(kernel, searched):
+    assert "`%dsagent show` inserts them" in kernel.run(FIRST).text
+    assert kernel.run("%dsagent show").inserted == searched.inserted
+    payloads = kernel.run("%dsagent show", cellId="vscode-notebook-cell:/a.ipynb#W1").payloads
+    assert [each["text"].partition("\n")[0] for each in payloads if each["replace"]] == [
+        "%%dsagent task"
+    ]
+
+
+def test_a_slow_cell_says_what_it_measures_and_can_be_interrupted(kernel, searched):
+    stops = []
+
+    def stop_once_told(message):
+        if "Measuring preprocess/base &gt; features/slow" in str(message["content"]) and not stops:
+            stops.append(kernel.manager.interrupt_kernel())
+
+    slow = "%%dsagent plan features/slow\nimport time\ndef step(X):\n    time.sleep(200)"
+    text = kernel.mistake(slow, on_message=stop_once_told)
+    assert "Interrupted" in text and len(text.splitlines()) == 1
+    assert "is fitted" in kernel.run("%dsagent ensemble").text
 
 
 def test_a_failing_plan_names_its_line_and_fails_alone(kernel, searched):
@@ -147,6 +169,13 @@ def test_names_and_words_stay_text(kernel):
     kernel.run(reply.inserted[0])
 
 
+def test_an_unheeded_instruction_shows_while_there_is_time_to_stop(kernel):
+    shown = []
+    reply = kernel.run(f"{FIRST}\nDo not use region.", on_message=lambda m: shown.append(str(m)))
+    assert any("dsagent-progress" in each and "--ignore region" in each for each in shown)
+    assert re.search(r"tune +Skipped", reply.text)
+
+
 def test_stopping_keeps_what_has_finished(kernel):
     stops = []
 
@@ -191,6 +220,7 @@ def test_config_sets_defaults_and_refuses_nonsense(kernel):
         ("%%dsagent df --target 'bought", "not closed"),
         ("%%dsagent df --target bought --budget soon", "takes a number"),
         ("%%dsagent df --target bought --fresh --no-search", "Remove one"),
+        ("%%dsagent df\nWhich customers bought?", "To predict a column instead, add --target"),
         ("%dsagent ensemle", "Did you mean 'ensemble'"),
         ("%%dsagent plan feature/x\nstep = 1", "Did you mean 'features'"),
         ("%%dsagent pick\nx = 1", "single %"),

@@ -17,7 +17,7 @@ from .features.selection import select
 from .features.text import text
 from .models.proposals import baseline, model_proposals, tune_proposals
 from .preprocess.catalog import RECIPES as PREPROCESS
-from .recipe import Context, Recipe
+from .recipe import Context, Recipe, failing_alone
 
 MOST_ROWS = 30_000
 MOST_CELLS = 3_000_000
@@ -92,7 +92,10 @@ def _additions(
     entry = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
     seconds = entry.result.seconds if entry and entry.result else 1.0
     for recipe in recipes:
-        if not _is_tried(recipe.name, snapshot):
+        if _is_tried(recipe.name, snapshot):
+            continue
+        assert context.probe is not None
+        with failing_alone(recipe.name, context.probe):
             path = snapshot.trunk.plus(recipe.name, YARDSTICK)
             cost = seconds * recipe.cost(context)
             if recipe.name in snapshot.plans:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -62,6 +63,17 @@ class Recipe:
         """Return the cell for this table, or None where the recipe does not apply."""
         values = self.decide(context)
         return None if values is None else render(self.template, values, context.frame)
+
+
+@contextmanager
+def failing_alone(name: str, probe: Probe) -> Iterator[None]:
+    """Let the later recipes have their turn if this one raises."""
+    try:
+        yield
+    except Exception as error:
+        if probe.seconds_left() <= 0:
+            raise
+        probe.notify(f"The recipe for {name} was skipped. It raised {error!r:.300}.")
 
 
 def recipe(name: str, cost: Cost = 1.0, template: str | None = None) -> Callable[[Decide], Recipe]:

@@ -8,12 +8,14 @@ from ....record.result import Entry
 from ....record.snapshot import Snapshot
 from ....runtime.errors import DSAgentError, listed
 from ...base import YARDSTICK, Probe, Proposal
+from ..features.arithmetic import all_combinations
 from ..features.selection import select
+from ..recipe import failing_alone
 from ..tune.spaces import tune_plan
 from .catalog import RECIPES
 from .design import Design, ModelRecipe
 from .shape import Shape, shape_of
-from .trees import random_splits, yardstick
+from .trees import deep, random_splits, yardstick
 
 SAMPLE_ROWS = 1_000
 TREES = ("lightgbm", "xgboost", "catboost", "extra_trees")
@@ -44,16 +46,20 @@ def model_proposals(
 ) -> Iterator[Proposal]:
     """Yield every model on the trunk, and then those that did well on other paths.
 
-    `combinations` gives the feature plan that random splits gain from and the yardstick does not.
+    `combinations` gives a feature plan whose many columns slow every model and mislead some. So
+    random splits always get it, deep trees if the yardstick gained from it, and the rest go without.
     """
-    shape = shape_of(probe.input(snapshot.trunk, SAMPLE_ROWS), snapshot)
+    plain = snapshot.trunk.without(all_combinations.name)
+    combining = (random_splits,) if plain == snapshot.trunk else (random_splits, deep)
+    shape = shape_of(probe.input(plain, SAMPLE_ROWS), snapshot)
     for recipe in _allowed(snapshot):
-        if snapshot.entry(snapshot.trunk.plus(recipe.name)) is not None:
+        if snapshot.entry(plain.plus(recipe.name)) is not None:
             continue
-        if recipe.design is random_splits and (plan := combinations()) is not None:
-            yield _with_combinations(recipe.name, plan, shape, snapshot)
-        elif (design := recipe.design(shape)) is not None:
-            yield _proposal(recipe.name, design, shape, snapshot.trunk, snapshot)
+        with failing_alone(recipe.name, probe):
+            if recipe.design in combining and (plan := combinations()) is not None:
+                yield _with_combinations(recipe, plan, shape, snapshot)
+            elif (design := recipe.design(shape)) is not None:
+                yield _proposal(recipe.name, design, shape, plain, snapshot)
     yield from _other_paths(snapshot)
 
 
@@ -83,11 +89,14 @@ def _proposal(
     return Proposal((plan,), path, seconds, design.search_rounds)
 
 
-def _with_combinations(name: str, plan: Plan, shape: Shape, snapshot: Snapshot) -> Proposal:
-    if plan.name not in snapshot.trunk:
-        added = min(2 * shape.numbers * (shape.numbers - 1), MOST_COMBINATIONS)
-        shape = replace(shape, numbers=shape.numbers + added)
-    model = _proposal(name, random_splits(shape), shape, snapshot.trunk.plus(plan.name), snapshot)
+def _with_combinations(
+    recipe: ModelRecipe, plan: Plan, shape: Shape, snapshot: Snapshot
+) -> Proposal:
+    added = min(2 * shape.numbers * (shape.numbers - 1), MOST_COMBINATIONS)
+    shape = replace(shape, numbers=shape.numbers + added)
+    design = recipe.design(shape)
+    assert design is not None, "Trees suit every table."
+    model = _proposal(recipe.name, design, shape, snapshot.trunk.plus(plan.name), snapshot)
     return model if plan.name in snapshot.plans else replace(model, plans=(plan, *model.plans))
 
 

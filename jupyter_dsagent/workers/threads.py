@@ -38,3 +38,6 @@ class Threads:
         with self._lock:
             self._closed = True
             return self._started
+
+
+in_background = Threads().start
