@@ -44,7 +44,7 @@ def clean_labels(column: pd.Series) -> pd.Series:
     usual: dict[str, object] = {}
     for position in np.argsort(-counts, kind="stable"):
         usual.setdefault(fold(texts[position]), texts[position])
-    if len(usual) == len(labels) and all(isinstance(label, str) for label in labels):
+    if len(usual) == len(labels) and set(map(type, labels)) in ({str}, {pd.Interval}):
         usual = {fold(text): label for text, label in zip(texts, labels, strict=True)}
     merged = [np.nan if text.casefold() in NO_LABEL else usual[fold(text)] for text in texts]
     if merged == labels:

@@ -92,6 +92,9 @@ WRITERS = {
     "t.jsonl": lambda path: TABLE.to_json(path, orient="records", lines=True),
     "records.json": lambda path: TABLE.to_json(path, orient="records"),
     "columns.json": TABLE.to_json,
+    "split.json": lambda path: TABLE.to_json(path, orient="split"),
+    "index.json": lambda path: TABLE.to_json(path, orient="index"),
+    "table.json": lambda path: TABLE.to_json(path, orient="table", index=False),
     "t.csv.zip": lambda path: TABLE.to_csv(path, index=False),
 }
 
@@ -127,6 +130,8 @@ def test_sheets(tmp_path):
         ("1.5,7,cat\n2.5,3,dog\n0.5,4,cat\n", 3),
         ('id,text\n1,"two\nlines, here"\n2,one\n', 2),
         ("y\n1\n2\n", 2),
+        ("BMI,age\n22.5,3\n30.1,4\n", 2),
+        ("id,a,b\nc1,unknown,tbd\n" + "c2,1,2\n" * 5, 6),
     ],
 )
 def test_no_data_row_is_taken_for_something_else(read, content, rows):
@@ -181,6 +186,8 @@ def test_text_in_a_workbook_follows_its_decimal_commas(tmp_path):
         (" \n\n", "t.csv", {}, "is empty"),
         ("a,b\n", "t.csv", {}, "column names but no rows"),
         (bytes(range(256)) * 20, "t.csv", {}, "binary file"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "t.csv", {}, "binary file"),
+        (b"PK\x03\x04" + bytes(range(256)), "t.csv", {}, "binary file"),
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "t.csv", {}, "Row 4 .* 3 fields"),
         ('a,b\n1,x\n2,"open\n3,y\n4,z\n', "t.csv", {}, "Line 3 .* quote"),
         ("a,b\né,1\n".encode("cp1252"), "t.csv", {"encoding": "utf-8"}, "not all utf-8"),

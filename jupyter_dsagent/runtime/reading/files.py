@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -87,7 +88,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as stream:
-        content = stream.read(BYTES_DETECTED + 1)
+        # The first word goes, or chardet would take "BMI,age" for a bitmap's signature.
+        content = re.sub(rb"\A[A-Za-z]{2,}", b"", stream.read(BYTES_DETECTED + BLOCK), count=1)
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(content, encoding_era=era, max_bytes=BYTES_DETECTED)["encoding"]
     if found is None:

@@ -216,7 +216,12 @@ def _is_units(row: Row, below: list[Row], numeric: set[int]) -> bool:
     words, values = _words(row, numeric), [t for t in row.filled.values() if not _is_gap(t)]
     if not words or _numbers(row, numeric) or any(_words(other, numeric) for other in below[:10]):
         return False
-    return len(words) == len(values) or len(set(words)) > 1
+    is_like_data = (
+        re.search(r"\d", text) or any(other.filled.get(i) == text for other in below)
+        for i, text in row.filled.items()
+        if i not in numeric
+    )
+    return len(words) == len(values) or (len(set(words)) > 1 and not any(is_like_data))
 
 
 def _footer_position(tail: list[Row], numeric: set[int]) -> int:

@@ -44,19 +44,34 @@ def json_frame(path: Path, encoding: str) -> pd.DataFrame:
     with open_text(path, encoding) as text:
         documents = list(_documents(path, text.read()))
     if len(documents) == 1:
-        only = documents[0]
-        parts = list(only.values()) if isinstance(only, dict) else []
-        if isinstance(only, list):
-            documents = only
-        elif set(map(type, parts)) in ({list}, {dict}) and len(set(map(len, parts))) == 1:
-            if len(parts) > 1:
-                return pd.DataFrame(only).reset_index(drop=True)
-            documents = parts[0]
+        documents = _records(documents[0])
     if not all(isinstance(record, dict) for record in documents):
         raise DSAgentError(
             f'{path.name} is JSON, but not a table. Write one object per row: {{"age": 31}}.'
         )
     return pd.json_normalize(documents)
+
+
+def _records(whole: Any) -> list[Any]:
+    """Find the rows of a single document, in the layouts that pandas and web services write."""
+    if not isinstance(whole, dict):
+        return whole if isinstance(whole, list) else [whole]
+    parts = list(whole.values())
+    lists = [part for part in parts if isinstance(part, list)]
+    if len(lists) == 1 and lists[0] and all(isinstance(record, dict) for record in lists[0]):
+        return lists[0]
+    if {"columns", "data"} <= set(whole) <= {"columns", "data", "index"} and _is_grid(
+        whole["data"]
+    ):
+        return [dict(zip(whole["columns"], row, strict=False)) for row in whole["data"]]
+    if set(map(type, parts)) not in ({list}, {dict}) or len(set(map(len, parts))) > 1:
+        return [whole]
+    is_by_row = not lists and "".join(whole).isdecimal() and not "".join(parts[0]).isdecimal()
+    return parts if is_by_row else pd.DataFrame(whole).to_dict("records")
+
+
+def _is_grid(rows: Any) -> bool:
+    return isinstance(rows, list) and all(isinstance(row, list) for row in rows)
 
 
 def _documents(path: Path, text: str) -> Iterator[Any]:
