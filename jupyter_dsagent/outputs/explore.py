@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ..runtime.schema import Column
 from ..tables.profile import Profile
 from ..task.difference import sampled_rows
 from ..task.findings import Finding
@@ -72,7 +73,7 @@ def add_findings(page: Page, findings: Sequence[Finding]) -> None:
     for finding in findings:
         page.line(finding.message, "warning")
     if not findings:
-        page.line("The checks for leaks, ids, duplicates and drift found nothing.")
+        page.line("The checks for leaks, ids and duplicates found nothing.")
 
 
 def add_glance(page: Page, frame: pd.DataFrame, first: Sequence[str] = ()) -> None:
@@ -82,6 +83,9 @@ def add_glance(page: Page, frame: pd.DataFrame, first: Sequence[str] = ()) -> No
     kept = set(list(dict.fromkeys([*first, *frame.columns]))[:GLANCE_COLUMNS])
     columns = [name for name in frame.columns if name in kept]
     part = frame[columns].take(sampled_rows(len(frame), GLANCE_CELLS // len(columns)))
+    # skrub fails on some Arrow-backed columns and on collections.
+    for name in [name for name in columns if part[name].dtype != np.bool_]:
+        part[name] = Column.of(name, part[name]).conform(part[name]).array
     page.heading("The table").line(f"{len(frame):,} rows and {frame.shape[1]:,} columns.")
     if part.shape != frame.shape:
         page.line(f"Shown: {len(part):,} rows and {len(columns):,} columns.", "quiet")

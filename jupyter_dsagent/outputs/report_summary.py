@@ -106,13 +106,19 @@ def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -
         "as among all (the lift)."
     )
     figures = {
-        "Follow the model": (outcome.flagged, outcome.caught, outcome.missed, model),
+        "Follow the model": (outcome.flagged, outcome.caught, _missed(outcome), model),
         "Flag nobody": (0, 0, outcome.cases, nobody),
         "Flag everybody": (1000, outcome.cases, 0, everybody),
     }
     header = ["Per 1,000 rows", "Rows flagged", "Cases caught", "Cases missed", "Cost"]
     rows = [[name, *map(count, row[:-1]), amount(row[-1])] for name, row in figures.items()]
     page.table(header, rows, header[1:])
+
+
+def _missed(outcome: Outcome) -> float:
+    """Round so that the cases caught and missed add up to all cases, as a reader will check."""
+    is_rounded = min(outcome.caught, outcome.missed) >= 10
+    return round(outcome.cases) - round(outcome.caught) if is_rounded else outcome.missed
 
 
 def _purpose(snapshot: Snapshot) -> str:
@@ -157,7 +163,7 @@ def _quality(analysis: Analysis) -> Iterator[str]:
     if outcome := blend.outcome:
         yield (
             f"Of every 1,000 rows, {count(outcome.cases)} have {output_names(problem)[0]}. The "
-            f"model finds {count(outcome.caught)} of them and misses {count(outcome.missed)}; "
+            f"model finds {count(outcome.caught)} of them and misses {count(_missed(outcome))}; "
             f"it also flags {count(outcome.false_alarms)} others by mistake."
         )
 

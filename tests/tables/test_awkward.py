@@ -189,7 +189,9 @@ def test_generated_frames(seed):
     frame = pd.DataFrame(columns | {"y": pd.Series(SIZE + random.normal(0, 0.5, ROWS))})
     frame.index = [random.integers(0, 5, ROWS), pd.date_range("2024", periods=ROWS)][seed % 2]
     before = frame.copy()
-    model = baseline(frame, "y").model
+    run = baseline(frame, "y")
+    model = run.model
+    assert seed % 3 or "The table" in run.explore().text
     predicted, order = model.predict(frame), random.permutation(ROWS)[:5]
     pd.testing.assert_frame_equal(frame, before)
     assert np.corrcoef(predicted, SIZE)[0, 1] > 0.7
@@ -235,3 +237,18 @@ def test_a_table_of_text_alone_has_a_baseline_that_reads_it():
     reviews = [" ".join([*row, word]) for row, word in zip(words, verdict, strict=True)]
     run = baseline(pd.DataFrame({"review": reviews, "liked": SIGNAL > 0}), "liked")
     assert run.estimate.value > 0.9
+
+
+@pytest.mark.parametrize("bands", [2, 3])
+def test_a_target_of_intervals_keeps_its_type(bands):
+    frame = pd.DataFrame({"size": SIZE, "sex": SEX, "y": pd.qcut(SIGNAL, bands)})
+    assert (baseline(frame, "y").model.predict(frame) == frame["y"].to_numpy(object)).mean() > 0.6
+
+
+def test_arrow_columns_are_explored_and_spellings_are_one_level():
+    spelled = np.where(GAPS, np.char.upper(SEX), np.char.lower(SEX)).astype(object) + "x"
+    days = pd.date_range("2024", periods=ROWS, tz="UTC")
+    frame = pd.DataFrame({"sex": spelled, "day": days, "y": SIGNAL > 0})
+    run = baseline(frame.convert_dtypes(dtype_backend="pyarrow"), "y")
+    assert "120 rows and 3 columns" in run.explore().text
+    assert run.explain(by="sex").text.lower().count("\nmx ") == 1

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...runtime.labels import clean_labels
 from ...runtime.problem import Problem
 from ...tables.profile import ColumnProfile
 from ...task.table import Table
@@ -57,7 +58,7 @@ def levels(values: pd.Series, profile: ColumnProfile | None, most: int) -> pd.Ca
     """Group rows by ranges of a quantity, or by the commonest values of anything else."""
     numbers = quantities(values, profile)
     if numbers is None:
-        codes, common = _common(values, most)
+        codes, common = _common(_one_spelling(values, profile), most)
         names = [*map(shown, common), OTHER]
     else:
         few = numbers.nunique() <= most
@@ -83,7 +84,7 @@ def typical_values(values: pd.Series, profile: ColumnProfile, most: int) -> pd.S
     if numbers is not None and numbers.nunique() > most:
         order = numbers.reset_index(drop=True).dropna().sort_values(kind="stable").index.to_numpy()
     elif has_shape(values, profile):
-        codes = pd.factorize(values, use_na_sentinel=False)[0]
+        codes = pd.factorize(_one_spelling(values, profile), use_na_sentinel=False)[0]
         _, first, counts = np.unique(codes, return_index=True, return_counts=True)
         common = pd.Series(counts, first).nlargest(most)
         return common / common.sum()
@@ -117,6 +118,11 @@ def output_shown(problem: Problem, value: float) -> str:
 
 def inputs_at(table: Table, rows: np.ndarray) -> pd.DataFrame:
     return table.X.take(rows).reset_index(drop=True)
+
+
+def _one_spelling(values: pd.Series, profile: ColumnProfile | None) -> pd.Series:
+    """Count "Yes" and "YES " as one level, as the preprocess cell does."""
+    return clean_labels(values) if profile and profile.role == "category" else values
 
 
 def _common(values: pd.Series, most: int) -> tuple[np.ndarray, pd.Index]:

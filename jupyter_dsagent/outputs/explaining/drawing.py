@@ -12,7 +12,7 @@ from matplotlib import rcsetup, style
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ...runtime.problem import Problem
 from ..page import Chart
@@ -87,14 +87,17 @@ def curves_chart(caption: str, curves: Sequence[Curve], problem: Problem) -> Cha
 
 def number_ticks(axis: Any, percent: bool = False) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1) if percent else FuncFormatter(_tick))
 
+    def tick(value: float, _: int) -> str:
+        if percent:
+            return f"{100 * value:.6g}%"
+        reach = np.abs(axis.get_view_interval()).max()
+        for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
+            if value and reach >= max(size, 1e4):
+                return f"{value / size:.6g}{suffix}"
+        return f"{value:.6g}"
 
-def _tick(value: float, _: int) -> str:
-    for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= max(size, 1e4):
-            return f"{value / size:.6g}{suffix}"
-    return f"{value:.6g}"
+    axis.set_major_formatter(FuncFormatter(tick))
 
 
 def _curve(
