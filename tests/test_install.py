@@ -1,7 +1,6 @@
 """Each way to install works outside the checkout, with no Node, on old and new dependencies."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +14,10 @@ NEWEST_PYTHON = "3.13"
 MAIN_JOB = """
 import pathlib, sys
 import jupyter_dsagent
+import jupyter_dsagent.notebook.magics
+from jupyter_dsagent.cli import main
 
+assert main(["doctor"]) == 0
 assert pathlib.Path(jupyter_dsagent.__file__).is_relative_to(sys.prefix)
 extension = pathlib.Path(sys.prefix, "share/jupyter/labextensions/jupyter-dsagent")
 assert list(extension.glob("static/remoteEntry*.js"))
@@ -27,6 +29,7 @@ failed = run.leaderboard.query("status == 'failed'")
 assert failed.empty, list(failed.failure)
 assert 0.8 < run.estimate.value < 0.95
 assert run.model.predict_proba(table).shape == (len(table), 2)
+assert len(run.predict(table[:30], reasons=True)) == 30 and run.explore().html
 run.report("report.html")
 run.export("export")
 """
@@ -42,7 +45,7 @@ def python_in(environment):
 
 def install(environment, *requirements, python=sys.executable):
     if not environment.exists():
-        uv("venv", "--no-python-downloads", "--python", python, environment)
+        uv("venv", "--python", python, environment)
     uv("pip", "install", "--compile-bytecode", "--python", python_in(environment), *requirements)
 
 
@@ -76,13 +79,11 @@ def test_each_form_installs_and_runs(form, built, environment, tmp_path):
 def test_the_lowest_allowed_versions_run(tmp_path):
     environment = tmp_path / "environment"
     install(environment, "--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", ROOT)
-    run_main_job(environment, tmp_path, budget=30)
+    run_main_job(environment, tmp_path, budget=20)
 
 
 def test_the_newest_python_runs(built, tmp_path):
     managed = sorted(Path.home().glob(f".pyenv/versions/{NEWEST_PYTHON}*/bin/python"))
-    python = managed[-1] if managed else shutil.which(f"python{NEWEST_PYTHON}")
-    if python is None:
-        pytest.skip(f"needs Python {NEWEST_PYTHON}")
+    python = managed[-1] if managed else NEWEST_PYTHON  # which uv finds, or else downloads
     install(tmp_path / "environment", built["wheel"], python=python)
-    run_main_job(tmp_path / "environment", tmp_path, budget=15)
+    run_main_job(tmp_path / "environment", tmp_path, budget=10)
