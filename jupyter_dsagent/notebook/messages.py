@@ -29,6 +29,11 @@ class Survey:
                 f"jupyter_dsagent speaks version {VERSION}. Install the same release for the "
                 "server and the kernel, restart the kernel and reload the page."
             )
+        if message.get("stamps", 0) > VERSION:
+            raise DSAgentError(
+                f"This notebook's cells were written in format {message['stamps']} by a newer "
+                f"jupyter_dsagent; this one reads format {VERSION}. Upgrade jupyter_dsagent."
+            )
         cells = (LiveCell(c["id"], c["source"], c["edited"], c["origin"]) for c in message["cells"])
         return cls(tuple(cells), message["seen"])
 

@@ -18,14 +18,19 @@ const isEdited = (cell: ICellModel): boolean => stamp(cell)?.written !== text(ce
 
 const isOurs = (cell: ICellModel): boolean => cell.type === 'code' && OURS.test(text(cell));
 
+/** Whether the agent wrote this cell, in any version. */
+export const isStamped = (cell: ICellModel): boolean => isOurs(cell) && !!cell.getMetadata(KEY);
+
 export function survey(notebook: INotebookModel, seen: string | null): ISurvey {
-  const cells = [...notebook.cells].filter(isOurs).map(cell => ({
+  const ours = [...notebook.cells].filter(isOurs);
+  const stamps = Math.max(0, ...ours.map(cell => Number(cell.getMetadata(KEY)?.v) || 0));
+  const cells = ours.map(cell => ({
     id: cell.id,
     source: text(cell),
     edited: isEdited(cell),
     origin: stamp(cell)?.origin ?? null
   }));
-  return { v: VERSION, seen, cells };
+  return { v: VERSION, seen, stamps, cells };
 }
 
 /** Apply an update as one undo step, and return the id of the cell that each write came to. */

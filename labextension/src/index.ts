@@ -6,11 +6,14 @@ import { INotebookModel, INotebookTracker, NotebookActions } from '@jupyterlab/n
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { KernelMessage } from '@jupyterlab/services';
 
-import { apply, survey } from './cells';
+import { apply, isStamped, survey } from './cells';
 import { IUpdate, KEY, SURVEY_KEY, VERSION } from './messages';
 
 /** The last update applied to each notebook. Several views of one notebook share its model. */
 const seen = new WeakMap<INotebookModel, string>();
+
+/** As `%load_ext`, but silent when it is repeated, and harmless where the package is missing. */
+const LOAD = "__import__('jupyter_dsagent').load_ipython_extension(get_ipython())";
 
 const surveyOf = (model: INotebookModel) => survey(model, seen.get(model) ?? null);
 
@@ -53,6 +56,12 @@ const plugin: JupyterFrontEndPlugin<void> = {
     // arrives with the request and in its order. It is gone before the notebook can be saved.
     NotebookActions.executionScheduled.connect((_, { notebook, cell }) => {
       if (notebook.model && cell.model.sharedModel.getSource().includes('dsagent')) {
+        if (isStamped(cell.model)) {
+          // After a restart the magic can then name the cell to run first, instead of not existing.
+          const { sessionContext } = notebooks.find(panel => panel.content === notebook) ?? {};
+          const request = { code: LOAD, silent: true, stop_on_error: false };
+          sessionContext?.session?.kernel?.requestExecute(request);
+        }
         cell.model.setMetadata(SURVEY_KEY, surveyOf(notebook.model));
         queueMicrotask(() => cell.model.deleteMetadata(SURVEY_KEY));
       }

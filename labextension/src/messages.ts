@@ -52,5 +52,7 @@ export interface ISurvey {
   v: number;
   /** The last update applied. Run All surveys before any cell has run, so it can lag. */
   seen: string | null;
+  /** The highest version among the cells' stamps, so that the kernel can refuse a newer one. */
+  stamps: number;
   cells: { id: string; source: string; edited: boolean; origin: string | null }[];
 }

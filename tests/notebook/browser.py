@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect
 
+BUILD = Path(__file__).parents[2] / "labextension" / "dist"
 PATIENCE_MS = 120_000
 SETTINGS = {
     # Draw every cell, so that those off screen can be found.
@@ -29,11 +31,14 @@ def jupyter_server(home, *, extension=True, settings=SETTINGS):
         write_json(home / "settings" / f"{name}.jupyterlab-settings", values)
     disabled = {"disabledExtensions": {"jupyter-dsagent": not extension}}
     write_json(home / "config" / "labconfig" / "page_config.json", disabled)
+    # The checkout's build, which an editable install does not follow.
+    shutil.copytree(BUILD, home / "data" / "labextensions" / "jupyter-dsagent")
     token = secrets.token_hex()
     environment = {
         **os.environ,
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(home / "config"),
+        "JUPYTER_PATH": str(home / "data"),
         "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
         "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
         "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),

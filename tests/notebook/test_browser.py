@@ -1,14 +1,17 @@
 """The loop in real JupyterLab and Notebook 7, in Chromium."""
 
 import html
+import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.notebook.browser import jupyter_server
 from tests.notebook.kernel import FIRST, PARITY, PREDICT, SETUP
 
+SAMPLES = Path(__file__).with_name("samples")
 PREPROCESS = "%%dsagent plan preprocess/base"
 ENSEMBLE = "%%dsagent ensemble"
 LINEAR = "preprocess/base > model/linear"
@@ -56,7 +59,6 @@ def test_an_unrun_edit_and_a_pick_reach_the_model_and_survive_a_restart(server, 
     predictions, sources = notebook.run(PREDICT), notebook.sources
 
     notebook.restart()
-    notebook.run(SETUP)
     assert f"Run the cell that starts `{FIRST}`" in notebook.run(ENSEMBLE)
     notebook.run_all()
     assert "Replayed" in notebook.output(FIRST)
@@ -64,7 +66,10 @@ def test_an_unrun_edit_and_a_pick_reach_the_model_and_survive_a_restart(server, 
 
     saved = notebook.save()
     assert "dsagent_live" not in notebook.file.read_text(encoding="utf-8")
-    assert html.escape(best) in saved.cells[notebook.index("%dsagent pick")].outputs[0].data["text/html"]
+    assert (
+        html.escape(best)
+        in saved.cells[notebook.index("%dsagent pick")].outputs[0].data["text/html"]
+    )
 
 
 @pytest.mark.slow
@@ -137,6 +142,23 @@ def test_the_stop_button_keeps_what_has_finished(server, page):
     notebook.wait_until_idle()
     assert "Stopped" in notebook.output(first)
     assert "is fitted" in notebook.run(ENSEMBLE)
+
+
+@pytest.mark.slow
+def test_the_saved_samples_are_understood_and_a_newer_stamp_is_refused(server, page):
+    shutil.copy(SAMPLES / "stamps-1.ipynb", server.root)
+    notebook = server.open(page, "stamps-1.ipynb")
+    survey = "get_ipython().kernel.get_parent()['metadata']['dsagent_live']"
+    notebook.append(f"import json; print(json.dumps({survey}))")
+    assert json.loads(notebook.run("import")) == json.loads((SAMPLES / "survey-1.json").read_text())
+
+    update = {"dsagent": json.loads((SAMPLES / "update-1.json").read_text())}
+    notebook.append(f"display({{'text/plain': ''}}, raw=True, metadata={update})")
+    notebook.run("display")
+    assert [source[-8:] for source in notebook.sources[:2]] == ["seed = 2", "step = 2"]
+
+    page.evaluate(f"{notebook.PANEL}.model.cells.get(0).setMetadata('dsagent', {{v: 2}})")
+    assert "format 2 by a newer jupyter_dsagent" in notebook.run("%%dsagent task")
 
 
 @pytest.mark.slow

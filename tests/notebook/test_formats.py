@@ -13,19 +13,21 @@ from jupyter_dsagent.notebook.messages import Survey, Update
 from jupyter_dsagent.outputs.blocks import Block, Head, join_sections, split_sections
 
 ROOT = Path(__file__).parents[2]
-SURVEY_1 = """{"v": 1, "seen": null, "cells": [
-  {"id": "a", "source": "%%dsagent task\\nseed = 1", "edited": false, "origin": "key"}]}"""
-UPDATE_1 = """{"dsagent": {"v": 1, "id": "u", "anchor": "a", "above": null, "prune": null,
-  "origin": "key", "cells": [{"source": "%%dsagent task\\nseed = 2", "find": "task",
-  "type": "code", "replaces": null, "force": false, "collapsed": false, "run": false,
-  "reveal": false}]}}"""
+SURVEY_1, UPDATE_1 = (
+    json.loads((ROOT / "tests/notebook/samples" / name).read_text())
+    for name in ("survey-1.json", "update-1.json")
+)
 
 
 def test_version_1_messages_keep_their_form():
-    update = Update([Block("%%dsagent task\nseed = 2", "task")], "a", origin="key", id="u")
-    assert update.message() == json.loads(UPDATE_1)
-    [cell] = update.applied_to(Survey.read(json.loads(SURVEY_1)).cells)
-    assert (cell.id, cell.body) == ("a", "seed = 2")
+    blocks = [
+        Block("%%dsagent task\nseed = 2", "task"),
+        Block("%%dsagent plan model/mine\nstep = 3", "plan"),
+    ]
+    update = Update(blocks, "task", origin="key", id="u")
+    assert update.message() == {"dsagent": UPDATE_1}
+    cells = update.applied_to(Survey.read(SURVEY_1).cells)
+    assert [cell.body for cell in cells] == ["seed = 2", "step = 2"]
 
 
 @pytest.mark.parametrize(
