@@ -6,19 +6,21 @@ Run it on a quiet machine. Each figure is from the request to the kernel's answe
 import argparse
 import re
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
 from jupyter_client.blocking import BlockingKernelClient
-from jupyter_client.manager import start_new_kernel
+from jupyter_client.manager import KernelManager, start_new_kernel
 
 TABLE = files("jupyter_dsagent") / "commands/demo_data/titanic3.csv"
 FIRST = "%%dsagent df --target survived --ignore boat --ignore body --budget {}"
 PLAN = """%%dsagent plan features/relatives
 def step(X):
     return X.assign(relatives=X["sibsp"] {} X["parch"])"""
+INTERRUPT_AFTER = (0.3, 1, 2.5, 5, 12)
 Message = dict[str, Any]
 
 
@@ -66,7 +68,18 @@ def click(client: BlockingKernelClient) -> float:
     return slowest
 
 
-def measure(client: BlockingKernelClient, budget: float) -> list[tuple[str, float, float]]:
+def interrupt(manager: KernelManager, client: BlockingKernelClient, moment: float) -> float:
+    """Interrupt a new search after so many seconds, and wait until its cell ends."""
+    started = time.perf_counter()
+    threading.Timer(moment, manager.interrupt_kernel).start()
+    code = f"{FIRST.format(600)} --seed {round(10 * moment)}"
+    client.execute_interactive(code, output_hook=len, stop_on_error=False)
+    return time.perf_counter() - started - moment
+
+
+def measure(
+    manager: KernelManager, client: BlockingKernelClient, budget: float
+) -> list[tuple[str, float, float]]:
     load = seconds(client, "%load_ext jupyter_dsagent")
     seconds(client, f"import pandas as pd\ndf = pd.read_csv({str(TABLE)!r})")
     first_score, total = search(client, budget)
@@ -80,6 +93,7 @@ def measure(client: BlockingKernelClient, budget: float) -> list[tuple[str, floa
         ("an edited feature plan", seconds(client, PLAN.format("-")), 3),
         ("a click in the picker", click(client), 0.2),
         ("the ensemble cell, unchanged", ensemble, 2),
+        ("an interrupt", max(interrupt(manager, client, each) for each in INTERRUPT_AFTER), 2),
     ]
 
 
@@ -90,7 +104,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         manager, client = start_new_kernel(cwd=folder)
         try:
-            rows = measure(client, budget)
+            rows = measure(manager, client, budget)
         finally:
             client.stop_channels()
             manager.shutdown_kernel()

@@ -4,11 +4,13 @@ import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..outputs.blocks import Block, Head, body_of, exactly
 from ..plans.plan import NAME, Plan, stage_of
+from ..record.events import Event
 from ..runtime.errors import DSAgentError, listed, suggest
 from ..settings import STAGES
 from .context import Context
@@ -64,6 +66,10 @@ class Desk(Context):
 
     @abstractmethod
     def show_picker(self) -> None: ...
+
+    @abstractmethod
+    def measuring(self) -> AbstractContextManager[list[Event]]:
+        """Collect the run's events until the block ends, and explain any long wait."""
 
     @property
     def has_extension(self) -> bool:

@@ -9,7 +9,6 @@ from ..outputs.layout import plans_in
 from ..outputs.panel import Panel
 from ..outputs.summaries import add_notices
 from ..plans.ensemble_cell import ensemble_to_cell, parse_ensemble
-from ..record.events import Event
 from ..runtime.errors import DSAgentError, suggest
 from .cells import overridden
 from .desk import Desk
@@ -40,13 +39,13 @@ def ensemble(
     text = body if body.strip() else context.ensemble_text() or ""
     text = _with_features(context, text, add)
     context.check_cells_of(text)
-    events: list[Event] = []
-    with session.listening(events.append):
+    with context.measuring() as events:
         snapshot = session.ensemble(text)
         model = snapshot.model()
     assert snapshot.blend is not None
     panel = add_notices(blend_panel(snapshot.table, snapshot.blend), events)
     warnings = [line for path in snapshot.blend.spec.paths for line in overridden(session, path)]
+    warnings += [finding.message for finding in snapshot.findings if finding.kind == "stricter"]
     for warning in dict.fromkeys(filter(None, [*warnings, context.bind(as_, model)])):
         panel.line(warning, "warning")
     _reconcile(context, text, panel, rewritten=bool(add))

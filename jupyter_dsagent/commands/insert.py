@@ -2,6 +2,7 @@
 
 import ast
 import textwrap
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from ..outputs.blocks import Block
@@ -39,13 +40,14 @@ def new(context: Desk, name: Annotated[str, "The new plan's name.", "STAGE/NAME"
 
 def show(
     context: Desk,
-    names: Annotated[tuple[str, ...], "By default, the ensemble's plans.", "PLAN"] = (),
+    names: Annotated[tuple[str, ...], "By default, all of the run's cells.", "PLAN"] = (),
 ) -> None:
     """Insert the cells of plans that were tried, whether they won, lost or failed."""
-    from ..outputs.layout import plans_in
-
     session = context.synced()
-    wanted = [split_label(name)[0] for name in names] or plans_in(context.ensemble_text())
+    if not names:
+        _show_all(context)
+        return
+    wanted = [split_label(name)[0] for name in names]
     for name in wanted:
         if name not in session.plans:
             raise DSAgentError(f"There is no plan {name!r}. {suggest(name, session.plans)}")
@@ -60,6 +62,20 @@ def show(
     marks = [Block(None, context.head("plan", n).pattern, reveal=True) for n in wanted[:1]]
     context.replace_cell(context.missing_blocks(wanted) or marks)
     context.present(panel)
+
+
+def _show_all(context: Desk) -> None:
+    from ..outputs.layout import layout
+
+    session = context.session
+    blocks = layout(
+        session.snapshot(), session.task_cell, context.ensemble_text(), context.run_name
+    )
+    if context.has_extension:
+        context.write([replace(block, run=False) for block in blocks])
+    else:
+        context.replace_cell(blocks)
+    context.present(Panel().line("The task, the plans and the ensemble have their cells."))
 
 
 def _template(session: "Session", name: str) -> str:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import shlex
 import shutil
 import subprocess
 import sys
@@ -71,7 +72,11 @@ def demo(
     settings = {"budget": budget, "ignore": DEMO_LEAKS, "workdir": out / WORK_FOLDER}
     found = _search(context, out / "titanic3.csv", ("survived",), DEMO_WORDS, settings)
     file = found.notebook(_unused(out / "titanic.ipynb"))
-    context.say(f"Every plan is a cell that you can edit: jupyter lab {file}")
+    # By its path, since the environment may not be the active one.
+    command = shlex.join([sys.executable, "-m", "jupyterlab", str(file)])
+    context.say(
+        f"Wrote {file}, where each plan is a cell that you can edit. To open it:\n{command}"
+    )
     if open_:
         subprocess.run([sys.executable, "-m", "jupyterlab", file.name], cwd=out, check=False)
 

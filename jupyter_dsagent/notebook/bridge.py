@@ -78,6 +78,6 @@ class Bridge:
             self.shell.set_next_input("\n\n".join(sources))
             return
         # Each lands directly below the running cell, so the last must go first.
-        for source in reversed(sources):
-            payload = {"source": "set_next_input", "text": source, "replace": replace}
+        for place, source in reversed(list(enumerate(sources))):
+            payload = {"source": "set_next_input", "text": source, "replace": replace and not place}
             self.shell.payload_manager.write_payload(payload, single=False)

@@ -10,13 +10,13 @@ from ..commands.context import Executed
 from ..commands.desk import Desk
 from ..outputs.blocks import Block, join_sections
 from ..outputs.progress import terminal_progress
-from ..record.events import Listener
+from ..record.events import Event, Listener
 from ..runtime.errors import DSAgentError
 from ..settings import Options
 from .bridge import Bridge, Request
 from .execution import execute
 from .messages import Update
-from .progress import notebook_progress
+from .progress import notebook_progress, waiting_line
 
 if TYPE_CHECKING:
     from .picker import Picker
@@ -35,11 +35,8 @@ class Notebook(Desk):
     def serving(self) -> Iterator[Request]:
         """Read the notebook for one magic, and afterwards bring the run's picker up to date."""
         self._request = self._bridge.request()
-        self.run_name, self.cell_id, self.live_cells = (
-            "",
-            self._request.cell_id,
-            self._request.cells,
-        )
+        self.run_name = ""
+        self.cell_id, self.live_cells = self._request.cell_id, self._request.cells
         try:
             yield self._request
         except DSAgentError:
@@ -60,6 +57,15 @@ class Notebook(Desk):
         if not self._bridge.has_kernel:
             return terminal_progress(style)
         return notebook_progress(style, self.has_extension)
+
+    @contextmanager
+    def measuring(self) -> Iterator[list[Event]]:
+        events: list[Event] = []
+        session = self.session
+        is_shown = self._bridge.has_kernel and session.options.progress != "off"
+        waiting = waiting_line() if is_shown else nullcontext(lambda event: None)
+        with waiting as show, session.listening(show), session.listening(events.append):
+            yield events
 
     def execute(self, source: str) -> Executed:
         return execute(self._shell, source)
@@ -86,9 +92,8 @@ class Notebook(Desk):
             self.write(blocks, above=True)
             return
         # As with %load, the line gives way to what it asked for, unless the cell holds more.
-        sources = self._as_payloads(blocks)
-        is_alone = len(sources) == len(self._request.code.strip().splitlines()) == 1
-        self._bridge.send_payloads(sources, replace=is_alone)
+        is_alone = len(self._request.code.strip().splitlines()) == 1
+        self._bridge.send_payloads(self._as_payloads(blocks), replace=is_alone)
 
     def show_picker(self) -> None:
         from .picker import Picker

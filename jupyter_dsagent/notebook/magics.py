@@ -51,6 +51,11 @@ class DSAgent(Defaults):
         except DSAgentError as error:
             # IPython leaves the traceback out for this exact type only.
             raise UsageError(str(error)) from None
+        except KeyboardInterrupt:
+            from ..workers.local import close_local_executor
+
+            close_local_executor()
+            raise UsageError("Interrupted. Whatever had been measured is kept.") from None
 
     def changed_defaults(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in FLAGS}

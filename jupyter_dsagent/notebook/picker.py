@@ -45,7 +45,9 @@ class Picker:
         self._header, self._footer, self._verdict, self._kept = (widgets.HTML() for _ in range(4))
         self._list = widgets.VBox()
         self._all = widgets.ToggleButton(description="Show all")
-        self._top = widgets.Dropdown(options=TOP, value=None, description="Tick the top")
+        self._top = widgets.Dropdown(
+            options={"–": 0} | {str(k): k for k in TOP}, description="Tick the top"
+        )
         self._finish = widgets.ToggleButtons(options=FINISHES)
         label = "Write to the ensemble cell" if bridge else "Show the ensemble's lines"
         self._write = widgets.Button(description=label, button_style="primary")
@@ -141,7 +143,7 @@ class Picker:
             self._finish.value = None if self._spec.weights else self._spec.finish
             count = len(self._spec.paths)
             is_top = count in TOP and set(self._spec.paths) == set(self._best(count))
-            self._top.value = count if is_top else None
+            self._top.value = count if is_top else 0
             for path, line in self._rows.items():
                 tick, weight, _ = line.children
                 tick.value = path in self._spec.paths

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from ..outputs.panel import STYLE, wrap
+from ..outputs.panel import STYLE, inline, wrap
 from ..outputs.ranking import Abbreviation, counts, figures, remark
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
@@ -31,6 +31,7 @@ PICKER_STYLE = """<style>
 .dsagent-controls { flex-wrap: wrap; align-items: center; gap: 4px 14px; margin: 6px 0; }
 .dsagent-controls > .widget-dropdown { width: 140px; margin: 0; }
 .dsagent-controls > .widget-dropdown .widget-label { width: auto; }
+.dsagent-controls > .widget-dropdown select { appearance: auto; background-image: none; }
 .dsagent-controls .jupyter-button { width: auto; }
 .dsagent-controls .widget-toggle-buttons .widget-toggle-button { width: auto; margin: 0; }
 .dsagent-controls .jupyter-button.mod-active { font-weight: 600;
@@ -79,8 +80,8 @@ def _plans(snapshot: Snapshot, entry: Entry) -> str:
     plans = (snapshot.plans[name] for name in entry.path.names if name in snapshot.plans)
     return "".join(
         f"<details><summary><code>{escape(plan.name)}</code> "
-        f"{escape(f'(from {plan.parent}) ' if plan.parent else '')}{escape(plan.summary)} "
-        f'<span class="quiet">{escape(plan.reason.removeprefix(plan.summary))}</span></summary>'
+        f"{escape(f'(from {plan.parent}) ' if plan.parent else '')}{inline(plan.summary)} "
+        f'<span class="quiet">{inline(plan.reason.removeprefix(plan.summary))}</span></summary>'
         f"<pre>{escape(plan.source.rstrip())}</pre></details>"
         for plan in plans
     )

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 
 from IPython.display import DisplayHandle, display
 
-from ..outputs.panel import inline, wrap
+from ..outputs.panel import Panel, inline, wrap
 from ..outputs.progress import activity, share_done, standing
 from ..record.events import Event, Listener, Notice, Progress, Reflected, Started
 from ..settings import STAGES
 
 REDRAW_SECONDS = 0.4
-NOTHING = {"text/plain": ""}
+# With no plain text, output that depends on the clock stays out of what nbval compares.
+NOTHING = {"text/html": ""}
 STYLE = """<style>
 .dsagent .stages { display: flex; gap: 18px; max-width: 54em; margin-top: 8px; }
 .dsagent .stages .now { font-weight: 600; color: var(--jp-brand-color1, #1976d2); }
@@ -71,7 +72,7 @@ class ProgressPanel:
     def _draw(self) -> None:
         status, stop = self._outputs
         if not self._drawn_at:
-            stop.update({"text/html": wrap(self._stop), **NOTHING}, raw=True)
+            stop.update({"text/html": wrap(self._stop)}, raw=True)
         self._drawn_at = time.monotonic()
         markup = STYLE + "".join(self._lines) + self._bar()
         text = standing(self._progress) if self._progress else "Starting"
@@ -101,3 +102,23 @@ def notebook_progress(style: str, has_extension: bool) -> Iterator[Listener]:
         yield panel.listen
     finally:
         panel.close()
+
+
+@contextmanager
+def waiting_line() -> Iterator[Listener]:
+    """Say what a slow cell is measuring. A quick one reports no progress, and shows nothing."""
+    outputs: list[DisplayHandle] = []
+
+    def listen(event: Event) -> None:
+        if not isinstance(event, Progress):
+            return
+        if not outputs:
+            outputs.append(display(NOTHING, raw=True, display_id=True))
+        line = Panel().line(f"{activity(event, 'live')} · {event.elapsed:.0f} s", "quiet")
+        outputs[0].update({"text/html": line.html}, raw=True)
+
+    try:
+        yield listen
+    finally:
+        for output in outputs:
+            output.update(NOTHING, raw=True)

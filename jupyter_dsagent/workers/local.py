@@ -2,7 +2,8 @@
 
 import atexit
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from .executor import Executor
 from .machine import MemoryBudget, default_slots
@@ -58,6 +59,16 @@ def local_executor(jobs: int | None = None, memory_limit_gib: float | None = Non
             _current = LocalExecutor(jobs, memory_limit_gib)
         _current.warm_up()
         return _current
+
+
+@contextmanager
+def closing_on_interrupt() -> Iterator[None]:
+    """Leave no worker behind if the user interrupts this block."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        close_local_executor()
+        raise
 
 
 @atexit.register

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from jupyter_dsagent import solve
+from jupyter_dsagent.workers import local
 
 SETTINGS = """
 import logging, os, random, signal, sys, warnings
@@ -57,6 +58,16 @@ def test_jobs_is_the_number_of_single_threaded_workers(frame):
     assert run.plan("features/threads", source)["status"].tolist() == ["current"]
     children = [" ".join(child.cmdline()) for child in psutil.Process().children()]
     assert sum("workers.child" in command for command in children) == 1
+
+
+def test_an_interrupt_while_the_table_is_read_leaves_no_worker(frame, monkeypatch):
+    def interrupted(*arguments, **reading):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jupyter_dsagent.agent.opening.load_data", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        solve(frame, "y")
+    assert local._current.closed
 
 
 @pytest.mark.slow

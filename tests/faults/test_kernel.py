@@ -104,12 +104,32 @@ def test_an_interrupt_at_any_moment_leaves_no_worker(kernel, seed):
 
     threading.Timer(random.Random(seed).uniform(0.3, 6), interrupt).start()
     reply = kernel.send(f"%%dsagent df --target bought --budget 600 --seed {seed} --name other")
-    # Far above the promised 2 s, which benchmarks/scale.py measures on a quiet machine.
+    # Far above the promised 2 s, which benchmarks/notebook_timings.py measures on a quiet machine.
     assert time.monotonic() - moments[0] < 20
     assert not [child for child in children(kernel) if command(child)]
     if not reply.failed:
         kernel.run("%dsagent ensemble --name other --as other\nother.predict(df)")
     assert_all_is_well(kernel)
+
+
+def test_an_interrupt_while_the_libraries_load_breaks_none_of_them(tmp_path):
+    # Half way through one of scikit-learn's own imports, every time.
+    trap = """import os, signal, sys, time
+class Trap:
+    def find_spec(self, name, *rest):
+        if name == "sklearn.utils.validation" and self in sys.meta_path:
+            sys.meta_path.remove(self)
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.5)
+sys.meta_path.insert(0, Trap())"""
+    with started_kernel(tmp_path) as fresh:
+        fresh.run(f"{SETUP}\n{trap}")
+        assert "Interrupted" in fresh.mistake(FIRST)
+        assert not [child for child in children(fresh) if command(child)]
+        assert "Expect roc_auc" in fresh.run(FIRST).text
+        assert fresh.value(
+            "all(hasattr(sys.modules['sklearn.utils'], n) for n in ['_tags', 'fixes'])"
+        )
 
 
 def test_workers_die_with_a_killed_kernel_and_the_run_comes_back(kernel):

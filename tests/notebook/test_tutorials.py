@@ -23,7 +23,9 @@ def nbval(folder, name, *flags):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("name", [FIRST, *(pytest.param(n, marks=pytest.mark.slow) for n in OTHERS)])
+@pytest.mark.parametrize(
+    "name", [FIRST, *(pytest.param(n, marks=pytest.mark.slow) for n in OTHERS)]
+)
 def test_a_tutorial_shows_what_it_computes(tutorials, name):
     outcome = nbval(tutorials, name)
     assert outcome.returncode == 0, outcome.stdout

@@ -5,6 +5,7 @@ import papermill
 import pytest
 from nbclient import NotebookClient
 
+from tests.llm.server import by_title, serving
 from tests.notebook.kernel import FIRST, PARITY, PREDICT, SETUP, started_kernel
 
 
@@ -35,6 +36,22 @@ def test_papermill_needs_no_work_folder_and_the_cells_decide(kernel, searched, t
         folder / "in.ipynb", None, kernel_name="python3", language="python", cwd=folder
     )
     assert printed(notebook) == expected and len(notebook.cells) == len(sources)
+
+
+@pytest.mark.slow
+def test_running_all_again_asks_the_language_model_nothing(tmp_path):
+    first = "%%dsagent df --target bought --llm scripted --folds 3 --models linear --skip tune"
+    with serving(by_title({})) as server, started_kernel(tmp_path) as kernel:
+        kernel.run(SETUP)
+        [cell] = kernel.run(first).inserted
+        kernel.run(cell)
+        predictions, asked = kernel.run(PREDICT).text, len(server.requests)
+        assert asked
+
+        kernel.restart()
+        replies = [kernel.run(source) for source in (SETUP, first, cell, PREDICT)]
+        assert not any(reply.payloads for reply in replies)
+        assert (replies[-1].text, len(server.requests)) == (predictions, asked)
 
 
 @pytest.mark.slow
