@@ -24,6 +24,8 @@ def difference(table: Table, new: Result, old: Result) -> Difference:
 def reflect(bench: Bench, stage: str, best_before: Entry | None) -> str:
     if stage in ("preprocess", "features"):
         sentences = _on_steps(bench, stage)
+    elif stage == "tune" and not any(entry.path.of("tune") for entry in bench.entries()):
+        sentences = ["Skipped." if stage in bench.options.skip else "Nothing was tuned."]
     else:
         sentences = _on_best(bench, best_before)
     unscored = {"failed": "Failed", "dropped": "Given up early"}
@@ -45,8 +47,15 @@ def _on_steps(bench: Bench, stage: str) -> list[str]:
     else:
         gain = "".join(f" ({_worded(gaps[name])} on {YARDSTICK})" for name in kept if name in gaps)
     sentences = [f"Kept {', '.join(kept)}{gain}." if kept else "Kept no feature plan."]
-    if dropped := [f"{name} ({gap})" for name, gap in gaps.items() if name not in kept]:
-        sentences.append(f"Dropped {_some(dropped)}.")
+    others = {name: gap for name, gap in gaps.items() if name not in kept}
+    sign = bench.table.metric.sign
+    helped = {n for n, gap in others.items() if kept and not gap.is_noise and sign * gap.value > 0}
+    for words, names in (
+        ("Dropped", others.keys() - helped),
+        ("Ahead alone, but not kept:", helped),
+    ):
+        if listing := [f"{name} ({gap})" for name, gap in others.items() if name in names]:
+            sentences.append(f"{words} {_some(listing)}.")
     return sentences
 
 

@@ -12,6 +12,8 @@ from .panel import Panel
 from .ranking import counts
 
 FINDINGS_SHOWN = 5
+# These change what the scores mean, so lesser findings must not crowd them out.
+URGENCY = {"instruction": 0, "stricter": 1, "leak": 2}
 
 
 def task_line(table: Table) -> str:
@@ -26,7 +28,7 @@ def understanding_panel(summary: str, snapshot: Snapshot) -> Panel:
     panel = Panel().line(first, "lead")
     for line in rest:
         panel.line(line)
-    findings = sorted(snapshot.findings, key=lambda finding: finding.kind != "leak")
+    findings = sorted(snapshot.findings, key=lambda finding: URGENCY.get(finding.kind, 3))
     for finding in findings[:FINDINGS_SHOWN]:
         panel.line(finding.message, "warning")
     if others := findings[FINDINGS_SHOWN:]:
