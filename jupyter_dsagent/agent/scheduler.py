@@ -21,7 +21,7 @@ DIVERSITY_MARGIN = 0.4
 # Shares of the budget: the most for the baseline's rounds, for any other model's, for the
 # score under stricter folds, and for the final fits on all rows.
 BASELINE_SHARE = 0.15
-ROUNDS_SHARE = 0.3
+ROUNDS_SHARE = 0.2
 SECOND_LOOK_SHARE = 0.04
 REFIT_SHARE = 0.55
 LEAST_ROUND_SECONDS = 10.0

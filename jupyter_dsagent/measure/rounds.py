@@ -4,7 +4,6 @@ import inspect
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,12 @@ BOOSTERS = ("lightgbm", "xgboost", "catboost")
 PATIENCE = 2.0
 MIN_PATIENCE = 20
 MIN_ROUNDS = 5
-# Shares of the loss. Rounds that gain less than the first are not worth their time, and a gain
-# under the second is not worth fitting a fold again that stopped too soon.
-NEGLIGIBLE_GAIN = 1e-4
-REFIT_GAIN = 1.5e-3
+# Shares of the loss. A fold that gains less than the first within its patience stops; the count is
+# the least that comes within the second of the best; and a gain under the third is not worth
+# fitting a fold again that stopped too soon.
+SLOW_GAIN = 1e-3
+NEGLIGIBLE_GAIN = 3e-4
+REFIT_GAIN = 3e-3
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Curve:
 
     def watcher(self, learning_rate: float) -> Callable[[float], bool]:
         """Return a function that takes each round's loss and says whether to stop."""
-        patience = max(MIN_PATIENCE, PATIENCE / learning_rate)
+        patience = _patience(learning_rate)
         deadline = time.monotonic() + self.seconds
         best = 0
 
@@ -44,7 +45,7 @@ class Curve:
             nonlocal best
             self.losses.append(loss)
             rounds = len(self.losses)
-            if loss < self.losses[best] * (1 - NEGLIGIBLE_GAIN):
+            if loss < self.losses[best] * (1 - SLOW_GAIN):
                 best = rounds - 1
             self.out_of_time = rounds >= MIN_ROUNDS and time.monotonic() > deadline
             return self.out_of_time or (rounds - best > patience and rounds >= self.min_rounds)
@@ -69,9 +70,15 @@ def fit_watched(step: Any, rows: Rows, X: pd.DataFrame, y: np.ndarray, curve: Cu
         encoder = step[:-1]
         rows = replace(rows, X=encoder.fit_transform(rows.X, rows.y))
         X = encoder.transform(X)
-    is_done = curve.watcher(booster.get_params().get("learning_rate") or 0.1)
-    fit = {"lightgbm": _fit_lightgbm, "xgboost": _fit_xgboost, "catboost": _fit_catboost}
-    fit[library_of(booster)](booster, rows, (X, y), is_done)
+    rate = booster.get_params().get("learning_rate") or 0.1
+    match library_of(booster):
+        case "lightgbm":
+            _fit_lightgbm(booster, rows, (X, y), curve.watcher(rate))
+        case "xgboost":
+            _fit_xgboost(booster, rows, (X, y), curve.watcher(rate))
+        case "catboost":
+            patience = max(_patience(rate), curve.min_rounds // 3)
+            curve.losses = _fit_catboost(booster, rows, (X, y), patience)
 
 
 def choose_rounds(curves: Sequence[Curve]) -> int:
@@ -134,9 +141,12 @@ def _fit_xgboost(booster: Any, rows: Rows, valid: Validation, is_done: IsDone) -
     booster.callbacks = None
 
 
-def _fit_catboost(booster: Any, rows: Rows, valid: Validation, is_done: IsDone) -> None:
-    def after_iteration(info: Any) -> bool:
-        return not is_done(next(iter(info.metrics["validation"].values()))[-1])
+def _fit_catboost(booster: Any, rows: Rows, valid: Validation, patience: int) -> list[float]:
+    # A callback is handed the whole history in every round, which soon outweighs the fitting.
+    watched = {"eval_set": valid, "use_best_model": False, "early_stopping_rounds": patience}
+    fit_estimator(booster, rows, **watched)
+    return next(iter(booster.get_evals_result()["validation"].values()))
 
-    watch = SimpleNamespace(after_iteration=after_iteration)
-    fit_estimator(booster, rows, eval_set=valid, use_best_model=False, callbacks=[watch])
+
+def _patience(learning_rate: float) -> int:
+    return max(MIN_PATIENCE, round(PATIENCE / learning_rate))

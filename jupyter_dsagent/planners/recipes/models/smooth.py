@@ -8,6 +8,7 @@ from .shape import MOST_FLAGS, Shape
 
 MOST_COLUMNS = 300  # past this, only the columns most related to the target are kept
 MOST_KERNEL_ROWS = 6_000
+MOST_VOTING_ROWS = 3_500  # a kernel classifier costs twice as much, and falls behind trees sooner
 RAMPS = 6
 MOST_RAMPED = 60
 SAMPLE_ROWS = 1_200  # from which the relevance of columns is learned
@@ -15,10 +16,15 @@ FEWEST_PASSES = 5
 SHARE = 0.12  # of the core-seconds, for one model
 
 
+def scaled_inputs(shape: Shape) -> dict[str, Any] | None:
+    """Return the values for encoding every column, or None if the matrix would be too large."""
+    return {**_inputs(shape), "keep": None} if shape.holds(_width(shape)) else None
+
+
 def linear(shape: Shape) -> Design | None:
-    if not shape.holds(_width(shape)):
+    if (values := scaled_inputs(shape)) is None:
         return None
-    values = {**_inputs(shape), "keep": None, "strength": _strength(shape, 15)}
+    values["strength"] = _strength(shape, 15)
     return Design("linear", values, _linear_seconds(shape, _width(shape)))
 
 
@@ -30,7 +36,8 @@ def additive(shape: Shape) -> Design | None:
 
 
 def kernel(shape: Shape) -> Design | None:
-    if shape.most_rows > MOST_KERNEL_ROWS or not shape.holds(_width(shape)):
+    most = MOST_KERNEL_ROWS if shape.is_regression else MOST_VOTING_ROWS
+    if shape.most_rows > most or not shape.holds(_width(shape)):
         return None
     unexplained = shape.unexplained
     if shape.is_regression:
@@ -46,7 +53,7 @@ def kernel(shape: Shape) -> Design | None:
         "focus": 0.5,
         "spread": 1,
     }
-    seconds = _solving_seconds(shape, shape.rows, 3) + _relevance_seconds(shape, ramps)
+    seconds = _solving_seconds(shape, shape.rows, 2) + _relevance_seconds(shape, ramps)
     return Design("kernel_classifier", values, seconds)
 
 

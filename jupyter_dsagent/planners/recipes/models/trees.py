@@ -6,6 +6,7 @@ from typing import Any
 
 from .design import Design, significant
 from .shape import FEW_LEVELS, USUAL_DISTANCE, Shape
+from .smooth import scaled_inputs
 
 RATES = (0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2)
 HASTY_RATE = 0.05  # above it, a few good models beat many hasty ones, so each may take longer
@@ -110,9 +111,7 @@ def log_target(shape: Shape) -> Design | None:
     if shape.skew < SKEWED:
         return None
     design = lightgbm(shape)
-    # A wrapped booster has no round search, so it goes as far as the yardstick did.
-    parameters = dict(design.values["parameters"])
-    parameters["n_estimators"] = math.ceil(1.1 * shape.distance / parameters["learning_rate"])
+    parameters = _as_far_as_the_yardstick(design, shape, 1.1)
     values = {**design.values, "parameters": parameters, "log_target": True}
     return _described(
         replace(design, values=values, search_rounds=False),
@@ -120,6 +119,14 @@ def log_target(shape: Shape) -> Design | None:
         f"the target has a long tail (skew {shape.skew:.1f}), so effects are likely to multiply.",
         "prices, counts and durations.",
     )
+
+
+def trend(shape: Shape) -> Design | None:
+    if not shape.is_regression or (values := scaled_inputs(shape)) is None:
+        return None
+    design = lightgbm(shape)
+    parameters = _as_far_as_the_yardstick(design, shape, 0.8)
+    return Design("trend", {**values, "parameters": parameters}, design.seconds)
 
 
 def median(shape: Shape) -> Design | None:
@@ -148,7 +155,9 @@ def catboost(shape: Shape) -> Design:
     parameters = {
         "depth": depth,
         "rsm": columns,
-        "border_count": 128,
+        "border_count": 64 if shape.rows < 5000 else 128,
+        # Its default depends on the number of rounds, which is searched.
+        "leaf_estimation_iterations": 1,
         "verbose": False,
         "allow_writing_files": False,
     }
@@ -237,20 +246,27 @@ def _booster(
     `pace` is how much further than the yardstick this booster has to go.
     """
     # The yardstick's distance is a noisy guide, so it is drawn towards the usual one.
-    distance = pace * math.sqrt(shape.distance * USUAL_DISTANCE) + PATIENCE
+    distance = pace * shape.distance**0.7 * USUAL_DISTANCE**0.3 + PATIENCE
     affordable = share * shape.core_seconds / shape.fits / per_round
-    # Past a thousand rounds or so, smaller steps gain too little to be worth the wait.
-    worthwhile = min(100 * math.sqrt(shape.core_seconds), MOST_ROUNDS / 2)
+    # Past several hundred rounds, smaller steps gain less than another model would.
+    worthwhile = min(60 * math.sqrt(shape.core_seconds), MOST_ROUNDS / 2)
 
     def suits(rate: float) -> bool:
         stretch = max(rate / max(HASTY_RATE, slowest), 1)
         return rate >= slowest and distance / rate <= min(stretch * affordable, worthwhile)
 
     rate = next(filter(suits, RATES), RATES[-1])
-    limit = min(int(significant(6 * distance / rate)), MOST_ROUNDS)
+    limit = min(int(significant((3 if slowest else 2.2) * distance / rate)), MOST_ROUNDS)
     parameters = {"n_estimators": limit, "learning_rate": rate, **parameters}
     seconds = per_round * distance / rate
     return Design("trees", _values(library, parameters, flags), seconds, search_rounds=True)
+
+
+def _as_far_as_the_yardstick(design: Design, shape: Shape, pace: float) -> dict[str, Any]:
+    """Return the parameters for a wrapped booster, which has no round search."""
+    parameters = design.values["parameters"]
+    rounds = math.ceil(pace * shape.distance / parameters["learning_rate"])
+    return {**parameters, "n_estimators": rounds}
 
 
 def _tree_seconds(shape: Shape, leaves: int, columns: float) -> float:
