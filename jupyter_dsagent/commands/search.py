@@ -39,14 +39,7 @@ def search(
     the search and changes no cell.
     """
     if not (target or more or fresh or no_search) and is_question(body):
-        if not (
-            context.options(**settings).llm or (context.has_run and context.session.options.llm)
-        ):
-            raise DSAgentError(
-                "These words read as a question, which needs a language model: add --llm MODEL. "
-                "To predict a column instead, add --target COL."
-            )
-        ask(context, settings={k: v for k, v in settings.items() if k in LLM_FLAGS}, body=body)
+        _answer(context, settings, body)
         return
     _check_flags(context, more, fresh, no_search)
     options = context.options(**settings)
@@ -84,6 +77,15 @@ def search(
     if searched or more or not (no_search or _has_cells(context)):
         _lay_out(context, panel, prune=searched)
     context.present(panel.line(note, "warning") if note else panel)
+
+
+def _answer(context: Desk, settings: dict[str, Any], question: str) -> None:
+    if not (context.options(**settings).llm or (context.has_run and context.session.options.llm)):
+        raise DSAgentError(
+            "These words read as a question, which needs a language model: add --llm MODEL. "
+            "To predict a column instead, add --target COL."
+        )
+    ask(context, settings={k: v for k, v in settings.items() if k in LLM_FLAGS}, body=question)
 
 
 def _check_flags(context: Desk, more: float | None, fresh: bool, no_search: bool) -> None:
