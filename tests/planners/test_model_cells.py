@@ -25,6 +25,7 @@ from jupyter_dsagent.runtime.problem import Problem
 GOLDEN = Path(__file__).with_name("golden_models")
 DESIGNS = {"model/base": trees.yardstick} | {recipe.name: recipe.design for recipe in RECIPES}
 TYPICAL = Shape("binary", "roc_auc", 2400, 5, numbers=12, levels=(2, 5, 40), core_seconds=120)
+TYPICAL = replace(TYPICAL, unexplained=0.45)
 REGRESSION = replace(TYPICAL, kind="regression", metric="mae", skew=2.0, unexplained=0.2)
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -67,7 +68,7 @@ def shape_for(X, y, kind, **more):
 
 
 def fit(name, X, y, kind, weights=None, rounds=40, tuned=False):
-    shape = shape_for(X, y, kind, weighted=weights is not None)
+    shape = shape_for(X, y, kind, weighted=weights is not None, unexplained=0.45)
     if (design := DESIGNS[name](shape)) is None:
         return None
     plans = [Plan(name, design.source(shape))]

@@ -6,10 +6,11 @@ from .design import ModelRecipe
 RECIPES = (
     ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
     ModelRecipe("model/median", "lightgbm", trees.median),
-    ModelRecipe("model/network", "network", smooth.network),
+    ModelRecipe("model/wave_network", "network", smooth.wave_network),
     ModelRecipe("model/random_splits", "lightgbm", trees.random_splits),
     ModelRecipe("model/kernel", "kernel", smooth.kernel),
     ModelRecipe("model/trend", "lightgbm", trees.trend),
+    ModelRecipe("model/network", "network", smooth.network),
     ModelRecipe("model/linear", "linear", smooth.linear),
     ModelRecipe("model/catboost", "catboost", trees.catboost),
     ModelRecipe("model/additive", "linear", smooth.additive),

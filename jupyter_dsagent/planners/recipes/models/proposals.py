@@ -47,7 +47,7 @@ def model_proposals(
     """Yield every model on the trunk, and then those that did well on other paths.
 
     `combinations` gives a feature plan whose many columns slow every model and mislead some. So
-    random splits always get it, deep trees if the yardstick gained from it, and the rest go without.
+    random splits always get it, deep trees if the yardstick gained from it, and no other model.
     """
     plain = snapshot.trunk.without(all_combinations.name)
     combining = (random_splits,) if plain == snapshot.trunk else (random_splits, deep)

@@ -13,6 +13,7 @@ RAMPS = 6
 MOST_RAMPED = 60
 SAMPLE_ROWS = 1_200  # from which the relevance of columns is learned
 FEWEST_PASSES = 5
+NOISY = 0.48  # with more of the variance unexplained, waves fit the noise
 SHARE = 0.12  # of the core-seconds, for one model
 
 
@@ -65,7 +66,15 @@ def wide_network(shape: Shape) -> Design | None:
     return _network(shape, (256, 64), RAMPS if shape.numbers <= MOST_RAMPED else 0)
 
 
-def _network(shape: Shape, layers: tuple[int, int], ramps: int) -> Design | None:
+def wave_network(shape: Shape) -> Design | None:
+    if shape.unexplained > NOISY or not 0 < shape.numbers <= MOST_RAMPED:
+        return None
+    return _network(shape, (128, 64), RAMPS, waves=True)
+
+
+def _network(
+    shape: Shape, layers: tuple[int, int], ramps: int, waves: bool = False
+) -> Design | None:
     if not shape.holds(_width(shape, ramps)):
         return None
     batch = min(2 ** int(math.log2(max(shape.rows / 12, 2))), 128 if shape.rows < 10_000 else 256)
@@ -83,6 +92,9 @@ def _network(shape: Shape, layers: tuple[int, int], ramps: int) -> Design | None
         "alpha": significant(0.2 * shape.unexplained**2 * min(1, 3000 / shape.rows)),
         "batch": batch,
         "passes": passes,
+        "waves": waves,
+        "decay": round(max(1 - 0.1 * shape.unexplained, 0.95), 3),
+        "rate": 0.005 if passes >= 25 else 0.01,
     }
     return Design("network", values, passes * per_pass + _relevance_seconds(shape, ramps))
 
@@ -92,6 +104,7 @@ def _inputs(shape: Shape, ramps: int = 0) -> dict[str, Any]:
     return {
         "flags": MOST_FLAGS,
         "ramps": ramps if shape.numbers else 0,
+        "waves": False,
         "quantiles": min(100, shape.rows // 2 + 1),
         "keep": MOST_COLUMNS // 2 if shape.numbers > MOST_COLUMNS else None,
         "sample": f"[::{stride}]" if stride > 1 else "",
