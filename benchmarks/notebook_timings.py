@@ -56,16 +56,16 @@ def click(client: BlockingKernelClient) -> float:
             boxes.append(message["content"]["comm_id"])
 
     seconds(client, "%dsagent pick", watch)
-    slowest = 0.0
-    for value in (True, False, True):
+    answers = []
+    for value in (True, False, True, False):
         data = {"method": "update", "state": {"value": value}, "buffer_paths": []}
         request = client.session.msg("comm_msg", {"comm_id": boxes[0], "data": data})
         started = time.perf_counter()
         client.shell_channel.send(request)
-        while client.get_iopub_msg()["content"].get("execution_state") != "idle":
-            pass
-        slowest = max(slowest, time.perf_counter() - started)
-    return slowest
+        while (content := client.get_iopub_msg()["content"]).get("execution_state") != "idle":
+            if "This choice" in str(content):
+                answers.append(time.perf_counter() - started)
+    return max(answers)
 
 
 def interrupt(manager: KernelManager, client: BlockingKernelClient, moment: float) -> float:

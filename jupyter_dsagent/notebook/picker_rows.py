@@ -31,7 +31,8 @@ PICKER_STYLE = """<style>
 .dsagent-controls { flex-wrap: wrap; align-items: center; gap: 4px 14px; margin: 6px 0; }
 .dsagent-controls > .widget-dropdown { width: 140px; margin: 0; }
 .dsagent-controls > .widget-dropdown .widget-label { width: auto; }
-.dsagent-controls > .widget-dropdown select { appearance: auto; background-image: none; }
+.dsagent-controls > .widget-dropdown select { appearance: auto; background-image: none;
+  padding: 0 4px; }
 .dsagent-controls .jupyter-button { width: auto; }
 .dsagent-controls .widget-toggle-buttons .widget-toggle-button { width: auto; margin: 0; }
 .dsagent-controls .jupyter-button.mod-active { font-weight: 600;
