@@ -1,6 +1,7 @@
 """End a search: suggest an ensemble that can be fitted in the time left, and fit it."""
 
 import time
+from dataclasses import replace
 
 from ..ensemble.blending import suggest
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell
@@ -36,7 +37,8 @@ def finish(
     searched = scheduler.spent(scheduler.budget)
     if bench.table.split.refits:
         try:
-            rounds.await_value(bench.harness.fits, [bench.compile(path) for path in spec.paths])
+            paths = [bench.compile(path) for path in spec.paths]
+            rounds.await_value(bench.harness.fits, paths, None, spec.rows)
         except (PlanError, WorkerFailure) as error:
             bench.outbox.notify(f"The ensemble could not be fitted on all rows. {error}")
     for entry in ranked:
@@ -76,6 +78,8 @@ def _affordable(
 
     # The budget's tolerance is better spent here than a member is lost.
     seconds = max(seconds, 0) + 0.04 * scheduler.budget.seconds + 0.5
+    if bench.table.scheme.sampled:
+        return _on_affordable_rows(bench, scheduler, ranked, seconds)
     pool = [entry for entry in ranked if cost(entry) <= seconds] or [min(ranked, key=cost)]
     while True:
         spec = suggested(bench, pool)
@@ -83,6 +87,31 @@ def _affordable(
         if len(members) == 1 or scheduler.refit_seconds(members) <= seconds:
             return spec
         pool = members[:-1]
+
+
+def _on_affordable_rows(
+    bench: Bench, scheduler: Scheduler, ranked: list[Entry], seconds: float
+) -> EnsembleSpec:
+    """Keep the best paths of a sampled table, and train them on as many rows as time allows.
+
+    A good path on some of the rows beats a poor one on all, so rows go before quality does.
+    """
+    spec = suggested(bench, ranked)
+    members = [bench.entry(path) for path in spec.paths]
+    while len(members) > bench.slots and scheduler.refit_seconds(members) > seconds:
+        members.pop()
+    spec = suggested(bench, [entry for entry in ranked if entry in members])
+    needed = scheduler.refit_seconds([bench.entry(path) for path in spec.paths])
+    if needed <= seconds:
+        return spec
+    total = len(bench.table.X)
+    # Larger fits are a little slower per row, as they outgrow the processor's cache.
+    rows = max(int(float(f"{0.85 * total * seconds / needed:.2g}")), bench.table.split.train_rows)
+    bench.outbox.notify(
+        f"There is time to train the ensemble on {rows:,} of the {total:,} rows. To use all, in "
+        f"about {needed:.0f} s, delete its `rows` line."
+    )
+    return replace(spec, rows=rows)
 
 
 def _score_stricter(

@@ -61,7 +61,7 @@ class View:
         bench, table = self._bench, snapshot.table
         assert snapshot.blend is not None
         path, results = snapshot.blend.best_single.path, snapshot.results
-        spec = replace(snapshot.blend.spec, paths=(path,), weights=None)
+        spec = replace(snapshot.blend.spec, paths=(path,), weights=None, rows=None)
         alone = blend(table, spec, [result for result in results if result.path == path], results)
         # A store of its own, since the run's holds the fold models under this path's key.
         once = replace(table, split=replace(table.split, refits=True))
@@ -104,7 +104,8 @@ class View:
             return _no_model
         paths = [self._bench.compile(member.path) for member in ensemble.used]
         weights = [member.weight for member in ensemble.used]
-        state = [(path.key, path.cells) for path in paths], weights, ensemble.decision
+        cells = [(path.key, path.cells) for path in paths]
+        state = cells, weights, ensemble.decision, ensemble.spec.rows
         assemble = functools.partial(self._assemble, self._bench.harness, paths, ensemble, fold)
         if fold is not None:
             return assemble
@@ -118,7 +119,7 @@ class View:
         table = self._bench.table
         try:
             with self._bench.working():
-                fits = harness.fits(paths, fold)
+                fits = harness.fits(paths, fold, ensemble.spec.rows)
         except (PlanError, WorkerFailure) as error:
             raise DSAgentError(f"The ensemble could not be fitted. {error}") from None
         # Equal bytes give one object, which lets the model run a shared step once.
@@ -134,7 +135,7 @@ class View:
             [path.cells for path in paths],
             [member.weight for member in ensemble.used],
             table.problem,
-            table.scheme,
+            replace(table.scheme, final_rows=ensemble.spec.rows),
             ensemble.decision,
             table.schema.columns,
             table.task.weight,

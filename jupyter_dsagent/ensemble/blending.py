@@ -45,7 +45,7 @@ def settings_from(table: Table, options: Options) -> EnsembleSpec:
         spec = replace(spec, cost=parse_costs(options.cost))
     elif is_tuned(table.metric) and table.problem.kind != "multiclass":
         spec = replace(spec, threshold="auto")
-    check_settings(spec, table.problem)
+    check_settings(spec, table)
     return spec
 
 
@@ -130,7 +130,7 @@ def _mixed(
     table: Table, spec: EnsembleSpec, results: Sequence[Result]
 ) -> tuple[Scored, list[np.ndarray], np.ndarray, np.ndarray, Decision]:
     """Return the rows used, each result's predictions, their weights and mix, and its decision."""
-    check_settings(spec, table.problem)
+    check_settings(spec, table)
     rows = Scored.of(table)
     predictions = [rows.read(result.predictions) for result in results]
     weights = _weights(rows, predictions, spec)

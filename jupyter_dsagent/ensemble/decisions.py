@@ -9,7 +9,7 @@ from ..plans.ensemble_cell import EnsembleSpec
 from ..record.blend import Outcome
 from ..runtime.decision import Band, Decision
 from ..runtime.errors import DSAgentError
-from ..runtime.problem import Problem
+from ..task.table import Table
 from .rows import Scored
 from .thresholds import fit_class_weights, fit_thresholds
 
@@ -29,7 +29,13 @@ SETTING_KINDS = {
 }
 
 
-def check_settings(spec: EnsembleSpec, problem: Problem) -> None:
+def check_settings(spec: EnsembleSpec, table: Table) -> None:
+    problem = table.problem
+    if spec.rows is not None and not table.split.refits:
+        raise DSAgentError(
+            "`rows` limits a final fit, and this model averages its fold models instead. Remove "
+            "it, or set `sample` in the task."
+        )
     for name, kinds in SETTING_KINDS.items():
         if getattr(spec, name) is not None and problem.kind not in kinds:
             raise DSAgentError(

@@ -16,7 +16,7 @@ from ..task.table import Table
 from ..workers.executor import WorkerFailure
 from .dispatch import TOO_SLOW, Dispatcher
 from .folds import FoldRun, Limits, Slot, WithRounds, out_of_fold
-from .jobs import FoldFit, FoldJob, SharedTable, call_on_input, fit_fold
+from .jobs import Fold, FoldFit, FoldJob, SharedTable, call_on_input, fit_fold
 from .race import GivenUp, mean_loss
 
 DRY_RUN_ROWS = 400
@@ -66,16 +66,21 @@ class Harness:
     def failure(self, path: CompiledPath, cause: str, dropped: bool = False) -> Result:
         return Result(path.key, path.path, self.table.split.key, failure=cause, dropped=dropped)
 
-    def fits(self, paths: Sequence[CompiledPath], fold: int | None = None) -> list[Fits]:
-        """Return what `model` averages for each path: its fold models, or one fit on all rows.
+    def fits(
+        self, paths: Sequence[CompiledPath], fold: int | None = None, rows: int | None = None
+    ) -> list[Fits]:
+        """Return what `model` averages for each path: its fold models, or one final fit.
 
-        With `fold`, return the fits that scored that fold.
+        With `fold`, return the fits that scored that fold. `rows` limits a final fit.
         """
         split, targets = self.table.split, range(self.table.truth.shape[1])
         if fold is not None and not split.refits:
             return [[[folds[fold]] for folds in fits] for fits in self.fits(paths)]
-        folds = [fold] if split.refits else list(range(len(split.folds)))
+        folds: Sequence[Fold | None] = [fold] if split.refits else range(len(split.folds))
         suffix = "" if fold is None else f"-{fold}"
+        if fold is None and rows is not None and rows < len(self.table.X):
+            train = replace(self.table.scheme, final_rows=rows).final_positions(len(self.table.X))
+            folds, suffix = [(train, train[:0])], f"-rows{rows}"
         # The limit on one fit is meant for a fold, which may have been a small sample.
         timeout = self.dispatcher.timeout * 2 * len(self.table.X) / split.train_rows
         found = {path.key: self.store.fits(path.key + suffix) for path in paths}

@@ -145,7 +145,7 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
         parts = (*(stage.pickled for stage in fitter.stages), cloudpickle.dumps(fitted.model))
         fit = FoldFit(parts, None, 0.0, sum(stage.predict_seconds for stage in fitter.stages))
         is_search = job.curve is not None and bool(job.curve.losses)
-        if job.fold is not None and (job.check or not is_search):
+        if len(fitter.valid) and (job.check or not is_search):
             fit = _with_predictions(fit, fitted.model, fitter.valid)
         if job.check and fit.predictions is not None:
             X, y = fitter.raw_valid.X, fitter.raw_valid.y

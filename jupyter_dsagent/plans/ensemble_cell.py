@@ -37,6 +37,7 @@ class EnsembleSpec:
     recall: float | None = None
     calibrate: bool | None = None  # by default, when the metric scores probabilities
     interval: float | None = None  # the coverage of regression intervals; by default 0.9
+    rows: int | None = None  # the most that a final fit trains on; by default, all
 
 
 def parse_ensemble(text: str) -> EnsembleSpec:
@@ -106,6 +107,12 @@ def _share(text: str) -> float:
     return share
 
 
+def _rows(text: str) -> int:
+    if not (count := _number(text.replace(",", ""))) >= 1 or count % 1:
+        raise DSAgentError(f"{text!r} is not a number of rows. Write a whole number, as in 500000.")
+    return int(count)
+
+
 def _threshold(text: str) -> float | str:
     if text.lower() == "auto":
         return "auto"
@@ -128,6 +135,7 @@ READERS: dict[str, Callable[[str], Any]] = {
     "recall": _share,
     "calibrate": lambda text: SWITCH[_word(text, SWITCH)],
     "interval": _share,
+    "rows": _rows,
 }
 
 

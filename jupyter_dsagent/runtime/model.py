@@ -171,8 +171,10 @@ class Model(BaseEstimator):
         return labels
 
     def _training_sets(self, frame: pd.DataFrame, truth: np.ndarray) -> list[np.ndarray]:
-        if self.scheme is None or self.scheme.refits:
+        if self.scheme is None:
             return [np.arange(len(frame))]
+        if self.scheme.refits:
+            return [self.scheme.final_positions(len(frame))]
         return [train for train, _ in self.scheme.split(frame.reset_index(drop=True), truth)]
 
     @property

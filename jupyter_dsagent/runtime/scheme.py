@@ -31,6 +31,7 @@ class Scheme:
     gap: the distinct times left out between training and validation.
     fold_column: the user's own folds. Rows marked "train", False, -1 or not at all only train.
     sampled: the folds train on a sample, so their models are not the final ones.
+    final_rows: the most rows that the final fit trains on.
     """
 
     folds: int = 5
@@ -43,6 +44,7 @@ class Scheme:
     gap: int = 0
     fold_column: str | None = None
     sampled: bool = False
+    final_rows: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("folds", "repeats"):
@@ -56,6 +58,12 @@ class Scheme:
     def refits(self) -> bool:
         """Whether the final model is fitted again on all rows, rather than the folds' mean."""
         return bool(self.time or self.fold_column or self.folds == 1 or self.sampled)
+
+    def final_positions(self, rows: int) -> np.ndarray:
+        """Return which of so many rows the final fit trains on."""
+        if self.final_rows is None or self.final_rows >= rows:
+            return np.arange(rows)
+        return np.sort(np.random.default_rng(self.seed).choice(rows, self.final_rows, False))
 
     @property
     def columns(self) -> tuple[str, ...]:
