@@ -62,7 +62,7 @@ def _error(table: Table, values: np.ndarray, rows: np.ndarray | slice = slice(No
     if table not in _blocks:
         _blocks[table] = row_blocks(table, table.split.rows)
     blocks = _blocks[table][rows]
-    count = np.count_nonzero(np.bincount(blocks))
+    count = int(np.count_nonzero(np.bincount(blocks)))
     sums = np.bincount(blocks, values - values.mean())
     by_block = np.sqrt(count / max(count - 1, 1) * np.sum(sums**2)) / len(values)
     # A few blocks can agree by chance.

@@ -14,7 +14,8 @@ LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 def source_hash(module: str) -> str:
     """Hash a module of the user's own, with those that it imports. A library gives ""."""
-    waiting, seen, hashes = {module.partition(".")[0]}, set(), []
+    waiting, hashes = {module.partition(".")[0]}, []
+    seen: set[str] = set()
     while waiting := waiting - seen:
         seen.add(name := waiting.pop())
         for file in _files(name):

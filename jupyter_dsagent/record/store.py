@@ -48,7 +48,7 @@ class Store:
     def fits(self, key: str) -> Fits | None:
         if held := self._fits.get(key):
             return held[1]
-        return self._folder and self._folder.get(f"fits-{key}")
+        return self._folder.get(f"fits-{key}") if self._folder else None
 
     def put_fits(self, key: str, fits: Fits, loss: float = -math.inf) -> None:
         """Keep fitted models. When memory is short, those with the highest loss leave it."""

@@ -237,7 +237,7 @@ class Model(BaseEstimator):
 
     def __copy__(self) -> "Model":
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
