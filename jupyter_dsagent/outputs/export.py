@@ -53,7 +53,7 @@ def export(snapshot: Snapshot, folder: Path) -> Exported:
         raise DSAgentError(f"Cannot export to {folder}: {error}. Name another folder.") from error
     if holders:
         message = f"The export contains training rows, because {listed(holders)} needs them."
-        warnings.warn(message, UserWarning, stacklevel=2)
+        warnings.warn(message, UserWarning, stacklevel=3)
     return Exported(folder, (folder / "model.pkl").stat().st_size)
 
 

@@ -42,9 +42,9 @@ class Predictions:
 
     def frame(self) -> pd.DataFrame:
         if self.sample is None:
-            return pd.concat(self._predicted(self._chunks()))
+            return pd.concat(list(self._predicted(self._chunks())))
         chunks = list(self._chunks())
-        predicted = pd.concat(self._predicted(chunks))
+        predicted = pd.concat(list(self._predicted(chunks)))
         return as_submission(self._snapshot, pd.concat(chunks), predicted, read_table(self.sample))
 
     def write(self, out: Path) -> int:
@@ -66,7 +66,7 @@ class Predictions:
             for finding in drift_findings(snapshot.table.X, inputs):
                 if finding.column not in drifted:
                     drifted.add(finding.column)
-                    warnings.warn(finding.message, PredictionNote, stacklevel=2)
+                    warnings.warn(finding.message, PredictionNote, stacklevel=4)
             table = model.predict_table(inputs)
             if self._reasons:
                 table = table.join(row_reasons(snapshot, rows).reset_index(drop=True))
