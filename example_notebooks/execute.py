@@ -49,6 +49,8 @@ def execute(file: Path) -> None:
         for output in cell.get("outputs", ()):
             # With no kernel a widget is an error message. The ranking beside it stays.
             output.get("data", {}).pop(WIDGET, None)
+        if "outputs" in cell:
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
     nbformat.write(notebook, file)
 
 

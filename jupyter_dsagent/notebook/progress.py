@@ -13,8 +13,7 @@ from ..record.events import Event, Listener, Notice, Progress, Reflected, Starte
 from ..settings import STAGES
 
 REDRAW_SECONDS = 0.4
-# With no plain text, output that depends on the clock stays out of what nbval compares.
-NOTHING = {"text/html": ""}
+NOTHING = {"text/plain": ""}
 STYLE = """<style>
 .dsagent .stages { display: flex; gap: 18px; max-width: 54em; margin-top: 8px; }
 .dsagent .stages .now { font-weight: 600; color: var(--jp-brand-color1, #1976d2); }
@@ -113,7 +112,8 @@ def waiting_line() -> Iterator[Listener]:
         if not isinstance(event, Progress):
             return
         if not outputs:
-            outputs.append(display(NOTHING, raw=True, display_id=True))
+            # With no data at all, an output that depends on the clock is not compared by nbval.
+            outputs.append(display({}, raw=True, display_id=True))
         line = Panel().line(f"{activity(event, 'live')} · {event.elapsed:.0f} s", "quiet")
         outputs[0].update({"text/html": line.html}, raw=True)
 
@@ -121,4 +121,4 @@ def waiting_line() -> Iterator[Listener]:
         yield listen
     finally:
         for output in outputs:
-            output.update(NOTHING, raw=True)
+            output.update({}, raw=True)
