@@ -13,8 +13,9 @@ from ..plans.plan import PlanPath
 from ..record.result import Entry, Result
 from .bench import Bench
 
-# The share of its time that an account may have used by the end of each stage.
-BUDGET_ENDS = {"preprocess": 0.12, "features": 0.36}
+# The share of its time that an account may have used by the end of each stage. The budget's time
+# counts from the first score, so that a slow start does not cost the early stages all of theirs.
+BUDGET_ENDS = {"preprocess": 0.07, "features": 0.34}
 ALLOWANCE_ENDS = {"preprocess": 0.2, "features": 0.65, "model": 0.95}
 # A model this far behind the best in loss can still earn a weight in the ensemble.
 DIVERSITY_MARGIN = 0.4
@@ -36,6 +37,7 @@ class Account:
     seconds: float
     ends: dict[str, float]
     spent: float = 0.0
+    start: float = 0.0  # what had been spent when the first path was scored
 
 
 class Scheduler:
@@ -83,7 +85,8 @@ class Scheduler:
         """Return an account's seconds for the rest of this stage, or of the whole search."""
         usable = account.seconds - (self._reserve if account is self.budget else 0)
         share = 1 if whole else account.ends.get(self.stage, 1)
-        return max(share * usable - self.spent(account), 0)
+        start = min(account.start, usable)
+        return max(start + share * (usable - start) - self.spent(account), 0)
 
     @property
     def concurrency(self) -> int:
@@ -96,6 +99,8 @@ class Scheduler:
             self._surprises.append(min(max(result.seconds / max(proposal.seconds, 0.1), 0.4), 3))
         seconds = self.budget.seconds
         best = self._bench.ranked()[:MEMBERS_EXPECTED]
+        if len(best) == 1 and not self.budget.start:
+            self.budget.start = self.spent(self.budget)
         refits = min(self.refit_seconds(best), REFIT_SHARE * seconds)
         second_look = SECOND_LOOK_SHARE * seconds * self.has_second_look
         self._reserve = 0.5 + 0.01 * seconds + refits + second_look

@@ -17,7 +17,7 @@ from ..workers.threads import Threads
 from .bench import Bench
 
 # Standard errors by which a feature plan may fall behind forward in time, and be kept.
-TOLERATED = 1.0
+TOLERATED = 0.5
 VETO = "Better on shuffled folds, but worse on later rows than without {name}."
 
 
