@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..record.snapshot import Snapshot
 from ..runtime.errors import DSAgentError
+from ..task.findings import percent
 from ..task.table import named_columns
 from .blend_summary import amount
 from .explaining import diagnostics, influence, mistakes, search
@@ -120,7 +121,7 @@ def add_fit(page: Page, analysis: Analysis) -> None:
         [
             shown(each.column),
             each.level,
-            f"{each.share:.0%}",
+            percent(each.share),
             output_shown(problem, each.miss),
             usual,
         ]

@@ -10,6 +10,7 @@ from ..plans.ensemble_cell import Costs
 from ..plans.plan import stage_of
 from ..record.blend import Outcome
 from ..record.snapshot import Snapshot
+from ..task.findings import percent
 from .blend_summary import amount, beats_guessing, count, policy_costs
 from .explain import Analysis
 from .explaining.columns import MISSING, Curve, natural, output_names, output_shown, shown
@@ -227,7 +228,7 @@ def _cautions(analysis: Analysis) -> Iterator[str]:
         how = f"is wrong {miss} of the time" if problem.is_classification else f"is off by {miss}"
         level = segment.level.replace(MISSING, "missing")
         yield (
-            f"Where {shown(segment.column)} is {level} ({segment.share:.0%} of the rows), "
+            f"Where {shown(segment.column)} is {level} ({percent(segment.share)} of the rows), "
             f"it {how}, against {usual} overall."
         )
     yield from _doubts(analysis.snapshot)
