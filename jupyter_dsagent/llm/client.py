@@ -30,6 +30,7 @@ SMALL_REPLY_TOKENS = 1_000
 LEAST_REPLY_TOKENS = 100
 LEAST_PATIENCE = 120
 SLOW_CALL_SECONDS = 20  # a quicker call says more about the delay than about the speed
+CAP_MARGIN = 1.25  # a small tokenizer and a chat template can pass our estimate of a prompt
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 SHARED = {
     "schema": "column names and types, but no values",
@@ -153,7 +154,7 @@ class Client:
             room = min(room, max(self.endpoint.context - prompt_tokens, LEAST_REPLY_TOKENS))
         if cap is None:
             return room
-        unspent = cap - self.ledger.spent - prompt_tokens
+        unspent = cap - self.ledger.spent - int(CAP_MARGIN * prompt_tokens)
         if unspent < LEAST_REPLY_TOKENS:
             raise Unavailable(
                 f"The language model's next call would pass the cap of {cap:,} tokens "

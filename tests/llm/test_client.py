@@ -235,6 +235,17 @@ def test_the_token_cap_is_never_passed(server):
     assert len(server.requests) == 1
 
 
+def test_the_cap_holds_where_the_server_counts_more_than_we_do(server):
+    def greedy(request):
+        counts = int(1.2 * size(request)), request["max_tokens"]
+        return completion("a", usage={"prompt_tokens": counts[0], "completion_tokens": counts[1]})
+
+    server.answer = greedy
+    asker = client(llm_tokens=500)
+    asker.ask(PROMPT)
+    assert 400 < asker.ledger.spent <= 500
+
+
 def test_replies_are_cached_and_the_key_is_never_stored(server, tmp_path):
     key = os.environ["OPENAI_API_KEY"]
     server.script(f"your key is {key}")

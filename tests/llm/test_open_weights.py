@@ -33,8 +33,11 @@ def real_server(monkeypatch, tmp_path):
         port = free.getsockname()[1]
     address, log = f"http://127.0.0.1:{port}", tmp_path / "server.log"
     flags = ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    # PyTorch's threads wait on each other, which on a busy machine makes it many times slower.
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
     with log.open("w") as output:
-        process = subprocess.Popen([program, "serve", MODEL, *flags], stdout=output, stderr=output)
+        command = [program, "serve", MODEL, *flags]
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not _is_up(address):
