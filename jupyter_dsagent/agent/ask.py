@@ -84,7 +84,7 @@ class Conversation:
         self.share, self.turns = client.options.share, _TURNS[name]
         self.briefing = snapshot and Briefing(snapshot, self.share)
         self.knowledge = Knowledge(
-            client.options.knowledge or (snapshot and snapshot.options.knowledge)
+            client.options.knowledge or (snapshot.options.knowledge if snapshot else None)
         )
         self.ignored = (*client.options.ignore, *(snapshot.task.ignore if snapshot else ()))
         public = {name: value for name, value in self.namespace.items() if name[:1] != "_"}
