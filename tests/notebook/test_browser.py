@@ -100,6 +100,31 @@ def test_cells_can_be_undone_deleted_copied_and_renamed(server, page):
 
 
 @pytest.mark.slow
+def test_a_renamed_notebook_with_reordered_cells_gives_the_same_model(server, page):
+    notebook = started(server, page, "moved")
+    notebook.append(PREDICT)
+    slow = AGELESS.replace("    return", "    import time; time.sleep(0.5)\n    return")
+    notebook.edit(PREPROCESS, slow)
+    notebook.start(PREPROCESS)
+    notebook.sees(notebook.cell(PREPROCESS), "Measuring preprocess/base")
+    notebook.wait_until_idle()
+    shown = notebook.cell(PREPROCESS).locator(".jp-OutputArea").inner_text()
+    assert shown.strip().startswith("roc_auc")
+    notebook.run(ENSEMBLE)
+    predictions = notebook.run(PREDICT)
+
+    move = notebook.index(PREPROCESS), len(notebook.sources) - 1
+    page.evaluate(f"{notebook.PANEL}.content.moveCell{move}")
+    page.evaluate(f"{notebook.PANEL}.context.rename('renamed.ipynb')")
+    sources = notebook.sources
+    assert sources[-1] == slow and notebook.file.with_name("renamed.ipynb").exists()
+    notebook.restart()
+    notebook.run_all()
+    assert "Replayed" in notebook.output(FIRST)
+    assert (notebook.output(PREDICT), notebook.sources) == (predictions, sources)
+
+
+@pytest.mark.slow
 def test_a_changed_flag_rewrites_only_unedited_cells_under_run_all(server, page):
     notebook = started(server, page, "flag")
     notebook.edit(PREPROCESS, AGELESS)

@@ -1,3 +1,5 @@
+import sys
+
 import nbformat
 import pandas as pd
 import pytest
@@ -5,6 +7,8 @@ from nbclient import NotebookClient
 
 from jupyter_dsagent import load
 from jupyter_dsagent.cli import main
+from jupyter_dsagent.outputs.progress import terminal_progress
+from jupyter_dsagent.record.events import Progress
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +67,19 @@ def test_a_mistake_is_one_line_and_status_2(tmp_path, capsys, words, remedy):
     [line] = capsys.readouterr().err.splitlines()
     assert remedy in line
     assert [file.name for file in tmp_path.iterdir()] == ["train.csv"]
+
+
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(capsys, monkeypatch):
+    def drawn():
+        with terminal_progress() as listen:
+            listen(Progress("model", ("model/[bold]",), "rmse 1.5", elapsed=3, left=7))
+        return capsys.readouterr().err
+
+    assert drawn() == ""
+    for name, value in {"TERM": "xterm", "COLUMNS": "120"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "best so far rmse 1.5 · 7 s left. Measuring model/[bold]" in drawn()
 
 
 def test_doctor_reports_the_settings_and_never_the_key(capsys, monkeypatch):

@@ -36,5 +36,5 @@ def test_an_altered_score_is_caught(tutorials):
     file = tutorials / FIRST
     text = re.sub(r"Expect roc_auc 0\.\d", "Expect roc_auc 0.1", file.read_text(encoding="utf-8"))
     file.write_text(text, encoding="utf-8")
-    outcome = nbval(tutorials, FIRST, "--exitfirst")
+    outcome = nbval(tutorials, FIRST, "--exitfirst", "-vvv")
     assert outcome.returncode == 1 and "Expect roc_auc 0.1" in outcome.stdout
