@@ -32,7 +32,7 @@ def understanding_panel(summary: str, snapshot: Snapshot) -> Panel:
     for finding in findings[:FINDINGS_SHOWN]:
         panel.line(finding.message, "warning")
     if others := findings[FINDINGS_SHOWN:]:
-        panel.line(f"`run.findings` holds {len(others)} more.", "quiet")
+        panel.line(f"The report and `run.findings` hold {len(others)} more.", "quiet")
     return panel
 
 
