@@ -67,6 +67,12 @@ def test_models_option_limits_the_yardstick_too(snapshot):
     assert new_plans(proposals("model", snapshot, ("xgboost",))) == ["model/xgboost"]
 
 
+def test_the_yardstick_is_not_proposed_again_under_another_name(snapshot):
+    frame = snapshot.table.X.assign(y=np.random.default_rng(0).normal(size=200))
+    ridge = solve(frame, "y", budget=0, folds=2, models="linear")._session.snapshot()
+    assert new_plans(proposals("model", ridge, ("linear",))) == ["model/additive"]
+
+
 def test_family_that_cannot_fit_the_table_is_refused(snapshot):
     only_dates = replace(snapshot.table, X=pd.DataFrame({"a": pd.date_range("2020", periods=200)}))
     with pytest.raises(DSAgentError, match="Allow another family"):

@@ -59,7 +59,9 @@ def model_proposals(
             if recipe.design in combining and (plan := combinations()) is not None:
                 yield _with_combinations(recipe, plan, shape, snapshot)
             elif (design := recipe.design(shape)) is not None:
-                yield _proposal(recipe.name, design, shape, plain, snapshot)
+                proposal = _proposal(recipe.name, design, shape, plain, snapshot)
+                if not _repeats_yardstick(proposal, snapshot):
+                    yield proposal
     yield from _other_paths(snapshot)
 
 
@@ -87,6 +89,12 @@ def _proposal(
         return Proposal((), path, seconds)
     plan = Plan(name, design.source(shape), "built-in")
     return Proposal((plan,), path, seconds, design.search_rounds)
+
+
+def _repeats_yardstick(proposal: Proposal, snapshot: Snapshot) -> bool:
+    """Under --models, the yardstick can itself be one of the portfolio."""
+    base = snapshot.plans.get(YARDSTICK)
+    return base is not None and any(plan.source == base.source for plan in proposal.plans)
 
 
 def _with_combinations(
