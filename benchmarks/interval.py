@@ -63,6 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--noise-runs", type=int, default=10)
     parser.add_argument("--budget", type=float, default=4)
     parser.add_argument("--out", type=Path, default=Path("benchmark-results/interval.csv"))
@@ -70,7 +71,7 @@ def main():
     out, budget = arguments.out, arguments.budget
     # The estimate is for rows like the training rows, which a later period is not.
     tables = {each.name: each for each in read_suite(arguments.suite) if each.split == "random"}
-    every = ((name, seed) for seed in itertools.count() for name in tables)
+    every = ((name, seed) for seed in itertools.count(arguments.first_seed) for name in tables)
     wanted = [*itertools.islice(every, arguments.runs)]
     wanted += [("noise", seed) for seed in range(arguments.noise_runs)]
     done = pd.read_csv(out).to_dict("records") if out.exists() else []

@@ -68,7 +68,8 @@ def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
     expected = snapshot.blend.estimate
     # The unseen rows are a sample too, and often a smaller one than the estimate's.
     growth = (1 + len(table.split.rows) / max(len(scorable), 1)) ** 0.5
-    luck = growth * (expected.high - expected.low) / 2
+    worst = expected.low if table.metric.higher_is_better else expected.high
+    luck = growth * abs(expected.value - worst)
     return Refit(previous, expected, defined, len(scorable), known, saved, luck)
 
 

@@ -88,6 +88,7 @@ def blend(
     score = _score(table, every_row, decision)
     sample_score = table.metric.score(rows.truth, blended, rows.weights, decision)
     luck = _luck(rows, spec, predictions, weights, pool, sample_score)
+    expected, growth = score - table.metric.sign * luck, len(table.X) / table.split.train_rows
     members = [_member(table, rows, spec, *pair) for pair in zip(results, weights, strict=True)]
     singles = [*members, *(_member(table, rows, spec, result, 0.0) for result in pool[:1])]
     is_regression = table.problem.kind == "regression"
@@ -99,7 +100,7 @@ def blend(
         score,
         best_single=max(singles, key=lambda member: table.metric.sign * member.score),
         constant=table.metric.score(rows.truth, constant_guess(rows), rows.weights),
-        estimate=with_interval(rows, blended, decision, score - table.metric.sign * luck, luck),
+        estimate=with_interval(rows, blended, decision, expected, luck, growth),
         outcome=outcome,
         coverage=cross_fitted_coverage(rows, blended, spec) if is_regression else None,
     )

@@ -27,6 +27,9 @@ SHARED_TRAINING = 1.15
 CLEAR_GAIN = 3.5
 # A flawless score on n rows is still compatible with this many mistakes in n.
 UNSEEN_MISTAKES = 2.3
+# A steep learning curve: loss falls as rows to this power, and by a limited share in all.
+LEARNING_POWER = -0.3
+MOST_LEARNED = 0.25
 SIGNED_METRICS = ("mcc", "quadratic_kappa", "r2")
 
 
@@ -76,9 +79,13 @@ def constant_guess(rows: Scored) -> np.ndarray:
 
 
 def with_interval(
-    rows: Scored, blended: np.ndarray, decision: Decision, value: float, luck: float
+    rows: Scored, blended: np.ndarray, decision: Decision, value: float, luck: float, growth: float
 ) -> Estimate:
-    """Put a 90% interval around a corrected score. `luck` is the size of the correction."""
+    """Put a 90% interval around a corrected score.
+
+    `luck` is the size of the correction. The final model learns from `growth` times as many rows
+    as each model that was scored, so the interval reaches further on the good side.
+    """
     metric, guess = rows.metric, constant_guess(rows)
 
     def scores(taken: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -96,9 +103,18 @@ def with_interval(
     if abs(value - constant) < CLEAR_GAIN * gain.error:
         low, high = min(low, constant), max(high, constant)
     if metric.foreign is None:
+        if metric.higher_is_better:
+            high = min(high + _left_to_learn(1 - value, 1 - constant, growth), 1.0)
+        else:
+            low -= _left_to_learn(value, constant, growth)
         low = low if metric.name in SIGNED_METRICS else max(low, 0.0)
-        high = min(high, 1.0) if metric.higher_is_better else high
     return Estimate(value, low, high)
+
+
+def _left_to_learn(loss: float, constant_loss: float, growth: float) -> float:
+    """Return how far more rows may lower a loss. A loss near a constant's is mostly noise."""
+    explained = 1 - loss / constant_loss if loss < constant_loss else 0.0
+    return loss * explained * min(1 - growth**LEARNING_POWER, MOST_LEARNED)
 
 
 def _parts(rows: Scored, repeat: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

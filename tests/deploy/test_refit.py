@@ -26,7 +26,7 @@ def test_refit_scores_the_old_model_then_fits_the_same_cells(linear_run, custome
 
 def test_few_new_rows_are_allowed_more_luck(linear_run, customers):
     done = linear_run(customers(), "churn").refit(customers(30, seed=1), append=True)
-    assert done.luck == pytest.approx(3 * (done.expected.high - done.expected.low) / 2)
+    assert done.luck == pytest.approx(3 * (done.expected.value - done.expected.low))
 
 
 def test_rows_that_the_run_has_are_neither_scored_nor_added(linear_run, customers, tmp_path):

@@ -122,6 +122,22 @@ def test_the_interval_covers_the_true_score_without_being_idle():
     assert np.mean([each.high - each.low for each in estimates]) < 1.6 * 2 * 1.645 * spread
 
 
+@pytest.mark.parametrize("metric", ["rmse", "r2"])
+def test_the_interval_reaches_further_to_the_good_side_when_folds_train_on_less(metric):
+    rng = np.random.default_rng(0)
+    y = rng.normal(0, 3, 2000)
+    predictions = y + rng.normal(size=2000)
+
+    def sides(folds):
+        table = table_of(y, "regression", metric, folds=folds)
+        found = blended(table, results_of(table, predictions)).estimate
+        return [found.value - found.low, found.high - found.value][:: table.metric.sign]
+
+    (bad, good), (bad_of_two, good_of_two) = sides(20), sides(2)
+    assert bad_of_two == pytest.approx(bad)
+    assert bad < good < 1.5 * bad < good_of_two
+
+
 def test_rows_that_err_together_widen_the_interval():
     rng = np.random.default_rng(0)
     shops, y = np.repeat(np.arange(30), 50), rng.normal(0, 9, 1500)
