@@ -149,9 +149,9 @@ def test_cell_fits_extreme_tables(name, extreme):
     if extreme == "strings only":
         X = X[["colour", "name"]]
     fitted = fit(name, X, y, "multiclass", rounds=5)
-    if fitted is None:
-        assert name == "model/additive"
-    else:
+    expands_each_number = name in ("model/additive", "model/wave_network")
+    assert (fitted is None) == (expands_each_number and extreme != "classes")
+    if fitted is not None:
         np.testing.assert_allclose(fitted.predict(X).sum(axis=1), 1, rtol=1e-5)
 
 
