@@ -61,6 +61,14 @@ def test_every_family_is_offered_and_only_boosters_search_rounds(snapshot):
     assert not found["model/extra_trees"].search_rounds
 
 
+def test_with_many_classes_the_models_without_trees_come_first(snapshot):
+    frame = snapshot.table.X.assign(y=[f"kind {row % 12}" for row in range(200)])
+    many = solve(frame, "y", budget=0, folds=2, repeats=1)._session.snapshot()
+    names = new_plans(proposals("model", many))
+    assert names.index("model/linear") < names.index("model/lightgbm")
+    assert new_plans(proposals("model", snapshot))[0] == "model/lightgbm"
+
+
 def test_models_option_limits_the_yardstick_too(snapshot):
     [first] = proposals("preprocess", replace(snapshot, plans={}, entries=()), ("linear",))
     assert "LogisticRegression" in first.plans[-1].source

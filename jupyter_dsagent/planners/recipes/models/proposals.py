@@ -24,6 +24,7 @@ TREES = ("lightgbm", "xgboost", "catboost", "extra_trees")
 CONTENDER = 0.1
 HARMLESS = 0.01
 TUNED_MODELS = 3
+MANY_CLASSES = 10
 MOST_COMBINATIONS = 60  # columns that `features/combinations` adds
 
 
@@ -52,7 +53,7 @@ def model_proposals(
     plain = snapshot.trunk.without(all_combinations.name)
     combining = (random_splits,) if plain == snapshot.trunk else (random_splits, deep)
     shape = shape_of(probe.input(plain, SAMPLE_ROWS), snapshot)
-    for recipe in _allowed(snapshot):
+    for recipe in _in_order(_allowed(snapshot), shape):
         if snapshot.entry(plain.plus(recipe.name)) is not None:
             continue
         with failing_alone(recipe.name, probe):
@@ -78,6 +79,13 @@ def tune_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
 def _allowed(snapshot: Snapshot) -> list[ModelRecipe]:
     families = snapshot.task.models
     return [recipe for recipe in RECIPES if not families or recipe.family in families]
+
+
+def _in_order(recipes: list[ModelRecipe], shape: Shape) -> list[ModelRecipe]:
+    """A booster grows trees for each class, so with many classes one can use up the budget."""
+    if shape.outputs <= MANY_CLASSES:
+        return recipes
+    return sorted(recipes, key=lambda recipe: recipe.family in TREES)
 
 
 def _proposal(
