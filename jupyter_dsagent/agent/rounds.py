@@ -23,6 +23,7 @@ TICK_SECONDS = 0.2
 # A planner that has run out of time may still hand in what it holds.
 GRACE_SECONDS = 1.0
 NO_BASELINE = "Look for an odd column with `dsagent profile`, and leave it out with --ignore."
+NO_TIME = "There was no time for {name}, which may matter a lot. A larger --budget would try it."
 
 
 @dataclass(eq=False)
@@ -181,6 +182,8 @@ class Rounds:
             else scheduler.limits(proposal, stream.account, ahead * bench.slots, stream.overtime)
         )
         if limits is None:
+            if proposal.is_vital:
+                bench.outbox.notify(NO_TIME.format(name=_title(proposal)))
             return True
         self.retries.discard(proposal.path)
         for plan in proposal.plans:

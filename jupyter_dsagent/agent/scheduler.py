@@ -130,7 +130,8 @@ class Scheduler:
             # One baseline always finishes.
             most = max(BASELINE_SHARE * account.seconds * slots, LEAST_ROUND_SECONDS)
             return Limits(proposal.timeout, round_seconds=most)
-        in_stage, in_all = self.left(account, overtime), self.left(account, whole=True)
+        in_stage = self.left(account, overtime or proposal.is_vital)
+        in_all = self.left(account, whole=True)
         room = in_stage * slots - backlog
         needed = self.expected(proposal)
         if account is not self.budget:

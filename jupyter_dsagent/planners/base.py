@@ -29,6 +29,7 @@ class Proposal:
     search_rounds: bool = False  # have the harness replace the literal n_estimators
     failure: str | None = None  # the planner could not mend it: rank it as failed, unrun
     timeout: float | None = None  # seconds for one fold, where the run's limit is too short
+    is_vital: bool = False  # may take the later stages' time; if even that is too little, say so
 
     @property
     def is_search(self) -> bool:

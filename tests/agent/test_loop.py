@@ -1,13 +1,16 @@
 """The loop's decisions, with a scripted planner in place of the recipes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from jupyter_dsagent import DSAgentError, load, solve
+from jupyter_dsagent.agent.scheduler import Scheduler
 from jupyter_dsagent.planners.base import Proposal
 from jupyter_dsagent.plans.plan import Plan, PlanPath
-from jupyter_dsagent.record.events import Reflected
+from jupyter_dsagent.record.events import Notice, Reflected
 
 RIDGE = "from sklearn.linear_model import Ridge\nstep = Ridge()"
 SCRIPT = {
@@ -58,6 +61,32 @@ def solve_with(frame, monkeypatch):
 def reflections(run):
     events = run._session.snapshot().events
     return {event.stage: event.text for event in events if isinstance(event, Reflected)}
+
+
+class Costly(Scripted):
+    """Expects `features/product` to take so many seconds of one worker."""
+
+    def __init__(self, cost, is_vital):
+        super().__init__()
+        self.changes = {"seconds": cost, "is_vital": is_vital}
+
+    def propose(self, stage, snapshot, probe):
+        for each in super().propose(stage, snapshot, probe):
+            yield replace(each, **self.changes) if "features/product" in each.path else each
+
+
+@pytest.mark.parametrize(
+    ("cost", "is_vital", "measured", "told"),
+    [(400, False, False, False), (400, True, True, False), (1e5, True, False, True)],
+)
+def test_a_vital_plan_may_take_the_later_stages_time(
+    solve_with, monkeypatch, cost, is_vital, measured, told
+):
+    monkeypatch.setattr(Scheduler, "expected", lambda _, proposal: proposal.seconds)
+    run = solve_with(Costly(cost, is_vital), jobs=1)
+    notices = [e.text for e in run._session.snapshot().events if isinstance(e, Notice)]
+    assert ("features/product" in run.plans) == measured
+    assert any("no time for features/product" in text for text in notices) == told
 
 
 def test_later_stages_build_on_the_winners_and_say_why(solve_with):

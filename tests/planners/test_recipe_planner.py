@@ -24,12 +24,16 @@ def snapshot(tmp_path_factory):
     return solve(frame, "y", budget=0, folds=3, repeats=1, workdir=workdir)._session.snapshot()
 
 
-def proposals(stage, snapshot, models=(), **options):
+def proposed(stage, snapshot, models=(), **options):
     table = replace(snapshot.table, task=replace(snapshot.task, models=models))
     options = replace(snapshot.options, budget=60, **options)
     probe = SimpleNamespace(input=lambda steps, rows=None: table.X)
     changed = replace(snapshot, table=table, options=options)
-    return list(RecipePlanner().propose(stage, changed, probe))
+    return RecipePlanner().propose(stage, changed, probe)
+
+
+def proposals(*arguments, **options):
+    return list(proposed(*arguments, **options))
 
 
 def new_plans(found):
@@ -67,6 +71,15 @@ def test_with_many_classes_the_models_without_trees_come_first(snapshot):
     names = new_plans(proposals("model", many))
     assert names.index("model/linear") < names.index("model/lightgbm")
     assert new_plans(proposals("model", snapshot))[0] == "model/lightgbm"
+
+
+@pytest.mark.parametrize(("words", "is_vital"), [(4, False), (20, True)])
+def test_the_text_plan_is_vital_for_sentences_and_not_for_names(snapshot, words, is_vital):
+    drawn = np.random.default_rng(0).choice([f"word{n}" for n in range(50)], (200, words))
+    X = snapshot.table.X.assign(remark=pd.Series(map(" ".join, drawn), dtype="str"))
+    with_text = replace(snapshot, table=replace(snapshot.table, X=X))
+    found = (p for p in proposed("features", with_text) if "features/text" in p.path)
+    assert next(found).is_vital == is_vital
 
 
 def test_models_option_limits_the_yardstick_too(snapshot):

@@ -8,6 +8,7 @@ MOST_COLUMNS = 4
 MOST_CLASSES = 12
 FEWEST_LEVELS = 50
 FEWEST_ROWS = 50
+SENTENCE_WORDS = 8
 MOST_WORDS_FOR_PAIRS = 1_500_000
 MOST_CHARACTERS = 25_000_000  # over all rows; longer texts are cut to fit
 
@@ -34,6 +35,11 @@ def text(context: Context) -> Values | None:
         "alpha": 3.0 if context.problem.is_classification else 1.0,
         "in_blocks": bool(context.task.time),
     }
+
+
+def has_prose(context: Context) -> bool:
+    """Whether a column holds sentences, from which no other plan can learn."""
+    return any(c.role == "text" and c.words >= SENTENCE_WORDS for c in _columns(context))
 
 
 def _columns(context: Context) -> list[ColumnProfile]:
