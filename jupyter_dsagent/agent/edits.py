@@ -21,6 +21,7 @@ from .reflection import difference
 
 # An edit deserves a quick answer, so paths slower than this are passed over where others exist.
 QUICK_SECONDS = 2.0
+QUICK_SHARE = 1 / 30  # of the budget, which says how patient the user is
 LEAST_TUNING_SECONDS = 15.0
 PROGRESS_SECONDS = 1.0
 
@@ -130,7 +131,7 @@ def _last_measured(bench: Bench) -> tuple[Entry, ...]:
 def quickest_good(bench: Bench, entries: list[Entry]) -> Entry | None:
     scored = [entry for entry in entries if entry.status == "current"]
     costs = [entry.result.seconds / bench.slots for entry in scored if entry.result]
-    limit = max(QUICK_SECONDS, 1.5 * min(costs, default=0))
+    limit = max(QUICK_SECONDS, QUICK_SHARE * bench.options.budget, 1.5 * min(costs, default=0))
     quick = [entry for entry, cost in zip(scored, costs, strict=True) if cost <= limit]
     return next(iter(quick or entries), None)
 

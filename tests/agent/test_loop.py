@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from jupyter_dsagent import DSAgentError, load, solve
+from jupyter_dsagent.agent.edits import quickest_good
 from jupyter_dsagent.agent.scheduler import Scheduler
 from jupyter_dsagent.planners.base import Proposal
 from jupyter_dsagent.plans.plan import Plan, PlanPath
@@ -157,6 +158,16 @@ def test_an_edit_is_compared_with_before_and_reaches_the_model(solve_with, frame
     session.define("features/product", SCRIPT["features/product"])
     assert run.plans["features/product"].author == "built-in"
     np.testing.assert_allclose(run.model.predict(frame), before)
+
+
+@pytest.mark.parametrize(("budget", "rank"), [(60, 1), (900, 0)])
+def test_a_longer_budget_lets_an_edit_wait_for_a_slow_best_path(solve_with, budget, rank):
+    bench = solve_with(Scripted(), budget=budget)._session.bench
+    entries = [
+        replace(entry, result=replace(entry.result, seconds=wait * bench.slots))
+        for entry, wait in zip(bench.ranked()[:2], (10, 1), strict=True)
+    ]
+    assert quickest_good(bench, entries) is entries[rank]
 
 
 def test_a_new_plan_is_compared_with_the_path_without_it(solve_with):
