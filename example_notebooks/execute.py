@@ -15,7 +15,7 @@ import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
-from jupyter_dsagent.outputs.blocks import KEY, VERSION, Head, body_of, split_sections
+from jupyter_dsagent.outputs.cells.blocks import KEY, VERSION, Head, body_of, split_sections
 
 HERE = Path(__file__).parent
 WIDGET = "application/vnd.jupyter.widget-view+json"

@@ -8,21 +8,21 @@ from typing import Any
 
 import pandas as pd
 
-from .agent.ask import Answer, ask_run
-from .agent.opening import load_session, open_session
-from .agent.refit import Refit, refit
-from .agent.revise import Revision, revise
-from .agent.session import Session
+from .assistant.ask import Answer, ask_run
+from .assistant.revise import Revision, revise
 from .ensemble.blending import score_holdout
-from .outputs.compare import comparison
-from .outputs.export import export
-from .outputs.leaderboard import leaderboard
-from .outputs.page import Page
-from .outputs.predict import Predictions
-from .outputs.progress import terminal_progress
+from .intake.opening import load_session, open_session
+from .outputs.deploy.export import export
+from .outputs.deploy.predict import Predictions
+from .outputs.markup.page import Page
+from .outputs.standings.compare import comparison
+from .outputs.standings.leaderboard import leaderboard
+from .outputs.standings.progress import terminal_progress
 from .plans.plan import Plan
 from .record.blend import Estimate
 from .record.outbox import log_notices
+from .run.refit import Refit, refit
+from .run.session import Session
 from .runtime.errors import DSAgentError, suggest
 from .runtime.model import Model
 from .settings import LLM_FLAGS, Options, as_tuple
@@ -201,20 +201,20 @@ class Run:
 
     def explore(self) -> Page:
         """Show the target, the columns most related to it, the findings and the table itself."""
-        from .outputs.explore import explore
+        from .outputs.explaining.explore import explore
 
         snapshot = self._session.snapshot()
         return explore(snapshot.table, snapshot.profile, snapshot.findings)
 
     def explain(self, *, by: Any = None, row: Any = None) -> Page:
         """Explain the model; or only score each group of column `by`, or explain one row label."""
-        from .outputs.explain import explain
+        from .outputs.explaining.explain import explain
 
         return explain(self._session.ensemble(), by, row)
 
     def report(self, file: FilePath = "report.html") -> Path:
         """Write a summary in plain words and the technical account, as HTML or Markdown."""
-        from .outputs.report import write_report
+        from .outputs.report.document import write_report
 
         return write_report(self._session, Path(file).expanduser())
 
@@ -223,7 +223,7 @@ class Run:
 
         A table or helper that came from no file is saved beside it, with the ending `.pkl`.
         """
-        from .outputs.notebook_file import write_notebook  # nbformat is slow to import
+        from .outputs.cells.notebook_file import write_notebook  # nbformat is slow to import
 
         return write_notebook(self._session, Path(file).expanduser())
 

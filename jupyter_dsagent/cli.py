@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .commands.context import Context
 from .commands.dispatch import dispatch
 from .commands.table import TERMINAL
-from .outputs.progress import terminal_progress
+from .outputs.standings.progress import terminal_progress
 from .record.events import Listener
 from .runtime.errors import DSAgentError
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..outputs.panel import Panel
+from ..outputs.markup.panel import Panel
 from ..runtime.errors import DSAgentError, suggest
 from ..settings import Options
 from .table import Place

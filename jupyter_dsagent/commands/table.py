@@ -35,36 +35,46 @@ class Command:
 
 
 # What `%%dsagent` does when its first word is no subcommand.
-SEARCH = Command("", "search:search", NOTEBOOK, "Plan, write and measure pipelines for a table.")
+SEARCH = Command(
+    "", "cells.search:search", NOTEBOOK, "Plan, write and measure pipelines for a table."
+)
 
 # fmt: off
 COMMANDS = (
     Command("run", "terminal:run", TERMINAL, "Search for a model of a file's table.", on_run=False),
-    Command("next", "stages:next_stage", NOTEBOOK, "After --pause: plan the next stage."),
-    Command("task", "cells:task", NOTEBOOK, "Define or change the task."),
-    Command("plan", "cells:plan", NOTEBOOK, "Define or change a plan, and measure it."),
-    Command("new", "insert:new", NOTEBOOK, "Insert a working template for a plan of your own."),
-    Command("show", "insert:show", NOTEBOOK, "Insert the cell of a plan that was tried."),
-    Command("pick", "ensemble:pick", NOTEBOOK, "Rank the paths and choose the ensemble."),
-    Command("ensemble", "ensemble:ensemble", NOTEBOOK, "Fit the listed paths and bind `model`."),
-    Command("cells", "cells:cells", NOTEBOOK, "Run several cells kept as sections of one."),
-    Command("revise", "conversing:revise", NOTEBOOK, "Turn an instruction into a new plan."),
-    Command("ask", "conversing:ask", NOTEBOOK, "Ask about the data or the run."),
-    Command("explore", "explaining:explore", NOTEBOOK, "Look at the table and its target."),
-    Command("explore", "explaining:explore", TERMINAL, "Look at a file's table.", on_run=False),
-    Command("explain", "explaining:explain", BOTH, "See what the model uses and where it errs."),
-    Command("report", "explaining:report", BOTH, "Write a report, as HTML or Markdown."),
-    Command("profile", "profile:profile", BOTH, "Describe a table and its faults.", on_run=False),
-    Command("predict", "deploy:predict", BOTH, "Write predictions, or a submission."),
-    Command("export", "deploy:export", BOTH, "Write a folder that predicts without this package."),
-    Command("refit", "deploy:refit", BOTH, "Score the model on new data, and train on it."),
-    Command("compare", "deploy:compare", BOTH, "Set runs side by side.", on_run=False),
-    Command("remember", "remember:remember", BOTH, "Save plans to the knowledge folder."),
-    Command("engines", "engines:engines", BOTH, "List or install AutoML engines.", on_run=False),
-    Command("status", "upkeep:status", BOTH, "List the runs, their settings and tokens."),
-    Command("clean", "upkeep:clean", BOTH, "Empty a run's cache. Its journal stays."),
+    Command("next", "cells.stages:next_stage", NOTEBOOK, "After --pause: plan the next stage."),
+    Command("task", "cells.defining:task", NOTEBOOK, "Define or change the task."),
+    Command("plan", "cells.defining:plan", NOTEBOOK, "Define or change a plan, and measure it."),
+    Command("new", "cells.insert:new", NOTEBOOK,
+            "Insert a working template for a plan of your own."),
+    Command("show", "cells.insert:show", NOTEBOOK, "Insert the cell of a plan that was tried."),
+    Command("pick", "cells.ensemble:pick", NOTEBOOK, "Rank the paths and choose the ensemble."),
+    Command("ensemble", "cells.ensemble:ensemble", NOTEBOOK,
+            "Fit the listed paths and bind `model`."),
+    Command("cells", "cells.defining:cells", NOTEBOOK,
+            "Run several cells kept as sections of one."),
+    Command("revise", "cells.conversing:revise", NOTEBOOK, "Turn an instruction into a new plan."),
+    Command("ask", "cells.conversing:ask", NOTEBOOK, "Ask about the data or the run."),
+    Command("explore", "results.explaining:explore", NOTEBOOK, "Look at the table and its target."),
+    Command("explore", "results.explaining:explore", TERMINAL,
+            "Look at a file's table.", on_run=False),
+    Command("explain", "results.explaining:explain", BOTH,
+            "See what the model uses and where it errs."),
+    Command("report", "results.explaining:report", BOTH, "Write a report, as HTML or Markdown."),
+    Command("profile", "results.profile:profile", BOTH,
+            "Describe a table and its faults.", on_run=False),
+    Command("predict", "results.deploy:predict", BOTH, "Write predictions, or a submission."),
+    Command("export", "results.deploy:export", BOTH,
+            "Write a folder that predicts without this package."),
+    Command("refit", "results.deploy:refit", BOTH, "Score the model on new data, and train on it."),
+    Command("compare", "results.deploy:compare", BOTH, "Set runs side by side.", on_run=False),
+    Command("remember", "results.remember:remember", BOTH, "Save plans to the knowledge folder."),
+    Command("engines", "upkeep.engines:engines", BOTH,
+            "List or install AutoML engines.", on_run=False),
+    Command("status", "upkeep.status:status", BOTH, "List the runs, their settings and tokens."),
+    Command("clean", "upkeep.status:clean", BOTH, "Empty a run's cache. Its journal stays."),
     Command("demo", "terminal:demo", TERMINAL, "Try it on the Titanic's passengers.", on_run=False),
-    Command("doctor", "doctor:doctor", BOTH, "Check the installation.", on_run=False),
+    Command("doctor", "upkeep.doctor:doctor", BOTH, "Check the installation.", on_run=False),
 )
 # fmt: on
 

@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ..outputs.panel import Panel
+from ..outputs.markup.panel import Panel
 from ..runtime.errors import DSAgentError
 from .arguments import Settings
+from .cells.search import WORK_FOLDER
 from .context import Context
-from .search import WORK_FOLDER
 
 if TYPE_CHECKING:
     from ..api import Run
@@ -38,7 +38,7 @@ def run(
 
     The folder serves `dsagent predict DIR FILE`, and holds `predict.py`, which needs no dsagent.
     """
-    from .deploy import write_and_tell
+    from .results.deploy import write_and_tell
 
     data, new_rows = context.data(file), test and context.data(test)
     if settings.get("pause"):
@@ -84,10 +84,10 @@ def demo(
 def _search(
     context: Context, data: Path, target: tuple[str, ...], words: str, settings: dict[str, Any]
 ) -> "Run":
-    from ..agent.opening import open_session
     from ..api import Run
-    from ..outputs.ranking import ROWS_SHOWN, add_ranking
-    from ..outputs.summaries import add_outcome, add_stages, understanding_panel
+    from ..intake.opening import open_session
+    from ..outputs.standings.ranking import ROWS_SHOWN, add_ranking
+    from ..outputs.standings.summaries import add_outcome, add_stages, understanding_panel
 
     options = context.options(**settings)
     session = open_session(data, target, words, options)

@@ -13,7 +13,7 @@ import numpy as np
 from ..plans.ensemble_cell import EnsembleSpec
 from ..record.blend import Estimate
 from ..runtime.decision import Decision
-from ..task.difference import jackknife, paired_difference
+from ..task.metrics.difference import jackknife, paired_difference
 from .decisions import fit_decision
 from .rows import Scored
 from .weights import mix

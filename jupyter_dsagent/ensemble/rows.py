@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..task.difference import row_blocks, sampled_rows
-from ..task.metrics import Metric
+from ..task.metrics.difference import row_blocks, sampled_rows
+from ..task.metrics.metric import Metric
 from ..task.table import Table
 
 # Weights and thresholds are a handful of numbers, which more rows would not change.

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from ..plans.ensemble_cell import EnsembleSpec
 from ..runtime.decision import SMALLEST_CHANCE, Decision
-from ..task.metrics import Metric
+from ..task.metrics.metric import Metric
 from .rows import Scored
 
 CANDIDATES = 400

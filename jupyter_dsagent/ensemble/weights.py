@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..runtime.decision import SMALLEST_CHANCE
-from ..task.formulas import chance_of_truth
+from ..task.metrics.formulas import chance_of_truth
 from .rows import Scored
 
 PICKS = 25

@@ -16,7 +16,7 @@ from ..runtime.cells import Cell, PlanError
 from ..runtime.fitting import Rows, fit_path, fit_step
 from ..runtime.problem import Problem
 from ..runtime.schema import column_name
-from ..task.signal import Outcome
+from ..task.checks.signal import Outcome
 from .frames import first_difference
 
 GIVES_AWAY = 0.98

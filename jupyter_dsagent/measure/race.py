@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..record.result import Result
-from ..task.difference import row_blocks
+from ..task.metrics.difference import row_blocks
 from ..task.table import Table
 
 STANDARD_ERRORS = 2.0

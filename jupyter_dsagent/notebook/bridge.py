@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..commands.desk import LiveCell
+from ..commands.cells.context import LiveCell
 from .messages import SURVEY_KEY, Survey, Update
 
 

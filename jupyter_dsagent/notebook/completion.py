@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..commands.arguments import Argument, split_line
-from ..commands.desk import Desk
+from ..commands.cells.context import CellContext
 from ..commands.dispatch import find_command, parser_for
 from ..commands.table import NOTEBOOK, SEARCH, commands_in
 from ..runtime.errors import DSAgentError
@@ -18,7 +18,7 @@ LINE = re.compile(
 PLAN_METAVARS = ("STAGE/NAME", "STAGE[/NAME]", "PLAN")
 
 
-def complete(line: str, desk: Desk) -> tuple[str, list[str]] | None:
+def complete(line: str, desk: CellContext) -> tuple[str, list[str]] | None:
     """Return the word being typed and what it may become, or None on another kind of line."""
     match = LINE.fullmatch(line)
     if match is None:
@@ -38,7 +38,7 @@ def _quoted(choice: str) -> str:
     return shlex.quote(choice) if re.search(r"""[\s"']""", choice) else choice
 
 
-def _choices(words: Sequence[str], word: str, desk: Desk) -> Iterable[str]:
+def _choices(words: Sequence[str], word: str, desk: CellContext) -> Iterable[str]:
     command, rest = find_command(NOTEBOOK, words)
     arguments = parser_for(command, NOTEBOOK).arguments
     flags = {each.spelling: each for each in arguments if not each.positional}
@@ -52,12 +52,12 @@ def _choices(words: Sequence[str], word: str, desk: Desk) -> Iterable[str]:
     return [*_values(positional, rest, desk), *subcommands]
 
 
-def _values(argument: Argument, words: Sequence[str], desk: Desk) -> Iterable[str]:
+def _values(argument: Argument, words: Sequence[str], desk: CellContext) -> Iterable[str]:
     metavar = argument.flag.metavar
     if argument.spelling == "--name":
         return filter(None, desk.runs)
     if argument.name == "metric":
-        from ..task.metric_names import DEFINITIONS
+        from ..task.metrics.names import DEFINITIONS
 
         return DEFINITIONS
     if metavar == "COL":
@@ -70,7 +70,7 @@ def _values(argument: Argument, words: Sequence[str], desk: Desk) -> Iterable[st
     return argument.flag.choices
 
 
-def _columns(words: Sequence[str], desk: Desk) -> Iterable[str]:
+def _columns(words: Sequence[str], desk: CellContext) -> Iterable[str]:
     names = [word for word in words if word in desk.frames()] or desk.frames()
     frames: list[Any] = [desk.namespace[name] for name in names]
     columns = (c for f in frames for c in getattr(f, "column_names", getattr(f, "columns", ())))

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from IPython.display import display
 
+from ..commands.cells.context import CellContext
 from ..commands.context import Executed
-from ..commands.desk import Desk
-from ..outputs.blocks import Block, join_sections
-from ..outputs.progress import terminal_progress
+from ..outputs.cells.blocks import Block, join_sections
+from ..outputs.standings.progress import terminal_progress
 from ..record.events import Event, Listener
 from ..runtime.errors import DSAgentError
 from ..settings import Options
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .picker import Picker
 
 
-class Notebook(Desk):
+class Notebook(CellContext):
     def __init__(self, shell: Any, defaults: Callable[[], dict[str, Any]]) -> None:
         super().__init__()
         self.namespace = shell.user_ns

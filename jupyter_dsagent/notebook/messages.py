@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from ..commands.desk import LiveCell
-from ..outputs.blocks import KEY, VERSION, Block, body_of
+from ..commands.cells.context import LiveCell
+from ..outputs.cells.blocks import KEY, VERSION, Block, body_of
 from ..runtime.errors import DSAgentError
 
 SURVEY_KEY = "dsagent_live"

@@ -8,12 +8,12 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import display
 
-from ..commands.desk import Desk
+from ..commands.cells.context import CellContext
 from ..ensemble.blending import preview, settings_from
-from ..outputs.blocks import Head
-from ..outputs.layout import plan_block
-from ..outputs.panel import Panel
-from ..outputs.ranking import ROWS_SHOWN, Abbreviation, ranking_panel
+from ..outputs.cells.blocks import Head
+from ..outputs.cells.layout import plan_block
+from ..outputs.markup.panel import Panel
+from ..outputs.standings.ranking import ROWS_SHOWN, Abbreviation, ranking_panel
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, parse_ensemble
 from ..plans.plan import PlanPath, stage_of
 from ..record.result import Entry
@@ -59,13 +59,13 @@ class Picker:
         parts = [self._header, self._list, self._footer, controls.add_class("dsagent-controls")]
         self._box = _Box([*parts, self._verdict, self._kept]).add_class("dsagent-picker")
 
-    def open(self, desk: Desk, *, with_controls: bool) -> None:
+    def open(self, desk: CellContext, *, with_controls: bool) -> None:
         self.refresh(desk)
         self._ranking = display(self._plain_ranking(), raw=True, display_id=True)
         if with_controls:
             display(self._box)
 
-    def refresh(self, desk: Desk) -> None:
+    def refresh(self, desk: CellContext) -> None:
         """Follow the run, so that no stale score stays on screen."""
         self._snapshot = snapshot = desk.session.snapshot()
         deleted, text = desk.deleted(), desk.ensemble_text()

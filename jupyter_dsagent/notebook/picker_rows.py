@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from html import escape
 
-from ..outputs.panel import STYLE, inline, wrap
-from ..outputs.ranking import Abbreviation, counts, figures, remark
+from ..outputs.markup.panel import STYLE, inline, wrap
+from ..outputs.standings.ranking import Abbreviation, counts, figures, remark
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from IPython.display import DisplayHandle, display
 
-from ..outputs.panel import Panel, inline, wrap
-from ..outputs.progress import activity, share_done, standing
+from ..outputs.markup.panel import Panel, inline, wrap
+from ..outputs.standings.progress import activity, share_done, standing
 from ..record.events import Event, Listener, Notice, Progress, Reflected, Started
 from ..settings import STAGES
 

@@ -16,7 +16,7 @@ from ..plans.plan import Plan, PlanPath
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
 from ..runtime.errors import DSAgentError, listed, suggest
-from ..task.difference import paired_difference, row_blocks
+from ..task.metrics.difference import paired_difference, row_blocks
 
 
 def remember(snapshot: Snapshot, folder: Path, names: Sequence[str] = ()) -> list[str]:

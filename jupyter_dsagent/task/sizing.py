@@ -9,8 +9,8 @@ from joblib import cpu_count
 
 from ..runtime.times import time_ranks
 from ..settings import Options
+from .checks.review import Review
 from .findings import Finding, flag
-from .review import Review
 from .task import Task
 
 # A table's load is its rows, times its classes or targets, times its width in twenties of columns.

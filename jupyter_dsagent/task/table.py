@@ -13,7 +13,7 @@ from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.problem import Problem
 from ..runtime.schema import Schema, as_frame, column_name, find_column
 from ..runtime.scheme import Scheme
-from .metrics import Metric, make_metric
+from .metrics.metric import Metric, make_metric
 from .split import Split, held_out
 from .targets import labelled
 from .task import Task

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from jupyter_dsagent import Run
-from jupyter_dsagent.agent.opening import Earlier, open_session
+from jupyter_dsagent.intake.opening import Earlier, open_session
 from jupyter_dsagent.settings import Options, as_tuple
 
 PLAIN = "def step(X):\n    return X"

@@ -6,7 +6,7 @@ import pytest
 
 from jupyter_dsagent import DSAgentError, read_table
 from jupyter_dsagent.cli import main
-from jupyter_dsagent.outputs import predict
+from jupyter_dsagent.outputs.deploy import predict
 from jupyter_dsagent.runtime.errors import PredictionNote
 from jupyter_dsagent.runtime.model import Model
 

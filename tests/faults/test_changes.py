@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from sklearn.linear_model import Ridge
 
 from jupyter_dsagent import DSAgentError, Run
-from jupyter_dsagent.agent.opening import Earlier, load_session, open_session
+from jupyter_dsagent.intake.opening import Earlier, load_session, open_session
 from jupyter_dsagent.plans import compiling
 from jupyter_dsagent.settings import Options
 

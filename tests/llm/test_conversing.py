@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from jupyter_dsagent import DSAgentError, solve
-from jupyter_dsagent.agent.ask import Conversation
+from jupyter_dsagent.assistant.ask import Conversation
 from jupyter_dsagent.llm.ledger import Ledger
 from jupyter_dsagent.record.folder import WorkFolder
 from tests.llm.server import by_title, fenced

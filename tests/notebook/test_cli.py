@@ -7,7 +7,7 @@ from nbclient import NotebookClient
 
 from jupyter_dsagent import load
 from jupyter_dsagent.cli import main
-from jupyter_dsagent.outputs.progress import terminal_progress
+from jupyter_dsagent.outputs.standings.progress import terminal_progress
 from jupyter_dsagent.record.events import Progress
 
 

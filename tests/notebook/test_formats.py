@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from jupyter_dsagent.notebook.messages import Survey, Update
-from jupyter_dsagent.outputs.blocks import Block, Head, join_sections, split_sections
+from jupyter_dsagent.outputs.cells.blocks import Block, Head, join_sections, split_sections
 
 ROOT = Path(__file__).parents[2]
 SURVEY_1, UPDATE_1 = (

@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 
 from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.cli import main
-from jupyter_dsagent.outputs.explain import Analysis
-from jupyter_dsagent.outputs.page import Page
-from jupyter_dsagent.outputs.reasons import row_reasons
+from jupyter_dsagent.outputs.deploy.reasons import row_reasons
+from jupyter_dsagent.outputs.explaining.explain import Analysis
+from jupyter_dsagent.outputs.markup.page import Page
 
 PLAN = "<b>plan</b> $a$ | 计划"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501

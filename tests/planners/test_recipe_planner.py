@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from jupyter_dsagent import DSAgentError, solve
-from jupyter_dsagent.agent.instructions import FAMILIES
+from jupyter_dsagent.intake.instructions import FAMILIES
 from jupyter_dsagent.planners.recipes.models.catalog import RECIPES
 from jupyter_dsagent.planners.recipes.planner import RecipePlanner
 from jupyter_dsagent.plans.plan import Plan, PlanPath

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from jupyter_dsagent.agent.understanding import understand
+from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.settings import Options
 from jupyter_dsagent.tables.competition import load_data
-from jupyter_dsagent.task.drift import drift_findings
-from jupyter_dsagent.task.review import findings_for
-from jupyter_dsagent.task.stricter import stricter_task
+from jupyter_dsagent.task.checks.drift import drift_findings
+from jupyter_dsagent.task.checks.review import findings_for
+from jupyter_dsagent.task.checks.stricter import stricter_task
 from jupyter_dsagent.task.table import prepare
 
 N = 600

@@ -8,8 +8,8 @@ from sklearn import metrics as sk
 from jupyter_dsagent import DSAgentError
 from jupyter_dsagent.runtime.decision import Decision
 from jupyter_dsagent.runtime.problem import Problem
-from jupyter_dsagent.task.difference import paired_difference
-from jupyter_dsagent.task.metrics import make_metric
+from jupyter_dsagent.task.metrics.difference import paired_difference
+from jupyter_dsagent.task.metrics.metric import make_metric
 
 PROBLEMS = {
     "binary": Problem(("y",), "binary", (("no", "yes"),), ("yes",)),

@@ -10,7 +10,7 @@ from ...runtime.labels import clean_labels
 from ...runtime.problem import Problem
 from ...tables.profile import ColumnProfile
 from ...task.table import Table
-from ..blend_summary import amount
+from ..standings.blend_summary import amount
 
 LONGEST_LABEL = 32
 COMMON_VALUES, COMMON_SHARE = 10, 0.3

@@ -9,8 +9,8 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from ...record.snapshot import Snapshot
-from ...task.difference import sampled_rows
-from ..page import Chart
+from ...task.metrics.difference import sampled_rows
+from ..markup.page import Chart
 from .columns import natural, output_names, shown
 from .drawing import COLOURS, GREY, chart, number_ticks
 from .influence import blend_of

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ...runtime.problem import Problem
-from ..page import Chart
+from ..markup.page import Chart
 from .columns import Curve, output_names, shown
 
 COLOURS = ("#2a6fb0", "#e08a00", "#3a9a5c", "#c8453b", "#8561b5", "#5fb3c4", "#8c6d46", "#d77fb4")

@@ -12,7 +12,7 @@ import pandas as pd
 from ...record.blend import Blend
 from ...record.snapshot import Snapshot
 from ...runtime.model import Model
-from ...task.difference import BLOCKS, paired_difference, sampled_rows
+from ...task.metrics.difference import BLOCKS, paired_difference, sampled_rows
 from .columns import Curve, inputs_at, natural, quantities, typical_values
 from .relations import related_columns
 

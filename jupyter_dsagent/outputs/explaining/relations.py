@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...tables.profile import Profile
-from ...task.difference import sampled_rows
+from ...task.metrics.difference import sampled_rows
 from ...task.table import Table
 from .columns import MISSING, Curve, inputs_at, levels, natural, quantities
 

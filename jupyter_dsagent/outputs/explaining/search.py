@@ -7,7 +7,7 @@ from ...plans.plan import PlanPath, stage_of
 from ...record.events import Measured
 from ...record.snapshot import Snapshot
 from ...settings import STAGES
-from ...task.difference import Difference, paired_difference, row_blocks
+from ...task.metrics.difference import Difference, paired_difference, row_blocks
 from .influence import blend_of
 
 

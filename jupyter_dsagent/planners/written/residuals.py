@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...llm.columns import comparable, kind_of
-from ...task.difference import sampled_rows
+from ...task.metrics.difference import sampled_rows
 from ...task.table import Table
 
 LEAST_ROWS = 20

@@ -1,1 +1,0 @@
-"""Understanding the task, spending the budget, and the staged loop."""

@@ -1,0 +1,1 @@
+"""Questions and revisions in words, answered by a language model."""

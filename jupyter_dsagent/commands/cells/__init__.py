@@ -1,0 +1,1 @@
+"""The commands that read and write a notebook's cells."""

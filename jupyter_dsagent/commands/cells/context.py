@@ -1,0 +1,250 @@
+"""A notebook as the commands see it: its runs, and the cells that define them."""
+
+import re
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ...outputs.cells.blocks import Block, Head, body_of, exactly
+from ...plans.plan import NAME, Plan, stage_of
+from ...record.events import Event
+from ...runtime.errors import DSAgentError, listed, suggest
+from ...settings import STAGES
+from ..context import Context
+from ..table import NOTEBOOK, commands_in
+
+if TYPE_CHECKING:
+    from ...api import Run
+    from ...run.session import Session
+
+
+@dataclass(frozen=True)
+class LiveCell:
+    """A cell that starts with the magic, as it stands in the notebook, run or not."""
+
+    id: str
+    source: str
+    edited: bool  # or typed by the user
+    origin: str | None  # the key of the request that it answers
+
+    @property
+    def head(self) -> Head:
+        return Head.of(self.source)
+
+    @property
+    def body(self) -> str:
+        return body_of(self.source)
+
+
+class CellContext(Context):
+    """A plan's text is that of its cell, else the text last run, else the journal's."""
+
+    place = NOTEBOOK
+    live_cells: tuple[LiveCell, ...] | None = None
+    """None without the extension."""
+    cell_id: str | None = None
+
+    def __init__(self) -> None:
+        self.runs: dict[str, Run] = {}
+        self.had_cells: defaultdict[str, set[str]] = defaultdict(set)
+        self._bound_by: dict[str, str] = {}
+
+    @abstractmethod
+    def write(self, blocks: Sequence[Block], *, prune: bool = False, above: bool = False) -> None:
+        """Rewrite the cells that exist and are unedited, and insert the others below this one.
+
+        `prune` deletes the run's other unedited plan cells. `above` keeps new cells above the
+        picker and the ensemble, so that Run All reaches them in time.
+        """
+
+    @abstractmethod
+    def replace_cell(self, blocks: Sequence[Block]) -> None:
+        """Insert cells that the running line asked for, so that Run All does not double them."""
+
+    @abstractmethod
+    def show_picker(self) -> None: ...
+
+    @abstractmethod
+    def measuring(self) -> AbstractContextManager[list[Event]]:
+        """Collect the run's events until the block ends, and explain any long wait."""
+
+    @property
+    def has_extension(self) -> bool:
+        return self.live_cells is not None
+
+    @property
+    def has_run(self) -> bool:
+        return self.run_name in self.runs
+
+    @property
+    def session(self) -> "Session":
+        """The chosen run's session as it was left. `synced` brings it up to date."""
+        if not self.has_run:
+            raise DSAgentError(self._no_run())
+        return self.runs[self.run_name]._session
+
+    @property
+    def run(self) -> "Run":
+        session = self.synced()
+        if text := self.ensemble_text():
+            self.check_cells_of(text)
+            session.define_ensemble(text)
+        return self.runs[self.run_name]
+
+    def head(self, kind: str, subject: str = "") -> Head:
+        return Head(kind, subject, self.run_name)
+
+    def cells(self, kind: str, subject: str = "") -> list[LiveCell]:
+        pattern = re.compile(self.head(kind, subject).pattern)
+        return [cell for cell in self.live_cells or () if pattern.search(cell.source)]
+
+    def first_cells(self) -> list[LiveCell]:
+        """The cells that start this run."""
+        others = {*commands_in(NOTEBOOK), "help", "--help", "-h", "--more"}
+        mine = (cell for cell in self.live_cells or () if cell.head.run == self.run_name)
+        return [c for c in mine if c.head.kind not in others and (c.head.kind or c.body.strip())]
+
+    def plan_texts(self) -> dict[str, list[str]]:
+        """Each plan that has a cell, with its text, or its texts if several cells differ."""
+        texts: dict[str, list[str]] = {}
+        for cell in self.cells("plan"):
+            name = cell.head.subject
+            # A bad name is reported when its own cell is run.
+            is_valid = NAME.fullmatch(name) and stage_of(name) in STAGES
+            if is_valid and cell.body.strip() not in map(str.strip, texts.setdefault(name, [])):
+                texts[name].append(cell.body)
+        return texts
+
+    def ensemble_text(self) -> str | None:
+        """The ensemble cell's text. Where there are several such cells, the last one run."""
+        texts = [cell.body for cell in self.cells("ensemble") if cell.body.strip()]
+        return texts[0] if len(texts) == 1 else self.session.ensemble_cell
+
+    def synced(self) -> "Session":
+        session = self.session
+        if len(tasks := self.cells("task")) == 1:
+            session.define_task(tasks[0].body)
+        for name, texts in self.plan_texts().items():
+            self.had_cells[self.run_name].add(name)
+            if len(texts) == 1:
+                self.define(name, texts[0])
+        return session
+
+    def define(self, name: str, source: str) -> None:
+        if not self.has_extension:
+            self.had_cells[self.run_name].add(name)
+            if self._was_coded(name, source):
+                return  # its cell could not be given the code
+        self.session.define(name, source.rstrip() + "\n")
+
+    def _was_coded(self, name: str, source: str) -> bool:
+        """Whether this text is only a docstring, for which the session has the code."""
+        known = self.session.plans.get(name)
+        if known is None or known.author != "model" or not known.is_coded:
+            return False
+        typed = Plan(name, source)
+        return not typed.is_coded and typed.reason == known.reason
+
+    def deleted(self) -> set[str]:
+        """The plans whose cells were deleted or renamed. Undo may yet bring them back."""
+        if not self.has_extension:
+            return set()
+        return self.had_cells[self.run_name] - self.plan_texts().keys()
+
+    def check_cells_of(self, ensemble_text: str) -> None:
+        """Refuse an ensemble while it is unclear what one of its plans is."""
+        from ...outputs.cells.layout import plans_in
+
+        texts, deleted = self.plan_texts(), self.deleted()
+        for name in plans_in(ensemble_text):
+            if len(texts.get(name, ())) > 1:
+                raise DSAgentError(twice(name))
+            if name in deleted and name in self.session.plans:
+                raise DSAgentError(
+                    f"The ensemble names {name}, whose cell was deleted or renamed. Change the "
+                    f"ensemble's lines, or bring the cell back with `{self.line('show', name)}`."
+                )
+
+    def line(self, *words: str) -> str:
+        """Spell a line magic for this run."""
+        return " ".join(("%dsagent", *words, *(("--name", self.run_name) * bool(self.run_name))))
+
+    def insert(self, sources: Sequence[str]) -> None:
+        self.write([Block(source, exactly(source)) for source in sources])
+
+    def insert_plans(self, names: Sequence[str]) -> None:
+        self.write(self.missing_blocks(names), above=True)
+
+    def missing_blocks(self, names: Sequence[str]) -> list[Block]:
+        """Cells for those of these plans that have none, each below the others of its stage."""
+        plans, present = self.session.plans, self.plan_texts()
+        blocks = []
+        for name in sorted((name for name in names if name not in present), key=_place):
+            blocks += self.landmark(name)
+            blocks.append(self.head("plan", name).block(plans[name].source, reveal=True))
+        return blocks
+
+    def landmark(self, name: str) -> list[Block]:
+        earlier = [other for other in self.plan_texts() if _place(other) <= _place(name)]
+        return [Block(None, self.head("plan", other).pattern) for other in earlier[-1:]]
+
+    def write_back(self) -> None:
+        """Carry what the session changed, such as a round count, into the unedited cells."""
+        session = self.session
+        texts = {self.head("plan", name): plan.source for name, plan in session.plans.items()}
+        texts[self.head("task")] = session.task_cell
+        self.write(
+            [
+                head.block(text, replaces=cell.source)
+                for head, text in texts.items()
+                for cell in self.cells(head.kind, head.subject)
+                if cell.body.strip() != text.strip()
+                if not cell.edited or self._was_coded(head.subject, cell.body)
+            ]
+        )
+
+    def bind(self, name: str, value: Any) -> str | None:
+        """Set a variable, and return what the user must be told about its old value."""
+        old, owner = self.namespace.get(name), self._bound_by.get(name, self.run_name)
+        self.namespace[name], self._bound_by[name] = value, self.run_name
+        if old is not None and type(old) is not type(value):
+            spare = f"previous_{name}"
+            while spare in self.namespace:
+                spare += "_"
+            self.namespace[spare] = old
+            return f"You had a variable called `{name}`. Its value is now in `{spare}`."
+        if old is not None and owner != self.run_name:
+            return f"`{name}` belonged to {describe(owner)}, and now to {describe(self.run_name)}."
+        return None
+
+    def _no_run(self) -> str:
+        if first := self.first_cells():
+            line = first[0].source.lstrip().partition("\n")[0]
+            return (
+                f"This kernel has no run yet. Run the cell that starts `{line}` first, with the "
+                "cells above it. It reuses what was measured."
+            )
+        if self.runs and not self.run_name:
+            return f"Say which run is meant: add --name with one of {listed(self.runs)}."
+        if named := [name for name in self.runs if name]:
+            return f"There is no run called {self.run_name!r}. {suggest(self.run_name, named)}"
+        flag = f" --name {self.run_name}" * bool(self.run_name)
+        return (
+            f"This kernel has no run yet. Run the `%%dsagent DATA --target COL{flag}` cell first, "
+            "with the cells above it. It reuses what was measured."
+        )
+
+
+def _place(name: str) -> int:
+    return STAGES.index(stage_of(name))
+
+
+def describe(run_name: str) -> str:
+    return f"the run {run_name}" if run_name else "the unnamed run"
+
+
+def twice(name: str) -> str:
+    return f"Two cells define {name} with different code. Rename one, or delete it."

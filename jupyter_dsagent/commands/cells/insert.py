@@ -1,0 +1,140 @@
+"""`new` and `show`: put one more plan in the notebook."""
+
+import ast
+import textwrap
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from ...outputs.cells.blocks import Block
+from ...outputs.markup.panel import Panel
+from ...plans.literals import keyword_literals
+from ...plans.plan import Plan, check_name, split_label, stage_of
+from ...runtime.errors import DSAgentError, suggest
+from .context import CellContext
+
+if TYPE_CHECKING:
+    from ...run.session import Session
+
+COLUMNS_LISTED = 60
+SAMPLE_ROWS = 2_000
+DOCSTRING = '"""What this plan does, in one line.\n\nWhy: what makes you expect it to help.\n"""'
+FEATURES = """def step(X):
+    return X.assign(missing_values=X.isna().sum(axis=1))"""
+MODEL = """from sklearn.ensemble import RandomForest{kind}
+from skrub import tabular_pipeline
+
+step = tabular_pipeline(RandomForest{kind}(n_estimators=200, min_samples_leaf=3))"""
+
+
+def new(context: CellContext, name: Annotated[str, "The new plan's name.", "STAGE/NAME"]) -> None:
+    """Insert a working template for a plan of your own, with the columns that it receives."""
+    check_name(name)
+    session = context.synced()
+    if name in context.plan_texts() or (name in session.plans and name not in context.deleted()):
+        show(context, (name,))
+        return
+    block = context.head("plan", name).block(_template(session, name), reveal=True)
+    context.replace_cell([*context.landmark(name), block])
+    context.present(Panel().line(f"Edit the cell of {name}, and run it to have it measured."))
+
+
+def show(
+    context: CellContext,
+    names: Annotated[tuple[str, ...], "By default, all of the run's cells.", "PLAN"] = (),
+) -> None:
+    """Insert the cells of plans that were tried, whether they won, lost or failed."""
+    session = context.synced()
+    if not names:
+        _show_all(context)
+        return
+    wanted = [split_label(name)[0] for name in names]
+    for name in wanted:
+        if name not in session.plans:
+            raise DSAgentError(f"There is no plan {name!r}. {suggest(name, session.plans)}")
+    panel, present = Panel(), context.plan_texts()
+    for name in wanted:
+        if name in present:
+            panel.line(f"{name} has a cell already.")
+        elif context.has_extension:
+            panel.line(f"Inserted {name}.")
+        else:
+            panel.line(name, "lead").code(session.plans[name].source)
+    marks = [Block(None, context.head("plan", n).pattern, reveal=True) for n in wanted[:1]]
+    context.replace_cell(context.missing_blocks(wanted) or marks)
+    context.present(panel)
+
+
+def _show_all(context: CellContext) -> None:
+    from ...outputs.cells.layout import layout
+
+    session = context.session
+    blocks = layout(
+        session.snapshot(), session.task_cell, context.ensemble_text(), context.run_name
+    )
+    if context.has_extension:
+        context.write([replace(block, run=False) for block in blocks])
+    else:
+        context.replace_cell(blocks)
+    context.present(Panel().line("The task, the plans and the ensemble have their cells."))
+
+
+def _template(session: "Session", name: str) -> str:
+    snapshot, stage = session.snapshot(), stage_of(name)
+    if stage == "tune":
+        return f"{DOCSTRING}\n{_space(session, name)}"
+    if stage == "preprocess":
+        # It takes the place of the present one, so it starts as a copy.
+        current = snapshot.trunk.of("preprocess")
+        code = _code(session.plans[current[0]]) if current else "def step(X):\n    return X"
+    elif stage == "model":
+        is_classification = snapshot.table.problem.is_classification
+        code = MODEL.format(kind="Classifier" if is_classification else "Regressor")
+    else:
+        code = FEATURES
+    return f"{DOCSTRING}\n{_columns(session, name)}\n{code}"
+
+
+def _columns(session: "Session", name: str) -> str:
+    frame = session.input(name, SAMPLE_ROWS)
+    numbers = list(frame.select_dtypes("number"))
+    dates = list(frame.select_dtypes("datetime"))
+    text = list(frame.columns.difference([*numbers, *dates], sort=False))
+    lines = [f"# X holds the columns below. `run.input({name!r})` gives it to an ordinary cell."]
+    for title, columns in (("Numbers", numbers), ("Dates", dates), ("Text", text)):
+        listing = ", ".join(map(repr, columns[:COLUMNS_LISTED]))
+        listing += ", ..." * (len(columns) > COLUMNS_LISTED)
+        wrapped = textwrap.wrap(f"{title}: {listing}", 86, subsequent_indent="  ")
+        lines += [f"# {line}" for line in wrapped if columns]
+    return "\n".join(lines)
+
+
+def _code(plan: Plan) -> str:
+    start = plan.tree.body[0].end_lineno if plan.tree and plan.reason else 0
+    return "\n".join(plan.source.split("\n")[start:]).strip()
+
+
+def _space(session: "Session", name: str) -> str:
+    model = name.replace("tune/", "model/")
+    if model not in session.plans:
+        known = [n.replace("model/", "tune/") for n in session.plans if n.startswith("model/")]
+        raise DSAgentError(f"A tune plan is named after its model plan. {suggest(name, known)}")
+    lines = []
+    for key, value in _parameters(session.plans[model]).items():
+        if type(value) is int:
+            lines.append(f'"{key}": trial.suggest_int("{key}", {-(-value // 2)}, {2 * value}),')
+        else:
+            high = min(2 * value, 1) if value <= 1 else 2 * value
+            lines.append(f'"{key}": trial.suggest_float("{key}", {value / 2:g}, {high:g}),')
+    body = textwrap.indent("\n".join(lines) or '# "C": trial.suggest_float("C", 0.1, 10),', " " * 8)
+    return f"def space(trial):\n    return {{\n{body}\n    }}"
+
+
+def _parameters(model: Plan) -> dict[str, float]:
+    """The positive numbers in the last call of a model plan, which is its estimator's."""
+    calls = (
+        [node for node in ast.walk(model.tree) if isinstance(node, ast.Call)] if model.tree else []
+    )
+    last = max(calls, key=lambda call: (call.lineno, call.col_offset), default=None)
+    own = {keyword.arg for keyword in last.keywords} if last else set()
+    literals = keyword_literals(model).items()
+    return {k: v for k, v in literals if k in own and type(v) in (int, float) and v > 0}

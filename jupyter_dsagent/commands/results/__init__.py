@@ -1,0 +1,1 @@
+"""The commands that look at a table or put a model to work."""

@@ -1,0 +1,170 @@
+"""Commands that put a model to work: predict, export, refit and compare."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from ...outputs.markup.panel import Panel
+from ...record.folder import MARKER
+from ...runtime.errors import DSAgentError
+from ...settings import READING
+from ..arguments import Settings
+from ..cells.context import CellContext
+from ..context import Context
+from ..table import TERMINAL
+
+if TYPE_CHECKING:
+    from ...api import Run
+    from ...run.refit import Refit
+    from ...task.metrics.metric import Metric
+
+Reading = Annotated[dict[str, Any], Settings(*READING)]
+ROWS_SHOWN = 5
+COLUMNS_SHOWN = 8
+
+
+def predict(
+    context: Context,
+    data: Annotated[
+        str | None, "The new rows. Default: the competition's test file.", "DATA"
+    ] = None,
+    *,
+    out: Annotated[Path | None, "Default: predictions.csv, or submission.csv.", "FILE"] = None,
+    reasons: Annotated[bool, "Add the three columns that moved each prediction most."] = False,
+    reading: Reading,
+) -> None:
+    """Write one prediction for each new row, with its ids and probabilities, to a CSV file.
+
+    Without DATA, a run on a competition folder writes a submission shaped like the sample.
+    """
+    script = Path(context.run_name, "predict.py")
+    if context.place is TERMINAL and script.exists() and not script.with_name(MARKER).exists():
+        raise DSAgentError(f"{script.parent} is an export. Run: python {script} IN.csv OUT.csv")
+    write_and_tell(context, context.run, data and context.data(data), out, reasons, **reading)
+
+
+def write_and_tell(
+    context: Context, run: "Run", data: Any, out: Path | None, reasons: bool = False, **reading: Any
+) -> None:
+    import pandas as pd
+
+    from ...outputs.deploy.predict import Predictions
+
+    predictions = Predictions(run._session.ensemble(), data, reasons, reading)
+    file = (out or Path("submission.csv" if predictions.sample else "predictions.csv")).expanduser()
+    with _showing(context) as panel:
+        count = predictions.write(file)
+        shape = f", shaped like {predictions.sample.name}," if predictions.sample else ""
+        panel.line(f"Wrote {count:,} predictions{shape} to {file}.", "lead")
+        head = pd.read_csv(file, nrows=ROWS_SHOWN, dtype=str, keep_default_na=False)
+        head = head.iloc[:, :COLUMNS_SHOWN].replace(r"^(-?\d+\.\d{4})\d+$", r"\1", regex=True)
+        panel.table(list(head.columns), head.to_numpy().tolist())
+
+
+def export(
+    context: Context,
+    folder: Annotated[Path, "The folder to write.", "FOLDER"],
+    *,
+    single: Annotated[
+        bool, "Export the best single path, fitted once: smaller and faster."
+    ] = False,
+) -> None:
+    """Write a folder that predicts and trains without this package.
+
+    It holds the model, its plans, predict.py, train.py, pinned requirements and a model card.
+    """
+    from ...outputs.deploy.export import export as write
+
+    session = context.run._session
+    with _showing(context) as panel:
+        done = write(session.single() if single else session.ensemble(), folder.expanduser())
+        panel.line(f"Exported the model ({done.size / 1e6:.1f} MB) to {done.folder}.", "lead")
+        panel.line("README.md there is its model card. In that folder, run:")
+        panel.code("pip install -r requirements.txt\npython predict.py IN.csv OUT.csv")
+
+
+def refit(
+    context: Context,
+    data: Annotated[str, "The new rows, with their target.", "DATA"],
+    *,
+    append: Annotated[bool, "Train on the old rows too."] = False,
+    reading: Reading,
+) -> None:
+    """Score the model on rows that it has not seen, then train the same cells on them.
+
+    Nothing is searched. In a notebook, the old model stays in `previous_model`.
+    """
+    run = context.run
+    with _showing(context) as panel:
+        done = run.refit(context.data(data), append=append, **reading)
+        table, estimate = run._session.bench.table, run.estimate
+        _judge(panel, done, table.metric)
+        low, value, high = map(table.metric.format, (estimate.low, estimate.value, estimate.high))
+        panel.line(f"Refitted on {len(table.X):,} rows: expect {value} ({low} to {high}).", "lead")
+        if done.saved_as:
+            panel.line(f"The previous model is in the work folder: {done.saved_as.name}.", "quiet")
+        if isinstance(context, CellContext):
+            for name, model in (("previous_model", done.previous), ("model", run.model)):
+                if remark := context.bind(name, model):
+                    panel.line(remark, "warning")
+            panel.line("`model` is the new model, and `previous_model` the old one.", "quiet")
+
+
+def compare(
+    context: Context,
+    runs: Annotated[tuple[str, ...], "Run names or work folders. Default: all runs.", "RUN"] = (),
+    *,
+    out: Annotated[Path | None, "Also write the table to this CSV file.", "FILE"] = None,
+    trust: Annotated[bool, "Open work folders that somebody else wrote."] = False,
+) -> None:
+    """Set runs side by side."""
+    from ...outputs.standings.compare import comparison, comparison_panel
+
+    snapshots = {name: run._session.ensemble() for name, run in _chosen(context, runs, trust)}
+    if not snapshots:
+        raise DSAgentError("There is no run to compare. Name work folders, or start a run first.")
+    table = comparison(snapshots, out)
+    panel = comparison_panel(table, [snapshot.table.metric for snapshot in snapshots.values()])
+    if out:
+        panel.line(f"Wrote the table to {out}.", "quiet")
+    context.present(panel)
+
+
+def _chosen(context: Context, names: tuple[str, ...], trust: bool) -> Iterator[tuple[str, "Run"]]:
+    from ...api import load
+
+    open_runs = context.runs if isinstance(context, CellContext) else {}
+    for name in names or list(open_runs):
+        context.run_name = name
+        yield name or "unnamed", context.run if name in open_runs else load(name, trust=trust)
+
+
+def _judge(panel: Panel, done: "Refit", metric: "Metric") -> None:
+    if done.known_rows:
+        panel.line(f"{done.known_rows:,} of these rows were already in the run's table.")
+    if done.score is None:
+        panel.line("Too few unseen rows have a known target to score the previous model.")
+        return
+    gain = metric.sign * (done.score - done.expected.value)
+    is_worse = gain < -done.luck
+    verdict = "worse than" if is_worse else "better than" if gain > done.luck else "within"
+    panel.line(
+        f"On {done.scored_rows:,} unseen rows, the previous model's {metric.name} is "
+        f"{metric.format(done.score)}: {verdict} the expected {metric.format(done.expected.value)} "
+        f"± {metric.format(done.luck)} for so many rows.",
+        "warning" if is_worse else "lead",
+    )
+
+
+@contextmanager
+def _showing(context: Context) -> Iterator[Panel]:
+    """Show a panel when the block ends, with the warnings that it raised."""
+    panel = Panel()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield panel
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        panel.line(message, "warning")
+    context.present(panel)

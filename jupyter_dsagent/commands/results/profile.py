@@ -1,0 +1,76 @@
+"""`dsagent profile`: what was read, each column's role, and the findings."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from ...outputs.markup.panel import Panel
+from ...settings import READING
+from ..arguments import Settings
+from ..context import Context
+
+if TYPE_CHECKING:
+    from ...tables.profile import ColumnProfile
+    from ...task.task import Task
+
+TASK = ("metric", "kind", "positive", "ignore", "keep", "weight", "group", "time")
+MOST_COLUMNS = 200
+LONGEST_VALUE = 24
+WARNINGS = ("leak", "time", "group", "duplicates", "unavailable", "drift", "dates")
+
+
+def profile(
+    context: Context,
+    data: Annotated[str, "A file, a competition folder or a variable.", "DATA"],
+    *,
+    target: Annotated[tuple[str, ...], "The column to predict, to check for leaks.", "COL"] = (),
+    settings: Annotated[dict[str, Any], Settings(*READING, *TASK)],
+) -> None:
+    """Print what was read, the role of each column and the findings. No model is fitted."""
+    from ...intake.understanding import understand
+    from ...runtime.schema import Schema
+    from ...tables.competition import load_data
+    from ...tables.profile import profile_table
+    from ...task.checks.review import findings_without_target
+
+    options = context.options(**settings)
+    source = load_data(context.data(data), **{name: getattr(options, name) for name in READING})
+    frame = source.frame
+    panel = Panel().line(f"{data}: {len(frame):,} rows, {frame.shape[1]:,} columns", "lead")
+    if target or settings.keys() & set(TASK) or (source.competition and source.competition.targets):
+        understood = understand(source, target, "", options)
+        task, findings, summary = understood.task, understood.findings, understood.summary
+    else:
+        task, findings = None, findings_without_target(source)
+        summary = "Add `--target COL` to check for leaks and imbalance."
+    shown = frame.iloc[:, :MOST_COLUMNS]
+    columns = profile_table(Schema.of(shown).conform(shown)).values()
+    header = ("column", "role", "empty", "distinct", "values")
+    panel.table(header, [_row(column, task) for column in columns], numbers=header[2:4])
+    if frame.shape[1] > MOST_COLUMNS:
+        panel.line(f"{frame.shape[1] - MOST_COLUMNS:,} more columns are not listed.", "quiet")
+    panel.line(summary)
+    for finding in findings:
+        panel.line(finding.message, "warning" if finding.kind in WARNINGS else "plain")
+    context.present(panel)
+
+
+def _row(column: "ColumnProfile", task: "Task | None") -> list[str]:
+    from ...task.findings import percent
+
+    role: str = column.role
+    if task is not None and column.name in (*task.target, *task.ignore):
+        role = "target" if column.name in task.target else "left out"
+    empty = percent(column.missing) if column.missing else ""
+    return [column.name, role, empty, f"{column.distinct:,}", _values(column)]
+
+
+def _values(column: "ColumnProfile") -> str:
+    if column.dates:
+        return f"{column.dates.example}, read as {column.dates.formats[0]}"
+    if column.numbers:
+        return f"text such as {column.numbers.example!r}"
+    if column.storage == "number" and column.distinct:
+        digits = 15 if column.whole else 6
+        unknown = "" if column.sentinel is None else f", where {column.sentinel:g} is a gap"
+        return f"{column.minimum:.{digits}g} to {column.maximum:.{digits}g}{unknown}"
+    texts = (" ".join(str(value).split()) for value, _ in column.top[:3])
+    return ", ".join(text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE) for text in texts)

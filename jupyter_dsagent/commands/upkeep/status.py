@@ -1,0 +1,80 @@
+"""`status` and `clean`: a run's settings and its work folder."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from ...llm.ledger import Ledger
+from ...outputs.markup.panel import Panel
+from ...outputs.standings.ranking import counts
+from ...outputs.standings.summaries import task_line
+from ...settings import DEFAULTS
+from ..cells.context import CellContext
+from ..cells.conversing import runless_ledger
+from ..context import Context
+
+if TYPE_CHECKING:
+    from ...run.session import Session
+
+
+def status(
+    context: Context,
+    *,
+    prompts: Annotated[bool, "Show exactly what was sent to the language model."] = False,
+) -> None:
+    """List the runs, with their settings, their work folder and the tokens that they used."""
+    if prompts:
+        context.say(_ledger(context).transcript())
+        return
+    if not isinstance(context, CellContext):
+        context.present(_describe(Panel(), context.run_name, _session(context)))
+        return
+    panel = Panel()
+    for name in [context.run_name] if context.run_name else list(context.runs):
+        context.run_name = name
+        _describe(panel, name or "The unnamed run", _session(context))
+    if not context.runs:
+        panel.line("No run yet. Start one with `%%dsagent df --target COL`.")
+    if (asked := runless_ledger(context)).calls:
+        panel.line(f"Outside any run: {asked.summary()}")
+    extension = "connected, so an edit counts even before its cell is run"
+    if not context.has_extension:
+        extension = "not connected, so an edit counts once its cell has been run"
+    context.present(panel.line(f"The JupyterLab extension is {extension}.", "quiet"))
+
+
+def clean(context: Context) -> None:
+    """Empty the work folder's cache of scores and fitted models. The journal and the cells stay."""
+    freed = _session(context).clean()
+    context.say(f"Freed {_megabytes(freed)}. What is needed again will be measured again.")
+
+
+def _session(context: Context) -> "Session":
+    return context.synced() if isinstance(context, CellContext) else context.run._session
+
+
+def _ledger(context: Context) -> Ledger:
+    has_run = context.has_run or context.run_name
+    ledger = Ledger(_session(context).snapshot().notes if has_run else ())
+    if isinstance(context, CellContext):
+        ledger.calls[:0] = runless_ledger(context).calls
+    return ledger
+
+
+def _describe(panel: Panel, title: str, session: "Session") -> Panel:
+    snapshot, folder = session.snapshot(), session.folder
+    changed = {k: v for k, v in vars(session.options).items() if v != DEFAULTS[k]}
+    changed.pop("workdir", None)
+    best = next((entry for entry in snapshot.ranked if entry.score is not None), None)
+    rows = {
+        "task": task_line(snapshot.table),
+        "paths": f"{counts(snapshot.entries)}, from {len(snapshot.plans)} plans",
+        "best": best and f"{snapshot.table.metric.format(best.score or 0)} on {best.path}",
+        "stages left": ", ".join(session.stages_left),
+        "settings": ", ".join(f"{k}={v!r}" for k, v in changed.items()) or "the defaults",
+        "work folder": folder and f"{folder.path} ({_megabytes(folder.size())} cached)",
+        "tokens": Ledger(snapshot.notes).summary(),
+    }
+    return panel.line(title, "lead").table(("", ""), [(k, v) for k, v in rows.items() if v])
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"

@@ -1,0 +1,1 @@
+"""From a source and words to a task, and to an open run."""

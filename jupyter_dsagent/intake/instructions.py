@@ -1,0 +1,170 @@
+"""Quote each instruction in the user's words that the task does not carry out."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..runtime.engines.catalog import ENGINES
+from ..runtime.problem import Problem
+from ..settings import Options
+from ..task.findings import Finding, flag
+from ..task.metrics.metric import metric_name
+from ..task.task import Task
+from .words import mentions, metrics_named, sentences, target_candidates
+
+LONGEST_QUOTE = 160
+IMPERATIVE = (
+    r"(?:please|do not|don't|never|always|only|use|try|make|keep|avoid|add|create|drop|remove|"
+    r"ignore|exclude|leave|include|treat|consider|prefer|limit|ensure|tune|impute|scale|encode|"
+    r"validate|split|hold|weight|stop|finish|explain|plot|show|handle|fill|oversample|balance)\b"
+)
+ORDER = rf"^\W*{IMPERATIVE}|\b(?:must|should|needs? to|ha(?:s|ve) to|i want)\b"
+CLAUSE_START = re.compile(
+    rf"(?:,? (?:and|but|then)|,) (?={IMPERATIVE})|,? (?=(?:without|ignoring|excluding) )", re.I
+)
+GOAL = r"\b(?:predict|forecast|classify|estimate)\b"
+HEEDED = rf"{GOAL}|\b(?:target|{'|'.join(ENGINES)})\b"
+FAMILIES = {
+    "lightgbm": r"light ?gbm|lgbm?",
+    "xgboost": r"xgb\w*",
+    "catboost": r"cat ?boost",
+    "extra_trees": r"extra.?trees|random forests?",
+    "linear": r"linear (?:model|regression)s?|logistic|ridge|lasso",
+    "network": r"neural|mlp",
+    "kernel": r"svm|support vector",
+}
+# "Predict who drops out" leaves nothing out, and "ignore the ids" does.
+LEAVE_OUT = (
+    r"\b(?:ignor|exclud|remov|omit|skip|discard|disregard|avoid|leak)\w*|\bdrop(?:ped)?\b(?! out)|"
+    r"\ble(?:ave|ft)\b.*\bout\b|\bwithout\b|"
+    r"(?:\bnot|n't|\bnever)\s+(?:be\s+)?(?:use|includ|known|available)\w*"
+)
+
+
+@dataclass(frozen=True)
+class Clause:
+    text: str
+    columns: list[str]  # those that it names, other than the targets
+    task: Task
+    problem: Problem
+    options: Options
+
+    def says(self, pattern: str) -> bool:
+        return re.search(pattern, self.text, re.IGNORECASE) is not None
+
+
+# The values that a flag would take to carry a clause out, and those that are in force.
+Request = tuple[Sequence[Any], Sequence[Any]]
+
+
+def _families(clause: Clause) -> Request:
+    named = [name for name, pattern in FAMILIES.items() if clause.says(pattern)]
+    if clause.says(rf"{LEAVE_OUT}|\bno\b"):
+        allowed = [name for name in clause.task.models or FAMILIES if name not in named]
+        return allowed, allowed if allowed == list(clause.task.models) else []
+    return named, clause.task.models
+
+
+def _ignored(clause: Clause) -> Request:
+    vague = clause.says(r"\b(?:column|feature|variable|field)s?\b") and not clause.task.ignore
+    return clause.columns or ["COL"] * vague, clause.task.ignore
+
+
+def _kept(clause: Clause) -> Request:
+    return clause.columns, clause.task.model_inputs(clause.columns)
+
+
+def _all_others_ignored(clause: Clause) -> Request:
+    return ["COL"] * bool(clause.columns), ["COL"] * bool(clause.options.ignore)
+
+
+def _kind(clause: Clause) -> Request:
+    classes = clause.task.kind if clause.problem.is_classification else "multiclass"
+    return ["regression" if clause.says("regression") else classes], [clause.task.kind]
+
+
+def _positive(clause: Clause) -> Request:
+    labels = [str(label) for labels in clause.problem.classes[:1] for label in labels]
+    named = [label for label in labels if clause.says(rf"(?<!\w){re.escape(label)}(?!\w)")]
+    return named[:1] or ["LABEL"], [str(label) for label in clause.problem.positive]
+
+
+def _column_of(setting: str) -> Callable[[Clause], Request]:
+    def request(clause: Clause) -> Request:
+        value = getattr(clause.task, setting)
+        given = [name for name in (value if isinstance(value, tuple) else [value]) if name]
+        return clause.columns[:1] or given or ["COL"], given
+
+    return request
+
+
+def _folds(clause: Clause) -> Request:
+    return [int(re.findall(r"(?i)(\d+)[ -]fold", clause.text)[0])], [clause.task.folds]
+
+
+def _holdout(clause: Clause) -> Request:
+    return [int(re.findall(r"(\d+) ?%", clause.text)[0]) / 100], [clause.task.holdout]
+
+
+def _budget(clause: Clause) -> Request:
+    count, unit = re.findall(r"(\d+) (second|minute)", clause.text.lower())[0]
+    return [int(count) * (60 if unit == "minute" else 1)], [clause.options.budget]
+
+
+# The first whose pattern matches, and that has something to ask for, speaks for a clause.
+RULES: tuple[tuple[str, str, Callable[[Clause], Request]], ...] = (
+    ("models", rf"\b(?:{'|'.join(FAMILIES.values())})\b", _families),
+    ("ignore", LEAVE_OUT, _ignored),
+    ("positive", r"\bpositive (?:class|label|one)|\b(?:is|as) (?:the )?positive", _positive),
+    ("kind", r"\b(?:regression|classification|as (?:classes|categories))\b", _kind),
+    ("group", r"\bgroup(?:ed)?(?: \w+){0,2} by\b|\b(?:one|same) fold\b", _column_of("group")),
+    ("time", r"\bchronolog|\btime.(?:series|order|based)|\b(?:in|by) time\b", _column_of("time")),
+    ("weight", r"\bweight(?:ed)?(?: \w+){0,2} by\b|\b(?:sample|as) weights?", _column_of("weight")),
+    ("folds", r"\d[ -]folds?\b", _folds),
+    ("holdout", r"\bh[oe]ld.*\d ?%|\d ?%.*\bh[oe]ld", _holdout),
+    ("budget", r"\b(?:within|at most|under|spend|take) \d+ (?:second|minute)", _budget),
+    ("ignore", r"\bonly (?:use|from)\b|\b(?:use|using|from) only\b", _all_others_ignored),
+    ("keep", r"\b(?:keep|retain|include|use)\b", _kept),
+)
+
+
+def unheeded(
+    words: str, columns: Sequence[str], task: Task, problem: Problem, options: Options
+) -> Iterator[Finding]:
+    """Yield a finding for each clause that asks for something other than the task does."""
+    inputs = [name for name in columns if name not in task.target]
+    for text in (part for sentence in sentences(words) for part in CLAUSE_START.split(sentence)):
+        clause = Clause(text, mentions(text, inputs), task, problem, options)
+        if remedy := _overruled(clause, columns) or _remedy(clause, columns):
+            quote = text[:LONGEST_QUOTE].rstrip(".;") + "…" * (len(text) > LONGEST_QUOTE)
+            yield Finding("instruction", None, f'Not acted on: "{quote}". {remedy}')
+
+
+def _overruled(clause: Clause, columns: Sequence[str]) -> str | None:
+    metrics, metric = metrics_named(clause.text, columns), metric_name(clause.task.metric)
+    if metrics and metric not in metrics:
+        return f"The metric is {metric}. To change it, use {flag('metric', metrics[0])}."
+    if clause.says(GOAL) and not _names_target(clause):
+        named = [n for n in target_candidates(clause.text, columns)[0] if n in clause.columns]
+        # "Predict which tenants will leave" names a column, but not as the target.
+        if named and not clause.says(r"\b(?:whether|which|who|if|how|when)\b"):
+            return f"Another target was given. To change it, use {flag('target', named[0])}."
+    return None
+
+
+def _names_target(clause: Clause) -> bool:
+    return bool(target_candidates(clause.text, clause.task.target)[0])
+
+
+def _remedy(clause: Clause, columns: Sequence[str]) -> str | None:
+    for name, pattern, request in RULES:
+        wanted, in_force = request(clause) if clause.says(pattern) else ((), ())
+        if wanted:
+            missing = [value for value in wanted if value not in in_force]
+            return f"To ask for that, use {flag(name, *missing)}." if missing else None
+    if clause.says(HEEDED) or metrics_named(clause.text, columns) or not clause.says(ORDER):
+        return None
+    if clause.options.llm:
+        return "No flag expresses it. The language model reads it; the built-in plans do not."
+    return "No flag expresses it. Edit the cells, or let a language model read it with `--llm`."

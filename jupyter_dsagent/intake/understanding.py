@@ -1,0 +1,160 @@
+"""Turn a table, flags and plain words into a task, and say what was understood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import pandas as pd
+
+from ..runtime.errors import DSAgentError, listed, suggest
+from ..runtime.problem import Kind
+from ..settings import Options
+from ..tables.competition import Source
+from ..task.checks.review import Review
+from ..task.findings import Finding, flag
+from ..task.metrics.metric import default_metric, make_metric, metric_kinds, metric_name
+from ..task.sizing import size_findings, sized
+from ..task.table import named_columns, resolved
+from ..task.targets import guess_kind
+from ..task.task import Task, default_transform
+from .instructions import FAMILIES, unheeded
+from .words import metrics_named, sentences, target_candidates
+
+USUAL_TARGETS = ("target", "label", "y")
+SCORING_WORDS = ("evaluat", "scor", "metric", "judged", "ranked")
+ASKS_YES_OR_NO = ("whether", "who", "which", "if", "will")
+
+
+@dataclass(frozen=True)
+class Understanding:
+    task: Task
+    findings: tuple[Finding, ...]
+    summary: str
+
+
+def understand(
+    source: Source, target: Sequence[Any], words: str | None, options: Options
+) -> Understanding:
+    """Flags decide first, then the user's words, then a competition's files, then the values."""
+    frame, words = source.frame, words or ""
+    columns = list(frame.columns)
+    keep = named_columns(options.keep, columns, "keep")
+    task = resolved(_stated_task(source, target, words, options), columns)
+    if both := [name for name in keep if name in task.ignore]:
+        raise DSAgentError(f"{listed(both)} is both kept and ignored. Remove one of the two.")
+    review = Review.of(frame, task, source)
+    metric = make_metric(task.metric, review.problem)
+    task = sized(review.settled(task, keep), review, options)
+    if task.kind == "binary":
+        task = replace(task, positive=review.problem.positive[0])
+    findings = (
+        *size_findings(task, review, options),
+        *unheeded(words, columns, task, review.problem, options),
+        *review.findings(task),
+    )
+    return Understanding(task, findings, _summary(task, review, metric.name, source.label))
+
+
+def _stated_task(source: Source, target: Sequence[Any], words: str, options: Options) -> Task:
+    frame = source.frame
+    for family in options.models:
+        if family not in FAMILIES:
+            raise DSAgentError(f"There is no model {family!r}. {suggest(family, FAMILIES)}")
+    targets = named_columns(target, frame.columns, "target") or _target(source, words)
+    metric = options.metric if options.metric is not None else _metric(source, words)
+    kind = cast(Kind, options.kind) or guess_kind(
+        frame[list(targets)], _classifies(metric, options)
+    )
+    metric = default_metric(kind) if metric is None else metric
+    if isinstance(metric, str):
+        metric = metric_name(metric)
+    return Task(
+        targets,
+        kind,
+        metric,
+        positive=options.positive,
+        transform=default_transform(metric),
+        ignore=options.ignore,
+        weight=options.weight,
+        models=options.models,
+        folds=Task.folds if options.folds is None else options.folds,
+        repeats=options.repeats or 1,
+        group=options.group,
+        time=options.time,
+        gap=options.gap,
+        holdout=options.holdout,
+        seed=options.seed,
+    )
+
+
+def _classifies(metric: Any, options: Options) -> bool | None:
+    """Return whether the metric or a positive class settles that there are classes."""
+    kinds = () if metric is None else metric_kinds(metric)
+    if kinds == ("regression",):
+        return False
+    return True if (kinds and "regression" not in kinds) or options.positive is not None else None
+
+
+def _target(source: Source, words: str) -> tuple[str, ...]:
+    columns = list(source.frame.columns)
+    withheld = source.competition.targets if source.competition else ()
+    found, is_list = target_candidates(words, columns)
+    if withheld and (not found or set(found) & set(withheld)) and not is_list:
+        chosen = [name for name in found if name in withheld]
+        return tuple(chosen) if len(found) == 1 else withheld
+    if len(found) > 1 and not is_list:
+        found = _likeliest(source.frame[found], words)
+    found = found or [name for name in columns if name.strip().casefold() in USUAL_TARGETS]
+    if len(found) == 1 or is_list:
+        return tuple(found)
+    if found:
+        raise DSAgentError(
+            f"Which column is the target: {listed(found)}? Say so: {flag('target', found[0])}."
+        )
+    cause = "The words name no column to predict" if words.strip() else "No target is named"
+    raise DSAgentError(f"{cause}. Give `--target COL`, with one of {listed(columns)}.")
+
+
+def _likeliest(candidates: pd.DataFrame, words: str) -> list[str]:
+    """In "whether a customer will churn", the answer is the column of two values."""
+    counts = candidates.astype(str).nunique()
+    if set(words.casefold().split()) & set(ASKS_YES_OR_NO) and (counts == 2).any():
+        return list(counts.index[counts == 2])
+    texts = candidates.select_dtypes(exclude="number")
+    names = {name for name in texts if counts[name] == len(candidates)}
+    return [name for name in counts.index if name not in names] or list(counts.index)
+
+
+def _metric(source: Source, words: str) -> str | None:
+    columns = source.frame.columns
+    named = metrics_named(words, columns)
+    if len(named) > 1:
+        raise DSAgentError(
+            f"Which metric should decide: {listed(named)}? Say so: {flag('metric', named[0])}."
+        )
+    scoring = (
+        sentence
+        for sentence in sentences(source.description)
+        if any(word in sentence.casefold() for word in SCORING_WORDS)
+    )
+    return next(iter(named or metrics_named("\n".join(scoring), columns)), None)
+
+
+def _summary(task: Task, review: Review, metric: str, label: str) -> str:
+    problem, columns = review.problem, review.frame.columns
+    kinds = {
+        "binary": f"binary, {task.positive!r} is positive",
+        "multiclass": f"{problem.width:,} classes",
+        "multilabel": "yes or no for each",
+        "regression": "regression on the log scale" if task.transform else "regression",
+    }
+    text = (
+        f"Predicting {listed(task.target)} ({kinds[task.kind]}) from "
+        f"{len(task.inputs(columns)):,} columns and {len(review.rows):,} rows of {label}. "
+        f"Scored by {metric} on {task.scheme(columns).describe()}"
+    )
+    if task.sample:
+        text += f", training on a sample of {task.sample:,} rows until the final fit"
+    if task.holdout:
+        text += f"; {task.holdout:.0%} of all rows stay untouched until the end"
+    return text + "."

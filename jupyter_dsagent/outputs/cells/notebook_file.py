@@ -1,0 +1,119 @@
+"""A run as a notebook that gives the same model again, with no search and no work folder."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import nbformat
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+from ...plans.compiling import kernel_names
+from ...record.snapshot import Snapshot
+from ...run.session import Session
+from ...runtime.errors import DSAgentError
+from ...settings import DEFAULTS, FLAGS
+from ..markup.panel import Panel
+from ..standings.blend_summary import blend_panel
+from ..standings.ranking import ranking_panel
+from ..standings.summaries import add_outcome, add_stages, task_line, understanding_panel
+from .blocks import KEY, VERSION, Block
+from .layout import choose_plans, layout, plans_in
+
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+# These belong to the machine that ran the search.
+LOCAL = ("workdir", "cluster", "jobs", "memory", "trust", "progress")
+
+
+def write_notebook(session: Session, file: Path) -> Path:
+    """A table or helper that came from no file is saved beside the notebook, as NAME.pkl."""
+    if file.suffix != ".ipynb":
+        raise DSAgentError(f"A notebook's name ends in .ipynb, as in {file.stem}.ipynb.")
+    snapshot = session.ensemble()
+    saved = _unfiled_values(session, snapshot)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if saved:
+            file.with_suffix(".pkl").write_bytes(cloudpickle.dumps(saved))
+        cells = [
+            _setup(file, saved),
+            _first_cell(session, snapshot, file),
+            *_cells(session, snapshot),
+        ]
+        nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": KERNEL}), file)
+    except OSError as error:
+        raise DSAgentError(f"Cannot write {file}: {error.strerror}. Name another file.") from error
+    return file
+
+
+def _unfiled_values(session: Session, snapshot: Snapshot) -> dict[str, Any]:
+    namespace, metric = session.bench.namespace, snapshot.task.metric
+    values = {} if snapshot.source.path else {"table": snapshot.source.frame}
+    for name in choose_plans(snapshot, plans_in(session.ensemble_cell)):
+        values |= kernel_names(snapshot.plans[name], namespace)
+    if callable(metric):
+        values |= {name: value for name, value in namespace.items() if value is metric}
+    return values
+
+
+def _setup(file: Path, saved: Mapping[str, Any]) -> nbformat.NotebookNode:
+    lines = ["%load_ext jupyter_dsagent"]
+    if saved:
+        lines += ["import pandas as pd", "", f"saved = pd.read_pickle({file.stem + '.pkl'!r})"]
+        lines += [f"{name} = saved[{name!r}]" for name in saved if name.isidentifier()]
+    return new_code_cell("\n".join(lines))
+
+
+def _first_cell(session: Session, snapshot: Snapshot, file: Path) -> nbformat.NotebookNode:
+    data = _seen_from(file, snapshot.source.path) if snapshot.source.path else "table"
+    words = ["%%dsagent", *_flag("data", data)]
+    words += [word for target in snapshot.task.target for word in _flag("target", target)]
+    for name, flag in FLAGS.items():
+        value = getattr(snapshot.options, name)
+        if name not in LOCAL and value != DEFAULTS[name] and not callable(value):
+            words += [
+                w for item in (value if flag.repeatable else [value]) for w in _flag(name, item)
+            ]
+    panel = add_stages(understanding_panel(task_line(snapshot.table), snapshot), snapshot.events)
+    source = f"{' '.join(words)} --no-search\n{snapshot.words}".rstrip()
+    return new_code_cell(source, outputs=[_output(add_outcome(panel, snapshot, snapshot.events))])
+
+
+def _seen_from(file: Path, data: Path) -> str:
+    """A relative path lets the notebook move with its data, where the two are near."""
+    folder = file.resolve().parent
+    is_near = data.is_relative_to(folder.parent)
+    return Path(os.path.relpath(data, folder) if is_near else data).as_posix()
+
+
+def _flag(name: str, value: Any) -> list[str]:
+    flag = "--" + name.replace("_", "-")
+    if value is True and FLAGS[name].parse is bool:
+        return [flag]
+    if isinstance(value, Mapping):
+        value = ",".join(f"{key}={item}" for key, item in value.items())
+    text = " ".join(str(value).splitlines()).removesuffix(".0" * isinstance(value, float))
+    return [f"{flag}={shlex.quote(text)}"] if text.startswith("-") else [flag, shlex.quote(text)]
+
+
+def _cells(session: Session, snapshot: Snapshot) -> list[nbformat.NotebookNode]:
+    blocks = layout(snapshot, session.task_cell, session.ensemble_cell, "")
+    *_, picker, ensemble = cells = [_cell(block, session.request_key) for block in blocks]
+    assert snapshot.blend is not None
+    picker.outputs = [_output(ranking_panel(snapshot, snapshot.entries))]
+    ensemble.outputs = [_output(blend_panel(snapshot.table, snapshot.blend))]
+    return cells
+
+
+def _cell(block: Block, origin: str) -> nbformat.NotebookNode:
+    metadata = {KEY: {"v": VERSION, "written": block.source, "origin": origin}}
+    if block.collapsed:
+        metadata["jupyter"] = {"source_hidden": True}
+    make = new_code_cell if block.type == "code" else new_markdown_cell
+    return make(block.source, metadata=metadata)
+
+
+def _output(panel: Panel) -> nbformat.NotebookNode:
+    return new_output("display_data", {"text/plain": panel.text, "text/html": panel.html})

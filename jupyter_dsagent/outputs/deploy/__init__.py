@@ -1,0 +1,1 @@
+"""A model at work: predictions, their reasons, and the export."""

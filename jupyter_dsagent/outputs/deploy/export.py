@@ -1,0 +1,168 @@
+"""A folder that predicts and trains with the usual libraries, and without this package."""
+
+import datetime
+import inspect
+import json
+import pickle
+import shutil
+import sys
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from ... import runtime
+from ...record.snapshot import Snapshot
+from ...runtime.cells import final_estimator
+from ...runtime.engines.catalog import variable
+from ...runtime.errors import DSAgentError, listed
+from ...runtime.model import Model
+from ..markup.page import markdown_cell
+from ..standings.blend_summary import decision_lines
+from .export_contents import dependencies, plans_with_rows
+from .predict import id_columns, reading_of
+
+FORMAT = 1
+RUNTIME = Path(runtime.__file__).parent
+TEMPLATES = Path(__file__).parent / "export_files"
+NOT_COPIED = shutil.ignore_patterns("__pycache__", ".*")
+
+
+@dataclass(frozen=True)
+class Exported:
+    folder: Path
+    size: int  # of the model, in bytes
+
+
+def export(snapshot: Snapshot, folder: Path) -> Exported:
+    """Write the snapshot's model. An earlier export in the folder is replaced."""
+    model = snapshot.model()
+    sizes = {len(snapshot.table.X), *(len(train) for train, _ in snapshot.table.split.folds)}
+    holders = plans_with_rows(model, sizes)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
+            _write_code(model, Path(draft))
+            _write_texts(snapshot, model, holders, Path(draft))
+            _move_in(Path(draft), folder)
+    except OSError as error:
+        raise DSAgentError(f"Cannot export to {folder}: {error}. Name another folder.") from error
+    if holders:
+        message = f"The export contains training rows, because {listed(holders)} needs them."
+        warnings.warn(message, UserWarning, stacklevel=3)
+    return Exported(folder, (folder / "model.pkl").stat().st_size)
+
+
+def _write_code(model: Model, folder: Path) -> None:
+    (folder / "model.pkl").write_bytes(pickle.dumps(model))
+    for cell in (cell for path in model.paths for cell in path):
+        _write(folder / "plans" / f"{cell.name}.py", cell.source.rstrip() + "\n")
+    shutil.copytree(RUNTIME, folder / "runtime", ignore=NOT_COPIED)
+    pins, own_modules = dependencies(model, RUNTIME)
+    _write(folder / "requirements.txt", "\n".join(pins) + "\n")
+    for name, engine_pins in _engines(model).items():
+        _write(folder / f"requirements-{name}.txt", "\n".join(engine_pins) + "\n")
+    for module in own_modules:
+        if module.stem in ("predict", "train", "runtime", "plans"):
+            raise DSAgentError(
+                f"The plans import your {module.name}, and an export has its own. Rename yours."
+            )
+        if module.is_dir():
+            shutil.copytree(module, folder / module.name, ignore=NOT_COPIED)
+        else:
+            shutil.copy(module, folder)
+
+
+def _write_texts(snapshot: Snapshot, model: Model, holders: list[str], folder: Path) -> None:
+    problem = model.problem_
+    schema = {
+        "dsagent_export": FORMAT,
+        "columns": model.schema_.describe(),
+        "targets": problem.targets,
+        "kind": problem.kind,
+        "classes": problem.classes,
+        "positive": problem.positive,
+    }
+    _write(folder / "schema.json", json.dumps(schema, indent=2, ensure_ascii=False, default=str))
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(literal=repr, text=markdown_cell)
+    facts = _facts(snapshot, model) | {"holders": holders}
+    for name in ("predict.py", "train.py", "README.md"):
+        _write(folder / name, environment.get_template(f"{name}.jinja").render(facts))
+
+
+def _facts(snapshot: Snapshot, model: Model) -> dict[str, Any]:
+    blend = snapshot.blend
+    assert blend is not None
+    names = {k: v for path in model.paths for cell in path for k, v in cell.names.items()}
+    paths = [" > ".join(cell.label for cell in path) for path in model.paths]
+    return {
+        "python": sys.version_info[:2],
+        "today": datetime.date.today(),
+        "ids": id_columns(snapshot),
+        "reading": reading_of(snapshot),
+        "source": snapshot.source.label,
+        "words": snapshot.words,
+        "task": snapshot.task,
+        "table": snapshot.table,
+        "metric": snapshot.table.metric,
+        "findings": snapshot.findings,
+        "estimate": blend.estimate,
+        "constant": blend.constant,
+        "decisions": list(decision_lines(snapshot.table, blend)),
+        "members": list(zip(model.weights, paths, strict=True)),
+        "engines": {name: variable(name) for name in _engines(model)},
+        "fits": len(model.members_[0][0]),
+        "helpers": [(name, *_described(value)) for name, value in names.items() if _is_own(value)],
+    }
+
+
+def _engines(model: Model) -> dict[str, list[str]]:
+    """Return the pins of each engine in the model, which runs in an interpreter of its own."""
+    last = (final_estimator(member[0][0].model.estimator) for member in model.members_)
+    return {step.name: step.requirements_ for step in last if hasattr(step, "requirements_")}
+
+
+def _is_own(value: object) -> bool:
+    """Tell the notebook's own values from what it only imported."""
+    if inspect.isfunction(value) or inspect.isclass(value):
+        return value.__module__ == "__main__"
+    return not inspect.ismodule(value)
+
+
+def _described(value: Any) -> tuple[str, str]:
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return f"a table of {len(value):,} rows, in full", ""
+    try:
+        return f"a {type(value).__name__}", inspect.getsource(value)
+    except (OSError, TypeError):
+        return f"a {type(value).__name__}", ""
+
+
+def _move_in(draft: Path, folder: Path) -> None:
+    items = sorted(draft.iterdir())
+    taken = [item.name for item in items if (folder / item.name).exists()]
+    schema = folder / "schema.json"
+    if taken and not (schema.is_file() and b'"dsagent_export"' in schema.read_bytes()):
+        raise DSAgentError(
+            f"{folder} is not an earlier export, and its {listed(taken)} would be overwritten. "
+            "Name a new folder."
+        )
+    for item in items:
+        if item.is_dir() and item.name in taken:
+            shutil.rmtree(folder / item.name)
+        item.replace(folder / item.name)
+
+
+def _write(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")

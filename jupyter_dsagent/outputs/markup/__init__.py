@@ -1,0 +1,1 @@
+"""Outputs built once, and rendered as text, HTML or Markdown."""

@@ -1,0 +1,1 @@
+"""How a run stands: its progress, its ranking and its ensemble."""

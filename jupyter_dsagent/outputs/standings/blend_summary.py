@@ -1,0 +1,104 @@
+"""An ensemble in a few lines: its members, its score and its decision."""
+
+from collections.abc import Iterator
+
+from ...ensemble.decisions import USUAL_COVERAGE
+from ...plans.ensemble_cell import Costs
+from ...record.blend import Blend, Outcome
+from ...task.table import Table
+from ..markup.panel import Panel
+
+
+def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel:
+    """Describe an ensemble, at the end of `panel` if one is given."""
+    panel, shown, estimate = panel or Panel(), table.metric.format, blend.estimate
+    name = table.metric.name
+    panel.line(
+        f"Expected {name} on new rows: {shown(estimate.value)} "
+        f"(90% interval {shown(estimate.low)} to {shown(estimate.high)})",
+        "lead",
+    )
+    rows = [[f"{each.weight:.2f}", shown(each.score), str(each.path)] for each in blend.members]
+    rows += [
+        ["", shown(blend.score), "this ensemble, out of fold"],
+        ["", shown(blend.best_single.score), f"best single path: {blend.best_single.path}"],
+        ["", shown(blend.constant), "a constant guess"],
+    ]
+    panel.table(["weight", name, "path"], rows, numbers=["weight", name])
+    for line in decision_lines(table, blend):
+        panel.line(line)
+    if not beats_guessing(table, blend):
+        panel.line("This model is not clearly better than a constant guess.", "warning")
+    if blend.spec.weights is None and blend.spec.finish == "greedy" and blend.used != blend.members:
+        panel.line(
+            "A path with weight 0 added nothing to the others, and is not in the model. To count "
+            "it anyway, type weights or add the line `finish: equal`.",
+            "warning",
+        )
+    return panel
+
+
+def beats_guessing(table: Table, blend: Blend) -> bool:
+    if table.metric.higher_is_better:
+        return blend.estimate.low > blend.constant
+    return blend.estimate.high < blend.constant
+
+
+def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
+    spec, decision, outcome = blend.spec, blend.decision, blend.outcome
+    if decision.temperatures:
+        yield f"Chances are calibrated, with a temperature of {_joined(decision.temperatures)}."
+    if decision.thresholds:
+        yield f"Threshold {_joined(decision.thresholds)}, {_purpose(table, blend)}."
+    if decision.class_weights:
+        yield (
+            f"To suit {table.metric.name}, `predict` multiplies the classes' chances by "
+            f"{_joined(decision.class_weights)} before it chooses."
+        )
+    if outcome and decision.thresholds:
+        yield (
+            f"Of 1,000 rows it flags {count(outcome.flagged)} and catches "
+            f"{count(outcome.caught)} of {count(outcome.cases)} cases: precision "
+            f"{outcome.precision:.1%}, recall {outcome.recall:.1%}, lift {outcome.lift:.1f}."
+        )
+    if outcome and spec.cost:
+        model, nobody, everybody = map(amount, policy_costs(outcome, spec.cost))
+        yield (
+            f"Cost per 1,000 rows: {model}, against {nobody} for flagging nobody and "
+            f"{everybody} for flagging everybody."
+        )
+    if blend.coverage is not None:
+        yield (
+            f"`predict_interval` gives {spec.interval or USUAL_COVERAGE:.0%} intervals, which "
+            f"held the true value in {blend.coverage:.1%} of held-out rows."
+        )
+
+
+def policy_costs(outcome: Outcome, costs: Costs) -> tuple[float, float, float]:
+    """Return the cost per 1,000 rows of following the model, flagging nobody, and everybody."""
+    return outcome.cost(costs), costs.fn * outcome.cases, costs.fp * (1000 - outcome.cases)
+
+
+def amount(value: float) -> str:
+    """Write a number as people say it: whole from 100 on, else to three digits."""
+    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def count(rows: float) -> str:
+    """Write a number of rows per 1,000, with decimals only where there are very few."""
+    return f"{rows:,.0f}" if rows >= 10 else f"{rows:.2g}"
+
+
+def _purpose(table: Table, blend: Blend) -> str:
+    spec = blend.spec
+    if spec.threshold not in (None, "auto"):
+        return "as typed"
+    if spec.precision:
+        return f"chosen for a precision of at least {spec.precision:g}"
+    if spec.recall:
+        return f"chosen for a recall of at least {spec.recall:g}"
+    return f"chosen for the costs {spec.cost}" if spec.cost else f"chosen for {table.metric.name}"
+
+
+def _joined(values: tuple[float, ...]) -> str:
+    return ", ".join(f"{value:g}" for value in values)

@@ -1,0 +1,86 @@
+"""The ranking of a run's paths, in the words that the picker and the terminal share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ...plans.plan import PlanPath
+from ...record.result import Entry
+from ...record.snapshot import Snapshot
+from ..markup.panel import Panel
+
+ROWS_SHOWN = 10
+ELLIPSIS = "…"
+
+
+class Abbreviation:
+    """Most paths start alike. Writing that start once leaves room to see how they differ."""
+
+    def __init__(self, paths: Iterable[PlanPath]) -> None:
+        starts = Counter(
+            path.labels[:end] for path in paths for end in range(2, len(path.steps.labels) + 1)
+        )
+        self._start = max(starts, key=lambda start: (starts[start] - 1) * len(start), default=())
+        if starts[self._start] < 2:
+            self._start = ()
+
+    def __call__(self, path: PlanPath) -> str:
+        if self._start and path.labels[: len(self._start)] == self._start:
+            return " > ".join((ELLIPSIS, *path.labels[len(self._start) :]))
+        return str(path)
+
+    @property
+    def legend(self) -> str:
+        return f"{ELLIPSIS} stands for {' > '.join(self._start)}" if self._start else ""
+
+
+def figures(snapshot: Snapshot, entry: Entry) -> tuple[str, str, str]:
+    """Return the score, its spread over the folds, and the time to fit."""
+    if entry.score is None or entry.result is None:
+        return "", "", ""
+    metric = snapshot.table.metric
+    score = metric.format(entry.score)
+    decimals = len(score.partition(".")[2])
+    spread = f"± {entry.spread:,.{decimals}f}" if entry.spread and entry.spread > 0 else ""
+    return score, spread, f"{entry.result.seconds:.1f} s"
+
+
+def remark(snapshot: Snapshot, entry: Entry) -> str:
+    """Say in one line why a path has no score, or where the language model ranked it."""
+    if entry.status == "current":
+        choices = [note["paths"] for note in snapshot.notes if note["kind"] == "selection"]
+        places = {path: place for place, path in enumerate(choices[-1] if choices else (), 1)}
+        place = places.get(str(entry.path))
+        return f"The language model's choice {place}." if place else ""
+    if entry.status == "edited":
+        return "It has changed since it was measured."
+    return ((entry.result and entry.result.failure) or "").partition("\n")[0]
+
+
+def counts(entries: Sequence[Entry]) -> str:
+    states = Counter(entry.status for entry in entries)
+    measured = states.pop("current", 0)
+    others = "".join(f", {count} {state}" for state, count in states.items())
+    return f"{measured} path{'s' * (measured != 1)} measured{others}"
+
+
+def add_ranking(
+    panel: Panel, snapshot: Snapshot, entries: Sequence[Entry], start: int = 1
+) -> Panel:
+    short = Abbreviation(entry.path for entry in entries)
+    header = ("#", snapshot.table.metric.name, "spread", "time", "author", "path")
+    rows = []
+    for rank, entry in enumerate(entries, start):
+        score, spread, seconds = figures(snapshot, entry)
+        said = remark(snapshot, entry)
+        path = short(entry.path) + (said and f"  ({said})")
+        rows.append((str(rank), score or entry.status, spread, seconds, entry.author, path))
+    panel.table(header, rows, numbers=header[:4])
+    return panel.line(short.legend, "quiet") if short.legend else panel
+
+
+def ranking_panel(snapshot: Snapshot, entries: Sequence[Entry]) -> Panel:
+    panel = Panel("dsagent-ranking").line(f"Ranking: {counts(entries)}", "lead")
+    add_ranking(panel, snapshot, entries[:ROWS_SHOWN])
+    if rest := entries[ROWS_SHOWN:]:
+        panel.folded(f"The other {len(rest)}", add_ranking(Panel(), snapshot, rest, ROWS_SHOWN + 1))
+    return panel

@@ -1,0 +1,1 @@
+"""One run: its state, the scores of its paths, and its model."""

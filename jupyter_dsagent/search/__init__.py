@@ -1,0 +1,1 @@
+"""The staged search, and the budget that it spends."""

@@ -1,0 +1,88 @@
+"""Choose the preprocess and feature plans that later stages build on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..measure.race import lead, mean_loss
+from ..planners.base import YARDSTICK, Proposal
+from ..plans.plan import PlanPath
+from ..record.result import Result
+from ..run.evaluator import Bench
+
+# Standard errors by which a plan must beat the path without it.
+MARGINS = {"preprocess": 1.0, "features": 0.5}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A plan, measured on the yardstick model with it and without it."""
+
+    name: str
+    new: Result
+    old: Result
+
+
+def yardstick(bench: Bench, steps: PlanPath) -> Result | None:
+    """Return the current result of the yardstick model after these plans."""
+    path = steps.plus(YARDSTICK)
+    if path not in bench.record.paths or (entry := bench.entry(path)).status != "current":
+        return None
+    return entry.result
+
+
+def steps_tried(bench: Bench, stage: str) -> list[Step]:
+    """Return each plan of a stage that has a paired measurement, the greatest gain first."""
+    steps: dict[str, Step] = {}
+    results = {path.steps: yardstick(bench, path.steps) for path in bench.record.paths}
+    current = {path: result for path, result in results.items() if result is not None}
+    for path, new in current.items():
+        if stage == "features" and path.of("preprocess") != bench.record.trunk.of("preprocess"):
+            continue
+        name = path.labels[-1]
+        before = path.without(name) if stage == "features" else next(iter(current))
+        if name in path.of(stage) and before != path and before in current:
+            steps.setdefault(name, Step(name, new, current[before]))
+
+    def gain(step: Step) -> float:
+        return mean_loss(bench.table, step.old) - mean_loss(bench.table, step.new)
+
+    return sorted(steps.values(), key=gain, reverse=True)
+
+
+def winners(bench: Bench, stage: str) -> list[Step]:
+    steps = steps_tried(bench, stage)
+    return [step for step in steps if lead(bench.table, step.new, step.old) > MARGINS[stage]]
+
+
+def combinations(bench: Bench) -> Iterator[Proposal]:
+    """Propose the winning feature plans together: all of them, and then only the best."""
+    steps = winners(bench, "features")
+    order = list(bench.record.plans)
+    start = bench.record.trunk.before("features")
+    for count in dict.fromkeys((len(steps), (len(steps) + 1) // 2, len(steps) - 1)):
+        if count > 1:
+            names = sorted((step.name for step in steps[:count]), key=order.index)
+            base = min(step.old.seconds for step in steps)
+            seconds = base + sum(max(step.new.seconds - base, 0) for step in steps[:count])
+            yield Proposal((), start.plus(*names, YARDSTICK), seconds)
+
+
+def choose_trunk(bench: Bench, stage: str) -> None:
+    """Keep the path of winners with the lowest loss, or else the stage's baseline."""
+    kept = {step.name for step in winners(bench, stage)}
+    start = bench.record.trunk.before(stage)
+    results = [yardstick(bench, path.steps) for path in bench.record.paths]
+    options = [
+        result
+        for result in results
+        if result is not None and result.path.before(stage) == start and _ends_in(result, stage)
+    ]
+    eligible = [result for result in options if kept.issuperset(result.path.of(stage))]
+    if chosen := sorted(eligible, key=lambda result: mean_loss(bench.table, result)) or options:
+        bench.record.put_trunk(chosen[0].path.steps)
+    elif ranked := bench.ranked():
+        bench.record.put_trunk(ranked[0].path.steps)
+
+
+def _ends_in(result: Result, stage: str) -> bool:
+    return stage == "features" or not result.path.of("features")

@@ -1,0 +1,1 @@
+"""How predictions are scored, and how far two scores differ by luck."""

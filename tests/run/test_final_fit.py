@@ -1,0 +1,51 @@
+"""A sampled table's ensemble is trained on as many rows as the time allows."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+from jupyter_dsagent import DSAgentError, solve
+from jupyter_dsagent.search.budget import Scheduler
+
+FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(12_000, 3)), columns=["a", "b", "y"])
+COUNTING = """
+from sklearn.base import BaseEstimator, RegressorMixin
+
+class Count(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.answer_ = len(X) + y.mean()
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.answer_)
+
+step = Count()
+"""
+PATH = "preprocess/base > model/count"
+
+
+def test_the_rows_line_decides_the_final_fit():
+    run = solve(FRAME, "y", budget=0)
+    run.plan("model/count", COUNTING)
+    assert run.ensemble(PATH).predict(FRAME[:1]).round() == 12_000
+    model = run.ensemble(f"{PATH}\nrows: 7,000")
+    assert model.predict(FRAME[:1]).round() == 7_000
+    assert clone(model).fit(FRAME[["a", "b"]], FRAME.y).predict(FRAME[:1]) == model.predict(
+        FRAME[:1]
+    )
+
+
+def test_a_final_fit_that_is_too_slow_gets_fewer_rows(monkeypatch, caplog):
+    monkeypatch.setattr(Scheduler, "refit_seconds", lambda *_: 1e6)
+    run = solve(FRAME, "y", budget=0)
+    assert re.search(r"^rows: 5000$", run._session.ensemble_cell, re.MULTILINE)
+    assert "5,000 of the 12,000 rows" in caplog.text
+
+
+def test_fold_models_cannot_be_limited():
+    run = solve(FRAME[:200], "y", budget=0)
+    with pytest.raises(DSAgentError, match="averages its fold models"):
+        run.ensemble("preprocess/base > model/base\nrows: 100")

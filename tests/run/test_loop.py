@@ -1,0 +1,189 @@
+"""The loop's decisions, with a scripted planner in place of the recipes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jupyter_dsagent import DSAgentError, load, solve
+from jupyter_dsagent.planners.base import Proposal
+from jupyter_dsagent.plans.plan import Plan, PlanPath
+from jupyter_dsagent.record.events import Notice, Reflected
+from jupyter_dsagent.run.edits import quickest_good
+from jupyter_dsagent.search.budget import Scheduler
+
+RIDGE = "from sklearn.linear_model import Ridge\nstep = Ridge()"
+SCRIPT = {
+    "preprocess/base": "def step(X):\n    return X",
+    "model/base": RIDGE,
+    "preprocess/blunt": "def step(X):\n    return X.assign(c=0.0)",
+    "features/product": "def step(X):\n    return X.assign(ab=X['a'] * X['b'])",
+    "features/square": "def step(X):\n    return X.assign(cc=X['c'] ** 2)",
+    "features/harmful": "def step(X):\n    return X.drop(columns='c')",
+    "features/broken": "def step(X):\n    return X['nothing']",
+    "model/neighbours": "from sklearn.neighbors import KNeighborsRegressor as K\nstep = K()",
+}
+
+
+class Scripted:
+    allowance = 0
+
+    def __init__(self, script=SCRIPT, author="built-in", seconds=0.1):
+        self.plans = [Plan(name, source, author) for name, source in script.items()]
+        self.seconds = seconds
+
+    def propose(self, stage, snapshot, probe):
+        if not snapshot.entries:
+            baseline = tuple(self.plans[:2])
+            yield Proposal(baseline, PlanPath(tuple(plan.name for plan in baseline)), self.seconds)
+        for plan in self.plans:
+            if plan.stage == stage and not plan.name.endswith("/base"):
+                path = snapshot.trunk.plus("model/base").plus(plan.name)
+                yield Proposal((plan,), path, self.seconds)
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 3)), columns=["a", "b", "c"])
+    return frame.assign(y=frame.a * frame.b + frame.c + frame.c**2 + rng.normal(size=400))
+
+
+@pytest.fixture
+def solve_with(frame, monkeypatch):
+    def run(*planners, budget=600, **options):
+        monkeypatch.setattr("jupyter_dsagent.run.session.planners_for", lambda *_: planners)
+        return solve(frame, "y", budget=budget, folds=3, repeats=1, **options)
+
+    return run
+
+
+def reflections(run):
+    events = run._session.snapshot().events
+    return {event.stage: event.text for event in events if isinstance(event, Reflected)}
+
+
+class Costly(Scripted):
+    """Expects `features/product` to take so many seconds of one worker."""
+
+    def __init__(self, cost, is_vital):
+        super().__init__()
+        self.changes = {"seconds": cost, "is_vital": is_vital}
+
+    def propose(self, stage, snapshot, probe):
+        for each in super().propose(stage, snapshot, probe):
+            yield replace(each, **self.changes) if "features/product" in each.path else each
+
+
+@pytest.mark.parametrize(
+    ("cost", "is_vital", "measured", "told"),
+    [(400, False, False, False), (400, True, True, False), (1e5, True, False, True)],
+)
+def test_a_vital_plan_may_take_the_later_stages_time(
+    solve_with, monkeypatch, cost, is_vital, measured, told
+):
+    monkeypatch.setattr(Scheduler, "expected", lambda _, proposal: proposal.seconds)
+    run = solve_with(Costly(cost, is_vital), jobs=1)
+    notices = [e.text for e in run._session.snapshot().events if isinstance(e, Notice)]
+    assert ("features/product" in run.plans) == measured
+    assert any("no time for features/product" in text for text in notices) == told
+
+
+def test_later_stages_build_on_the_winners_and_say_why(solve_with):
+    run = solve_with(Scripted())
+    trunk = "preprocess/base > features/product > features/square"
+    assert run.leaderboard.path[0] == f"{trunk} > model/base"
+    assert f"{trunk} > model/neighbours" in list(run.leaderboard.path)
+    said = reflections(run)
+    assert said["preprocess"].startswith("Kept preprocess/base.")
+    assert said["features"].startswith("Kept features/product, features/square (together -")
+    assert "features/harmful" in said["features"]
+    assert "Failed: features/broken." in said["features"]
+    failed = run.leaderboard.query("status == 'failed'")
+    assert "KeyError" in failed.failure.item()
+
+
+def test_without_time_only_the_baseline_is_measured(solve_with, frame):
+    run = solve_with(Scripted(), budget=0)
+    assert list(run.leaderboard.path) == ["preprocess/base > model/base"]
+    assert run.model.predict(frame).shape == (400,)
+
+
+def test_a_proposal_that_cannot_fit_the_budget_is_not_started(solve_with):
+    run = solve_with(Scripted(seconds=1e6))
+    assert list(run.plans) == ["preprocess/base", "model/base"]
+
+
+def test_when_every_plan_fails_the_first_error_is_shown(solve_with):
+    script = SCRIPT | {"model/base": "raise RuntimeError('the real cause')"}
+    with pytest.raises(DSAgentError, match=r"(?s)Every plan failed.*the real cause"):
+        solve_with(Scripted(script))
+
+
+def test_a_planner_with_an_allowance_is_heard_without_budget_and_overwrites_nothing(solve_with):
+    second = Scripted({"features/product": SCRIPT["features/square"]}, author="model")
+    second.allowance = 600
+    run = solve_with(Scripted(), second)
+    assert run.plans["features/product"].author == "built-in"
+    assert run.plans["features/product_2"].source == SCRIPT["features/square"]
+    assert "model" in list(solve_with(Scripted(), second, budget=0).leaderboard.author)
+
+
+def test_after_a_pause_the_next_stage_builds_on_the_users_changes(solve_with):
+    run = solve_with(Scripted(), pause=True).next()
+    session = run._session
+    assert session.stages_left == ["model", "tune"]
+    session.forget("features/square")
+    session.define("features/mine", "def step(X):\n    return X.assign(size=X['c'].abs())")
+    paths = list(run.next().leaderboard.path)
+    assert "preprocess/base > features/product > features/mine > model/neighbours" in paths
+
+
+def test_an_edit_is_compared_with_before_and_reaches_the_model(solve_with, frame):
+    run = solve_with(Scripted())
+    session, before = run._session, run.model.predict(frame)
+    session.define("features/product", "def step(X):\n    return X.assign(ab=X['a'] + 1)")
+    board = run.leaderboard
+    touched = board.path.str.contains("features/product")
+    assert set(board.status[touched]) == {"edited"}
+    assert board.score[touched].isna().all()
+    assert "edited" not in set(board.status[~touched])
+    trial = session.measure_plan("features/product")
+    assert trial.is_edit
+    assert trial.entry.author == "you"
+    assert trial.difference.value == pytest.approx(trial.entry.score - trial.before.score)
+    assert trial.difference.value > 0
+    assert not np.allclose(run.model.predict(frame), before)
+    session.define("features/product", SCRIPT["features/product"])
+    assert run.plans["features/product"].author == "built-in"
+    np.testing.assert_allclose(run.model.predict(frame), before)
+
+
+@pytest.mark.parametrize(("budget", "rank"), [(60, 1), (900, 0)])
+def test_a_longer_budget_lets_an_edit_wait_for_a_slow_best_path(solve_with, budget, rank):
+    bench = solve_with(Scripted(), budget=budget)._session.bench
+    entries = [
+        replace(entry, result=replace(entry.result, seconds=wait * bench.slots))
+        for entry, wait in zip(bench.ranked()[:2], (10, 1), strict=True)
+    ]
+    assert quickest_good(bench, entries) is entries[rank]
+
+
+def test_a_new_plan_is_compared_with_the_path_without_it(solve_with):
+    run = solve_with(Scripted(), budget=0)
+    run._session.define("features/mine", SCRIPT["features/product"])
+    trial = run._session.measure_plan("features/mine")
+    assert str(trial.entry.path) == "preprocess/base > features/mine > model/base"
+    assert str(trial.before.path) == "preprocess/base > model/base"
+    assert not trial.difference.is_noise
+    assert list(run.input("features/mine")) == ["a", "b", "c"]
+    assert list(run.input("model/other")) == ["a", "b", "c", "ab"]
+
+
+def test_a_second_solve_and_load_fit_nothing_again(solve_with, frame, tmp_path):
+    script = {name: SCRIPT[name] for name in ("preprocess/base", "model/base", "features/product")}
+    first = solve_with(Scripted(script), workdir=tmp_path).model.predict(frame)
+    for run in (solve_with(Scripted(script), workdir=tmp_path), load(tmp_path)):
+        np.testing.assert_array_equal(run.model.predict(frame), first)
+        assert run._session.bench.dispatcher.fitting_seconds == 0
