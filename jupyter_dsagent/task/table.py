@@ -1,6 +1,5 @@
 """A frame prepared for one task: inputs, truth and folds, fixed once and shared by all paths."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from ..runtime.schema import Schema, as_frame, column_name, find_column
 from ..runtime.scheme import Scheme
 from .metrics.metric import Metric, make_metric
 from .split import Split, held_out
+from .table_key import table_key
 from .targets import labelled
 from .task import Task
 
@@ -61,7 +61,7 @@ def prepare(frame: pd.DataFrame, task: Task) -> Table:
         split = split.sampled(task.sample)
         scheme = replace(scheme, sampled=split.sample is not None)
     _check_scored(truth[split.rows], task, scheme)
-    key = _key(X, truth, weights, (schema, problem, split.key, split.refits))
+    key = table_key(X, truth, weights, schema, problem, split)
     return Table(
         task, frame, X, truth, weights, problem, schema, scheme, split, metric, holdout, key
     )
@@ -161,11 +161,3 @@ def _check_scored(truth: np.ndarray, task: Task, scheme: Scheme) -> None:
                 f"With {scheme.describe()}, {name!r} has the same value in every scored row, so "
                 "no score would mean anything. Choose other folds, or add rows."
             )
-
-
-def _key(X: pd.DataFrame, truth: np.ndarray, weights: np.ndarray | None, rest: object) -> str:
-    digest = hashlib.sha256(ascii(rest).encode())
-    for part in (pd.util.hash_pandas_object(X, index=False).to_numpy(), truth, weights):
-        if part is not None:
-            digest.update(np.ascontiguousarray(part).data)
-    return digest.hexdigest()[:32]
