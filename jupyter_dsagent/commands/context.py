@@ -58,6 +58,15 @@ class Context(ABC):
     def present(self, panel: Panel) -> None:
         self.show(panel.text, html=panel.html)
 
+    def answer(self, **fields: Any) -> None:  # noqa: B027 - a notebook has no use for it
+        """Give a script the facts behind what is shown, as fields of the `--json` document.
+
+        They may be dataclasses, frames, paths and NumPy values. `ok=False` makes the exit status 1.
+        """
+
+    def ready(self) -> None:  # noqa: B027
+        """Send the answer now. A command that goes on until it is stopped calls this."""
+
     def options(self, **typed: Any) -> Options:
         """The typed flags, on top of the front end's defaults."""
         return Options.of(**typed)

@@ -17,6 +17,7 @@ RUN_FOLDER = Argument(
     "run_name", Flag("The run's folder.", metavar="DIR"), positional=True, required=True
 )
 TRUST = Argument("trust_folder", FLAGS["trust"], typed_as="--trust")
+JSON = Argument("json", Flag("Write one JSON document, and nothing else, to stdout.", bool))
 
 
 def dispatch(context: Context, words: Sequence[str], body: str = "") -> None:
@@ -56,6 +57,8 @@ def parser_for(command: Command, place: Place) -> Parser:
     arguments = arguments_of(function)
     if command.on_run:
         arguments = [*arguments, RUN_NAME] if place is NOTEBOOK else [RUN_FOLDER, *arguments, TRUST]
+    if place is not NOTEBOOK:
+        arguments = [*arguments, JSON]  # for the help: the command line takes it out beforehand
     prefix = "%%" if "body" in inspect.signature(function).parameters else "%"
     prog = f"{prefix if place is NOTEBOOK else ''}dsagent {command.name}".strip()
     return Parser(prog, inspect.getdoc(function) or command.summary, arguments)

@@ -46,6 +46,9 @@ class Panel:
     css_class: str = ""
     _texts: list[str] = field(default_factory=list)
     _markup: list[str] = field(default_factory=list)
+    # For scripts, which should not have to read them out of the text.
+    warnings: list[str] = field(default_factory=list)
+    tables: list[dict[str, list]] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -57,6 +60,7 @@ class Panel:
 
     def line(self, text: str, tone: Tone = "plain") -> "Panel":
         prefix = "! " if tone == "warning" else ""
+        self.warnings += [text] if tone == "warning" else []
         return self._add(prefix + text, f'<p class="{tone}">{inline(text)}</p>')
 
     def code(self, source: str) -> "Panel":
@@ -72,6 +76,7 @@ class Panel:
         self, header: Sequence[str], rows: Sequence[Sequence[str]], numbers: Sequence[str] = ()
     ) -> "Panel":
         """Add a table. The columns named in `numbers` are aligned to the right."""
+        self.tables.append({"header": list(header), "rows": [list(row) for row in rows]})
         right = [name in numbers for name in header]
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         lines = [_padded(row, widths, right) for row in (header, *rows)]

@@ -1,0 +1,1 @@
+"""Commands for scripts and coding agents, and the JSON that they answer with."""
