@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..plans.compiling import CompiledPath
-from ..runtime.cells import Cell, final_estimator
+from ..runtime.cells import Cell
+from ..runtime.estimators import final_estimator, library_of, target_origin
 from ..runtime.fitting import (
     FittedStep,
     Rows,
@@ -25,8 +26,8 @@ from ..runtime.fitting import (
 )
 from ..runtime.problem import Problem
 from .contract import check_contract
-from .failures import blaming
-from .rounds import Curve, cut, fit_watched, library_of
+from .failures import blaming, blaming_cause
+from .rounds import Curve, cut, fit_watched
 
 STEP_CACHE_BYTES = 300 * 2**20
 
@@ -112,12 +113,14 @@ class _Fitter:
         if self.job.curve is None or library_of(step) == "sklearn":
             fit_estimator(step, rows)
             return
-        X, y = model_inputs(self.valid, self.problem), self.raw_valid.y
-        if np.issubdtype(y.dtype, np.integer):
+        valid = replace(self.raw_valid, X=model_inputs(self.valid, self.problem))
+        if self.problem.is_classification:
             seen = np.unique(self.train.y)
-            known = np.isin(y, seen)
-            X, y = X[known], np.searchsorted(seen, y[known])
-        fit_watched(step, rows, X, y, self.job.curve)
+            valid = valid.take(np.flatnonzero(np.isin(valid.y, seen)))
+            valid = replace(valid, y=np.searchsorted(seen, valid.y))
+        else:
+            valid = replace(valid, y=valid.y - target_origin(step, self.train.y))
+        fit_watched(step, rows, valid, self.job.curve)
 
     def _fit_stage(self, cell: Cell, rows: Rows, problem: Problem) -> _Stage:
         with blaming(cell.name):
@@ -134,7 +137,11 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
     started = time.perf_counter()
     fitter = _Fitter(table, job)
 
-    with blaming(job.path.path.of("model")[0]), seeded_globally(table.problem.seed):
+    with (
+        blaming_cause(lambda: [(stage.step.name, stage.train.X) for stage in fitter.stages]),
+        blaming(job.path.path.of("model")[0]),
+        seeded_globally(table.problem.seed),
+    ):
         fitted = fit_path(
             job.path.cells,
             fitter.train,

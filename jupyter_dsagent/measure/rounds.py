@@ -2,18 +2,22 @@
 
 import inspect
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from ..runtime.cells import final_estimator
+from ..runtime.estimators import (
+    BOOSTERS,
+    final_estimator,
+    library_of,
+    sees_plain_target,
+    value_of,
+)
 from ..runtime.fitting import Rows, fit_estimator
 
-BOOSTERS = ("lightgbm", "xgboost", "catboost")
 # Patience in rounds is this over the learning rate: slow learners get longer to improve.
 PATIENCE = 2.0
 MIN_PATIENCE = 20
@@ -24,6 +28,7 @@ MIN_ROUNDS = 5
 SLOW_GAIN = 1e-3
 NEGLIGIBLE_GAIN = 3e-4
 REFIT_GAIN = 3e-3
+CATBOOST_COLUMN_KINDS = ("cat_features", "text_features", "embedding_features")
 
 
 @dataclass
@@ -45,7 +50,7 @@ class Curve:
             nonlocal best
             self.losses.append(loss)
             rounds = len(self.losses)
-            if loss < self.losses[best] * (1 - SLOW_GAIN):
+            if loss < self.losses[best] - SLOW_GAIN * abs(self.losses[best]):
                 best = rounds - 1
             self.out_of_time = rounds >= MIN_ROUNDS and time.monotonic() > deadline
             return self.out_of_time or (rounds - best > patience and rounds >= self.min_rounds)
@@ -53,32 +58,44 @@ class Curve:
         return is_done
 
 
-def library_of(step: Any) -> str:
-    return type(final_estimator(step)).__module__.partition(".")[0]
+def has_searchable_rounds(step: Any, chosen: Mapping[str, Any]) -> bool:
+    """Say whether a trial leaves the count open, and a cut fit would equal a shorter one."""
+    if library_of(step) not in BOOSTERS or not sees_plain_target(step):
+        return False
+    chosen = {name.rpartition("__")[2]: value for name, value in chosen.items()}
+    given = final_estimator(step).get_params() | chosen
+    if value_of("n_estimators", chosen) or callable(value_of("objective", given)):
+        return False
+    if library_of(step) == "catboost":
+        # Its defaults for these depend on the number of rounds.
+        needed = ["learning_rate", "leaf_estimation_iterations"]
+        needed += ["max_ctr_complexity"] if given.get("cat_features") else []
+        return all(value_of(name, given) for name in needed)
+    # DART rescales its earlier trees, and a linear booster has none.
+    return value_of("boosting_type", given) not in ("dart", "gblinear")
 
 
-def is_booster(step: Any) -> bool:
-    """Say whether a model plan's rounds can be searched."""
-    last = step.steps[-1][1] if isinstance(step, Pipeline) else step
-    return last is final_estimator(step) and library_of(last) in BOOSTERS
+def fit_watched(step: Any, rows: Rows, valid: Rows, curve: Curve) -> None:
+    """Fit a booster until its objective's loss on the validation rows has stopped falling.
 
-
-def fit_watched(step: Any, rows: Rows, X: pd.DataFrame, y: np.ndarray, curve: Curve) -> None:
-    """Fit a booster until its loss on `X` and `y` has stopped falling."""
+    A metric that the cell names is set aside: it may be a gain, or too coarse to choose by.
+    """
     booster = final_estimator(step)
-    if isinstance(step, Pipeline) and len(step) > 1:
-        encoder = step[:-1]
-        rows = replace(rows, X=encoder.fit_transform(rows.X, rows.y))
-        X = encoder.transform(X)
-    rate = booster.get_params().get("learning_rate") or 0.1
+    while isinstance(step, Pipeline):
+        if len(step) > 1:
+            encoder = step[:-1]
+            rows = replace(rows, X=encoder.fit_transform(rows.X, rows.y))
+            valid = replace(valid, X=encoder.transform(valid.X))
+        step = step[-1]
+    rate = value_of("learning_rate", booster.get_params()) or 0.1
     match library_of(booster):
         case "lightgbm":
-            _fit_lightgbm(booster, rows, (X, y), curve.watcher(rate))
+            _fit_lightgbm(booster, rows, valid, curve.watcher(rate))
         case "xgboost":
-            _fit_xgboost(booster, rows, (X, y), curve.watcher(rate))
+            _fit_xgboost(booster, rows, valid, curve.watcher(rate))
         case "catboost":
             patience = max(_patience(rate), curve.min_rounds // 3)
-            curve.losses = _fit_catboost(booster, rows, (X, y), patience)
+            curve.losses = _fit_catboost(booster, rows, valid, patience)
 
 
 def choose_rounds(curves: Sequence[Curve]) -> int:
@@ -112,11 +129,10 @@ def cut(step: Any, rounds: int) -> None:
             booster.shrink(ntree_end=rounds)
 
 
-Validation = tuple[Any, np.ndarray]
 IsDone = Callable[[float], bool]
 
 
-def _fit_lightgbm(booster: Any, rows: Rows, valid: Validation, is_done: IsDone) -> None:
+def _fit_lightgbm(booster: Any, rows: Rows, valid: Rows, is_done: IsDone) -> None:
     from lightgbm.callback import EarlyStopException
 
     def after_round(env: Any) -> None:
@@ -125,25 +141,42 @@ def _fit_lightgbm(booster: Any, rows: Rows, valid: Validation, is_done: IsDone) 
 
     # LightGBM 4.7 deprecates eval_set for eval_X and eval_y.
     is_recent = "eval_X" in inspect.signature(booster.fit).parameters
-    watched = {"eval_X": valid[0], "eval_y": valid[1]} if is_recent else {"eval_set": [valid]}
-    fit_estimator(booster, rows, callbacks=[after_round], **watched)
+    X, y = valid.X, valid.y
+    watched = {"eval_X": X, "eval_y": y} if is_recent else {"eval_set": [(X, y)]}
+    booster.set_params(metric=None)
+    fit_estimator(
+        booster, rows, callbacks=[after_round], eval_sample_weight=[valid.weights], **watched
+    )
 
 
-def _fit_xgboost(booster: Any, rows: Rows, valid: Validation, is_done: IsDone) -> None:
+def _fit_xgboost(booster: Any, rows: Rows, valid: Rows, is_done: IsDone) -> None:
     from xgboost.callback import TrainingCallback
 
     class Watch(TrainingCallback):
         def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
             return is_done(next(iter(evals_log["validation_0"].values()))[-1])
 
-    booster.callbacks = [Watch()]
-    fit_estimator(booster, rows, eval_set=[valid], verbose=False)
-    booster.callbacks = None
+    own = booster.callbacks
+    booster.set_params(callbacks=[*(own or ()), Watch()], eval_metric=None)
+    watched = {"eval_set": [(valid.X, valid.y)], "sample_weight_eval_set": [valid.weights]}
+    fit_estimator(booster, rows, verbose=False, **watched)
+    booster.callbacks = own
 
 
-def _fit_catboost(booster: Any, rows: Rows, valid: Validation, patience: int) -> list[float]:
+def _fit_catboost(booster: Any, rows: Rows, valid: Rows, patience: int) -> list[float]:
+    from catboost import Pool
+
+    given = booster.get_params()
+    if given.keys() & {"eval_metric", "custom_metric", "custom_loss"}:
+        # It cannot unset a parameter, so these are given their defaults.
+        by_classes = "Logloss" if rows.y.max() < 2 else "MultiClass"
+        usual = by_classes if hasattr(booster, "predict_proba") else "RMSE"
+        booster.set_params(eval_metric=value_of("objective", given) or usual)
+        booster.set_params(**{name: [] for name in given.keys() & {"custom_metric", "custom_loss"}})
+    kinds = {name: given.get(name) for name in CATBOOST_COLUMN_KINDS}
+    pool = Pool(valid.X, valid.y, weight=valid.weights, **kinds)
     # A callback is handed the whole history in every round, which soon outweighs the fitting.
-    watched = {"eval_set": valid, "use_best_model": False, "early_stopping_rounds": patience}
+    watched = {"eval_set": pool, "use_best_model": False, "early_stopping_rounds": patience}
     fit_estimator(booster, rows, **watched)
     return next(iter(booster.get_evals_result()["validation"].values()))
 

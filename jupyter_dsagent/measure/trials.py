@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..plans.compiling import CompiledPath
-from ..runtime.cells import PlanError, build_estimator, final_estimator
+from ..runtime.cells import PlanError, build_estimator
+from ..runtime.estimators import final_estimator
 from .failures import blaming
 from .jobs import SharedTable
-from .rounds import is_booster
+from .rounds import has_searchable_rounds
 
 RANDOM_TRIALS = 4
 DIGITS = 3
@@ -53,15 +54,15 @@ def ask(table: SharedTable, question: Question) -> list[Trial]:
         if not question.history:
             study.enqueue_trial(_within(space, own))
         draws = [study.ask() for _ in range(question.count)]
-        return [_trial(draw, space(draw), own, is_booster(step)) for draw in draws]
+        return [_trial(draw, space(draw), own, step) for draw in draws]
 
 
-def _trial(draw: Any, returned: Any, own: dict[str, Any], has_rounds: bool) -> Trial:
+def _trial(draw: Any, returned: Any, own: dict[str, Any], step: Any) -> Trial:
     chosen = returned if isinstance(returned, dict) else draw.params
     parameters = {name: _literal(name, value) for name, value in chosen.items()}
     point = pickle.dumps({"params": draw.params, "distributions": draw.distributions})
     is_untuned = all(name in own and own[name] == value for name, value in chosen.items())
-    return Trial(parameters, point, has_rounds and "n_estimators" not in chosen, is_untuned)
+    return Trial(parameters, point, has_searchable_rounds(step, chosen), is_untuned)
 
 
 def _within(space: Any, own: dict[str, Any]) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from .errors import DSAgentError, counted
+from .estimators import final_estimator as final_estimator
+from .estimators import set_parameter, unfitted_copy
 
 
 class PlanError(DSAgentError):
@@ -55,7 +55,7 @@ def build_transformer(cell: Cell, defined: Mapping[str, Any], seed: int) -> Any:
     """Return the unfitted step of a preprocess or feature plan."""
     step = _step(cell, defined)
     if hasattr(step, "transform"):
-        return _returning_frames(_seeded(clone(step, safe=False), seed))
+        return _returning_frames(unfitted_copy(step, seed))
     if callable(step):
         return FunctionTransformer(step)
     raise PlanError(
@@ -73,20 +73,10 @@ def build_estimator(cells: Sequence[Cell], seed: int) -> Any:
             f"In {model.name}, `step` is a {type(step).__name__}. Make it a scikit-learn "
             "estimator or Pipeline, as in `step = LogisticRegression()`."
         )
-    step = clone(step, safe=False)
+    step = unfitted_copy(step, seed)
     if cells[-1].stage == "tune":
         for name, value in _chosen_parameters(cells[-1]).items():
-            owner = step if "__" in name and name in step.get_params() else final_estimator(step)
-            owner.set_params(**{name: value})
-    return _seeded(step, seed)
-
-
-def final_estimator(step: Any) -> Any:
-    """Return the estimator at the end of a model plan."""
-    if isinstance(step, Pipeline):
-        return final_estimator(step.steps[-1][1])
-    if isinstance(step, TransformedTargetRegressor):
-        return final_estimator(step.regressor)
+            set_parameter(step, name, value)
     return step
 
 
@@ -108,18 +98,6 @@ def _chosen_parameters(cell: Cell) -> dict[str, Any]:
             f"{cell.name}:{cell.choice}. Name one that exists, or delete `best` to search again."
         )
     return sets[cell.choice - 1]
-
-
-def _seeded(step: Any, seed: int) -> Any:
-    parameters = step.get_params() if hasattr(step, "get_params") else {}
-    unseeded = {
-        name: seed
-        for name, value in parameters.items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    }
-    if unseeded:
-        step.set_params(**unseeded)
-    return step
 
 
 def _returning_frames(step: Any) -> Any:

@@ -14,7 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
-from .cells import Cell, PlanError, build_estimator, build_transformer, final_estimator
+from .cells import Cell, PlanError, build_estimator, build_transformer
+from .estimators import final_estimator, target_origin
 from .problem import Problem
 from .unread import Unread, unread_in
 
@@ -61,11 +62,12 @@ class FittedModel:
     estimator: Any
     problem: Problem
     seen: np.ndarray | None  # the classes in its training rows
+    origin: float = 0.0  # taken off the target before fitting
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         inputs = model_inputs(X, self.problem)
         if self.seen is None:
-            return self._checked(self.estimator.predict(inputs), (len(X), 1))
+            return self._checked(self.estimator.predict(inputs), (len(X), 1)) + self.origin
         chances = self._checked(_probabilities(self.estimator, inputs), (len(X), len(self.seen)))
         multiclass = self.problem.kind == "multiclass"
         every_class = np.zeros((len(X), self.problem.width if multiclass else 2))
@@ -154,14 +156,17 @@ def fit_path(
     name = next(cell.name for cell in cells if cell.stage == "model")
     with seeded_globally(problem.seed):
         estimator = build_estimator(cells, problem.seed)
-        seen, y = None, rows.y
+        seen, origin = None, 0.0
         if problem.is_classification:
             # XGBoost wants classes without holes, and a fold can lack a rare one.
             seen, y = np.unique(rows.y, return_inverse=True)
             if len(seen) == 1:
                 estimator = DummyClassifier()
+        else:
+            origin = target_origin(estimator, rows.y)
+            y = rows.y - origin
         fit_estimator(estimator, Rows(model_inputs(rows.X, problem), y, rows.weights))
-    return FittedPath(tuple(steps), FittedModel(name, estimator, problem, seen))
+    return FittedPath(tuple(steps), FittedModel(name, estimator, problem, seen, origin))
 
 
 @contextmanager
