@@ -1,19 +1,46 @@
-"""Write predictions to a CSV file, chunk by chunk."""
+"""Write files whole or not at all, and never over a file that was read."""
 
 import contextlib
 import re
 import uuid
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from .errors import DSAgentError, PredictionNote
+from .reading.table import read_chunks
 from .schema import Column, Schema, find_column
 
 # What a spreadsheet would run. Labels such as "-1", "+ve" and "@home" stay as they are.
 FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Spared:
+    """What no output may replace. Every writer takes one."""
+
+    files: tuple[Path, ...] = ()
+    # The model's inputs. They show a file of data that was moved, or read by other means.
+    columns: Sequence[str] = ()
+
+    def check(self, out: Path) -> None:
+        if out.exists() and any(file.exists() and out.samefile(file) for file in self.files):
+            raise DSAgentError(f"Writing to {out} would overwrite the input. Name another file.")
+
+    def check_table(self, out: Path, written: Iterable[str]) -> None:
+        """Refuse to put a table that lacks the model's inputs over one that has them."""
+        if not self._are_in(written) and out.is_file() and self._are_in(_header(out)):
+            raise DSAgentError(
+                f"{out} holds rows with all of the model's columns, so writing to it would "
+                "overwrite the input. Name another file, or delete that one first."
+            )
+
+    def _are_in(self, columns: Iterable[str]) -> bool:
+        names = list(columns)
+        return all(find_column(name, names) is not None for name in self.columns)
 
 
 def with_text_ids(schema: Schema, ids: Sequence[str]) -> Schema:
@@ -29,14 +56,21 @@ def with_ids(predictions: pd.DataFrame, rows: pd.DataFrame, ids: Sequence[str]) 
     return both.set_axis(rows.index)
 
 
-def write_csv(chunks: Iterable[pd.DataFrame], out: Path, verbatim: bool = False) -> int:
+def write_csv(
+    chunks: Iterable[pd.DataFrame], out: Path, spared: Spared, verbatim: bool = False
+) -> int:
     """Write all chunks or, after any error, leave `out` as it was. Return the number of rows.
 
     Text that a spreadsheet would run gets a leading apostrophe, unless `verbatim` is set.
     """
+    if out.is_dir() or out.suffix.lower() not in (".csv", ".txt", ""):
+        raise DSAgentError(f"The output is a CSV file, which {out} is not. Name one, as out.csv.")
+    spared.check(out)
     rows, defused = 0, False
     with _replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         for number, chunk in enumerate(chunks):
+            if number == 0:
+                spared.check_table(out, chunk.columns)
             safe = chunk if verbatim else _defused(chunk)
             defused |= not safe.astype(object).equals(chunk.astype(object))
             safe.to_csv(file, index=False, header=number == 0)
@@ -47,11 +81,22 @@ def write_csv(chunks: Iterable[pd.DataFrame], out: Path, verbatim: bool = False)
     return rows
 
 
-def check_destination(out: Path, inputs: Iterable[Path | None] = ()) -> None:
-    if out.is_dir() or out.suffix.lower() not in (".csv", ".txt", ""):
-        raise DSAgentError(f"The output is a CSV file, which {out} is not. Name one, as out.csv.")
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise DSAgentError(f"Writing to {out} would overwrite the input. Name another file.")
+def write_files(files: Mapping[Path, bytes], spared: Spared) -> None:
+    """Write files that belong together. None is written if one would replace an input."""
+    for out in files:
+        spared.check(out)
+    for out, contents in files.items():
+        with _replacing(out) as draft:
+            draft.write_bytes(contents)
+
+
+def _header(file: Path) -> list[str]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return list(next(read_chunks(file, Schema(()), 1)).columns)
+    except DSAgentError:  # it is no table
+        return []
 
 
 @contextlib.contextmanager

@@ -45,6 +45,18 @@ class Source:
     description: str = ""
     competition: Competition | None = None
     path: Path | None = None  # the file or folder that the user named
+    files: tuple[Path, ...] = ()  # any others that were read for it, now or before a refit
+
+    @property
+    def read(self) -> tuple[Path, ...]:
+        """Every file that it came from."""
+        found = self.competition
+        files = (
+            self.path,
+            *self.files,
+            *((found.train, found.test, found.sample) if found else ()),
+        )
+        return tuple(dict.fromkeys(file for file in files if file is not None))
 
 
 def load_data(data: Any, **reading: Any) -> Source:
@@ -70,9 +82,8 @@ def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
     files = sorted(path for path in folder.iterdir() if path.is_file())
     train, test, sample = _assign_roles(folder, [path for path in files if is_table_file(path)])
     frame, notes = read_with_notes(train, **reading)
-    description = "\n\n".join(
-        read_text(path).strip() for path in files if DESCRIPTION.fullmatch(path.name)
-    )
+    texts = tuple(path for path in files if DESCRIPTION.fullmatch(path.name))
+    description = "\n\n".join(read_text(path).strip() for path in texts)
     test_rows = read_with_notes(test, Schema.of(frame), **reading)[0] if test else None
     targets, identifier = _targets_and_id(
         frame,
@@ -80,7 +91,8 @@ def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
         list(read_with_notes(sample)[0].columns) if sample else [],
     )
     competition = Competition(train, test, sample, description, targets, identifier, test_rows)
-    return Source(frame, f"{folder.name}/{train.name}", notes, description, competition, folder)
+    label = f"{folder.name}/{train.name}"
+    return Source(frame, label, notes, description, competition, folder, texts)
 
 
 def _assign_roles(folder: Path, tables: list[Path]) -> tuple[Path, Path | None, Path | None]:

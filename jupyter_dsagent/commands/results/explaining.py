@@ -55,18 +55,22 @@ def _explore_data(data: Any, target: tuple[str, ...], options: Options) -> "Page
     from ...intake.understanding import understand
     from ...outputs.explaining.explore import add_glance, explore
     from ...outputs.markup.page import Page
+    from ...runtime.writing import Spared
     from ...tables.competition import load_data
     from ...tables.profile import profile_table
     from ...task.table import prepare
 
     source = load_data(data, **{name: getattr(options, name) for name in READING})
+    spared = Spared(source.read)
     if not target and source.competition is None:
-        page = Page().line("Add `--target COL` to see what goes with the target.", "quiet")
+        page = Page(spared=spared).line(
+            "Add `--target COL` to see what goes with the target.", "quiet"
+        )
         add_glance(page, source.frame)
         return page
     understood = understand(source, target, None, options)
     table = prepare(source.frame, understood.task)
-    return explore(table, profile_table(table.X), understood.findings)
+    return explore(table, profile_table(table.X), understood.findings, spared)
 
 
 def _deliver(context: Context, page: "Page", out: Path | None) -> None:

@@ -1,5 +1,6 @@
 """A run as a notebook that gives the same model again, with no search and no work folder."""
 
+import itertools
 import os
 import shlex
 from collections.abc import Mapping
@@ -14,8 +15,10 @@ from ...plans.compiling import kernel_names
 from ...record.snapshot import Snapshot
 from ...run.session import Session
 from ...runtime.errors import DSAgentError
+from ...runtime.writing import write_files
 from ...settings import DEFAULTS, FLAGS
 from ..markup.panel import Panel
+from ..spared import spared_by
 from ..standings.blend_summary import blend_panel
 from ..standings.ranking import ranking_panel
 from ..standings.summaries import add_outcome, add_stages, task_line, understanding_panel
@@ -33,19 +36,28 @@ def write_notebook(session: Session, file: Path) -> Path:
         raise DSAgentError(f"A notebook's name ends in .ipynb, as in {file.stem}.ipynb.")
     snapshot = session.ensemble()
     saved = _unfiled_values(session, snapshot)
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if saved:
-            file.with_suffix(".pkl").write_bytes(cloudpickle.dumps(saved))
-        cells = [
-            _setup(file, saved),
-            _first_cell(session, snapshot, file),
-            *_cells(session, snapshot),
-        ]
-        nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": KERNEL}), file)
-    except OSError as error:
-        raise DSAgentError(f"Cannot write {file}: {error.strerror}. Name another file.") from error
+    values = _values_file(file)
+    cells = [
+        _setup(values, saved),
+        _first_cell(session, snapshot, file),
+        *_cells(session, snapshot),
+    ]
+    text = nbformat.writes(new_notebook(cells=cells, metadata={"kernelspec": KERNEL})) + "\n"
+    files = {values: cloudpickle.dumps(saved)} if saved else {}
+    write_files(files | {file: text.encode()}, spared_by(snapshot))
     return file
+
+
+def _values_file(file: Path) -> Path:
+    """Only a pickle that this notebook already loads is replaced. Another could be the user's."""
+    earlier = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+    numbered = (file.with_name(f"{file.stem}-{number}.pkl") for number in itertools.count(2))
+    names = itertools.chain([file.with_suffix(".pkl")], numbered)
+    return next(each for each in names if not each.exists() or _loading(each) in earlier)
+
+
+def _loading(values: Path) -> str:
+    return f"saved = pd.read_pickle({values.name!r})"
 
 
 def _unfiled_values(session: Session, snapshot: Snapshot) -> dict[str, Any]:
@@ -58,10 +70,10 @@ def _unfiled_values(session: Session, snapshot: Snapshot) -> dict[str, Any]:
     return values
 
 
-def _setup(file: Path, saved: Mapping[str, Any]) -> nbformat.NotebookNode:
+def _setup(values: Path, saved: Mapping[str, Any]) -> nbformat.NotebookNode:
     lines = ["%load_ext jupyter_dsagent"]
     if saved:
-        lines += ["import pandas as pd", "", f"saved = pd.read_pickle({file.stem + '.pkl'!r})"]
+        lines += ["import pandas as pd", "", _loading(values)]
         lines += [f"{name} = saved[{name!r}]" for name in saved if name.isidentifier()]
     return new_code_cell("\n".join(lines))
 

@@ -8,12 +8,12 @@ import shutil
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 
 from ... import runtime
 from ...record.snapshot import Snapshot
@@ -22,8 +22,11 @@ from ...runtime.engines.catalog import variable
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.model import Model
 from ..markup.page import markdown_cell
+from ..spared import spared_by
 from ..standings.blend_summary import decision_lines
-from .export_contents import dependencies, plans_with_rows
+from .data_inside import Inside, data_inside
+from .export_contents import dependencies
+from .export_folder import move_in
 from .predict import id_columns, reading_of
 
 FORMAT = 1
@@ -39,25 +42,33 @@ class Exported:
 
 
 def export(snapshot: Snapshot, folder: Path) -> Exported:
-    """Write the snapshot's model. An earlier export in the folder is replaced."""
+    """Write the snapshot's model. An earlier export in the folder is replaced, unless edited."""
     model = snapshot.model()
     sizes = {len(snapshot.table.X), *(len(train) for train, _ in snapshot.table.split.folds)}
-    holders = plans_with_rows(model, sizes)
+    inside = data_inside(model, sizes)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
-            _write_code(model, Path(draft))
-            _write_texts(snapshot, model, holders, Path(draft))
-            _move_in(Path(draft), folder)
+            copied = _write_code(model, Path(draft))
+            _write_texts(snapshot, model, inside, copied, Path(draft))
+            move_in(Path(draft), folder, spared_by(snapshot))
     except OSError as error:
         raise DSAgentError(f"Cannot export to {folder}: {error}. Name another folder.") from error
-    if holders:
-        message = f"The export contains training rows, because {listed(holders)} needs them."
+    for message in _cautions(inside):
         warnings.warn(message, UserWarning, stacklevel=3)
     return Exported(folder, (folder / "model.pkl").stat().st_size)
 
 
-def _write_code(model: Model, folder: Path) -> None:
+def _cautions(inside: Inside) -> Iterator[str]:
+    if inside.with_rows:
+        yield f"The export contains training rows, because {listed(inside.with_rows)} needs them."
+    for held in inside.brought:
+        if held.is_large:
+            yield f"The export contains {held.name!r} of {held.plan}, {held.what}, as it is now."
+
+
+def _write_code(model: Model, folder: Path) -> list[str]:
+    """Return the files of the user's own modules, which are copied too."""
     (folder / "model.pkl").write_bytes(pickle.dumps(model))
     for cell in (cell for path in model.paths for cell in path):
         _write(folder / "plans" / f"{cell.name}.py", cell.source.rstrip() + "\n")
@@ -75,9 +86,14 @@ def _write_code(model: Model, folder: Path) -> None:
             shutil.copytree(module, folder / module.name, ignore=NOT_COPIED)
         else:
             shutil.copy(module, folder)
+    copies = (folder / module.name for module in own_modules)
+    files = (file for copy in copies for file in (copy, *copy.rglob("*")) if file.is_file())
+    return sorted(file.relative_to(folder).as_posix() for file in files)
 
 
-def _write_texts(snapshot: Snapshot, model: Model, holders: list[str], folder: Path) -> None:
+def _write_texts(
+    snapshot: Snapshot, model: Model, inside: Inside, copied: list[str], folder: Path
+) -> None:
     problem = model.problem_
     schema = {
         "dsagent_export": FORMAT,
@@ -95,7 +111,7 @@ def _write_texts(snapshot: Snapshot, model: Model, holders: list[str], folder: P
         keep_trailing_newline=True,
     )
     environment.filters.update(literal=repr, text=markdown_cell)
-    facts = _facts(snapshot, model) | {"holders": holders}
+    facts = _facts(snapshot, model) | {"inside": inside, "copied": copied}
     for name in ("predict.py", "train.py", "README.md"):
         _write(folder / name, environment.get_template(f"{name}.jinja").render(facts))
 
@@ -140,27 +156,10 @@ def _is_own(value: object) -> bool:
 
 
 def _described(value: Any) -> tuple[str, str]:
-    if isinstance(value, pd.DataFrame | pd.Series):
-        return f"a table of {len(value):,} rows, in full", ""
     try:
         return f"a {type(value).__name__}", inspect.getsource(value)
     except (OSError, TypeError):
         return f"a {type(value).__name__}", ""
-
-
-def _move_in(draft: Path, folder: Path) -> None:
-    items = sorted(draft.iterdir())
-    taken = [item.name for item in items if (folder / item.name).exists()]
-    schema = folder / "schema.json"
-    if taken and not (schema.is_file() and b'"dsagent_export"' in schema.read_bytes()):
-        raise DSAgentError(
-            f"{folder} is not an earlier export, and its {listed(taken)} would be overwritten. "
-            "Name a new folder."
-        )
-    for item in items:
-        if item.is_dir() and item.name in taken:
-            shutil.rmtree(folder / item.name)
-        item.replace(folder / item.name)
 
 
 def _write(file: Path, text: str) -> None:

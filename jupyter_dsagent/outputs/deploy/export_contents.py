@@ -1,4 +1,4 @@
-"""What a fitted model depends on and what it holds, found by watching it being pickled."""
+"""What a fitted model depends on, found by watching it being pickled."""
 
 import ast
 import dis
@@ -7,28 +7,23 @@ import importlib.util
 import io
 import sys
 import types
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import pandas as pd
 
 from ...runtime.model import Model
 
 PACKAGE = __name__.partition(".")[0]
-# Where scikit-learn's neighbours, support vector and kernel models keep their rows.
-ROW_ATTRIBUTES = {"_fit_X", "support_vectors_", "X_fit_", "X_train_"}
 
 
 class _Watcher(cloudpickle.Pickler):
-    """Notes the modules that a value refers to, and the tables inside it."""
+    """Notes the modules that a value refers to."""
 
     def __init__(self, value: object) -> None:
         super().__init__(io.BytesIO())
         self.modules: set[str] = set()
-        self.lengths: set[int] = set()
-        self.keeps_rows = False
         self.dump(value)
 
     def reducer_override(self, value: Any) -> Any:
@@ -38,24 +33,7 @@ class _Watcher(cloudpickle.Pickler):
             self.modules.update(_imported_by_code(value))
         elif isinstance(value, type | types.FunctionType | types.BuiltinFunctionType):
             self.modules.add(value.__module__ or "builtins")
-        elif isinstance(value, pd.DataFrame | pd.Series) or getattr(value, "ndim", None) == 2:
-            self.lengths.add(value.shape[0])
-        elif ROW_ATTRIBUTES & getattr(value, "__dict__", {}).keys():
-            self.keeps_rows = True
         return super().reducer_override(value)
-
-
-def plans_with_rows(model: Model, training_sizes: Collection[int]) -> list[str]:
-    """Name the plans whose fitted form holds training rows."""
-    found = set()
-    for member in model.members_:
-        fitted = member[0][0]
-        parts: list[Any] = [*fitted.steps, fitted.model]
-        for part in parts:
-            watcher = _Watcher(part)
-            if watcher.keeps_rows or not watcher.lengths.isdisjoint(training_sizes):
-                found.add(part.name)
-    return sorted(found)
 
 
 def dependencies(model: Model, runtime: Path) -> tuple[list[str], list[Path]]:

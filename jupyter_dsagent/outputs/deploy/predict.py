@@ -13,14 +13,10 @@ from ...runtime.coercion import type_of
 from ...runtime.errors import DSAgentError, PredictionNote, listed
 from ...runtime.reading.table import read_chunks, read_table
 from ...runtime.schema import as_frame
-from ...runtime.writing import (
-    check_destination,
-    with_ids,
-    with_text_ids,
-    write_csv,
-)
+from ...runtime.writing import with_ids, with_text_ids, write_csv
 from ...settings import READING
 from ...task.checks.drift import drift_findings
+from ..spared import spared_by
 from .reasons import row_reasons
 from .submission import as_submission
 
@@ -49,14 +45,11 @@ class Predictions:
 
     def write(self, out: Path) -> int:
         """Stream the predictions into a CSV file, and return the number of rows."""
-        inputs = [self._data if isinstance(self._data, Path) else None]
-        if competition := self._snapshot.source.competition:
-            inputs += [competition.train, competition.test, competition.sample]
-        check_destination(out, inputs)
+        spared = spared_by(self._snapshot, self._data)
         if self.sample is None:
-            return write_csv(self._predicted(self._chunks()), out)
+            return write_csv(self._predicted(self._chunks()), out, spared)
         # A grader reads this, and needs every id and label as it is.
-        return write_csv([self.frame()], out, verbatim=True)
+        return write_csv([self.frame()], out, spared, verbatim=True)
 
     def _predicted(self, chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         snapshot, model = self._snapshot, self._snapshot.model()

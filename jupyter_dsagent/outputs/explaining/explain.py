@@ -12,6 +12,7 @@ from ...task.findings import percent
 from ...task.table import named_columns
 from ..deploy.reasons import column_moves, move_shown
 from ..markup.page import Chart, Page
+from ..spared import spared_by
 from ..standings.blend_summary import amount
 from . import diagnostics, influence, mistakes, search
 from .columns import (
@@ -67,7 +68,7 @@ class Analysis:
 
 def explain(snapshot: Snapshot, by: Any = None, row: Any = None) -> Page:
     """Explain the model; or only its scores by one column, or one row's prediction."""
-    page = Page()
+    page = Page(spared=spared_by(snapshot))
     if by is not None:
         _add_scores_by(page, snapshot, by)
     if row is not None:

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ...record.snapshot import Snapshot
 from ...runtime.schema import Column
+from ...runtime.writing import Spared
 from ...tables.profile import Profile
 from ...task.findings import Finding
 from ...task.metrics.difference import sampled_rows
 from ...task.table import Table
 from ..markup.page import Page
+from ..spared import spared_by
 from ..standings.blend_summary import amount
 from .columns import natural, output_names, shown
 from .drawing import bars, chart, curves_chart, number_ticks
@@ -26,8 +29,14 @@ GLANCE_CELLS = 1_000_000
 GLANCE_COLUMNS = 60
 
 
-def explore(table: Table, profile: Profile, findings: Sequence[Finding]) -> Page:
-    page = Page()
+def explore_run(snapshot: Snapshot) -> Page:
+    return explore(snapshot.table, snapshot.profile, snapshot.findings, spared_by(snapshot))
+
+
+def explore(
+    table: Table, profile: Profile, findings: Sequence[Finding], spared: Spared | None = None
+) -> Page:
+    page = Page(spared=spared or Spared())
     add_target(page, table)
     related = related_columns(table, profile)
     _add_related(page, table, profile, related[related >= LEAST_SHARE])

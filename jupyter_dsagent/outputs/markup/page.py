@@ -10,6 +10,7 @@ from typing import Self
 from urllib.parse import quote
 
 from ...runtime.errors import DSAgentError
+from ...runtime.writing import Spared, write_files
 from .panel import Panel, Tone
 
 DOCUMENT = """<!doctype html>
@@ -45,6 +46,7 @@ class Chart:
 class Page(Panel):
     """Shows as HTML in a notebook, and prints as text without its charts."""
 
+    spared: Spared = field(default_factory=Spared)  # what saving it must not replace
     _markdown: list[str | Chart] = field(default_factory=list)
     _embedded: str = ""
 
@@ -64,12 +66,7 @@ class Page(Panel):
         files = (
             self._markdown_files(file) if file.suffix.lower() == ".md" else self._html_file(file)
         )
-        try:
-            for path, contents in files.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(contents)
-        except OSError as error:
-            raise DSAgentError(f"Cannot write {file}: {error}. Name another file.") from error
+        write_files(files, self.spared)
         return file
 
     def heading(self, text: str, level: int = 3) -> Self:

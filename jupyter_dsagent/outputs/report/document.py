@@ -17,6 +17,7 @@ from ..explaining.explore import add_findings, add_target
 from ..explaining.influence import blend_of
 from ..explaining.search import plans_in_model
 from ..markup.page import Chart, Page, check_page_path
+from ..spared import spared_by
 from ..standings.blend_summary import blend_panel
 from .opening import add_opening
 from .summary import add_summary, main_facts
@@ -37,7 +38,8 @@ def write_report(session: Session, file: Path) -> Path:
 def report(session: Session) -> Page:
     snapshot = session.ensemble()
     analysis = Analysis.of(snapshot)
-    page = Page().heading(f"Predicting {', '.join(map(shown, snapshot.task.target))}", 1)
+    page = Page(spared=spared_by(snapshot))
+    page.heading(f"Predicting {', '.join(map(shown, snapshot.task.target))}", 1)
     if snapshot.words.strip():
         page.line(f"The task, as it was put: {snapshot.words.strip()}", "quiet")
     if session.options.llm and session.options.llm_budget:

@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from ...record.snapshot import Snapshot
-from ...runtime.writing import check_destination, write_csv
+from ...runtime.writing import Spared, write_csv
 from ...task.metrics.metric import Metric
 from ..markup.panel import Panel
+from ..spared import spared_by
 
 
 def comparison(runs: Mapping[str, Snapshot], out: Path | None = None) -> pd.DataFrame:
@@ -39,8 +40,10 @@ def comparison(runs: Mapping[str, Snapshot], out: Path | None = None) -> pd.Data
         )
     frame = pd.DataFrame(rows)
     if out is not None:
-        check_destination(out)
-        write_csv([frame], out)
+        spared = [spared_by(snapshot) for snapshot in runs.values()]
+        for each in spared:
+            each.check_table(out, frame.columns)
+        write_csv([frame], out, Spared(tuple(file for each in spared for file in each.files)))
     return frame
 
 

@@ -1,0 +1,120 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from jupyter_dsagent import DSAgentError
+
+PATH = "preprocess/base > features/orders > model/linear"
+READ = """\
+import sqlite3
+from contextlib import closing
+
+with closing(sqlite3.connect({file!r})) as database:
+    orders = pd.read_sql("select * from orders", database)
+"""
+USES = {
+    "a table of 1,685 rows": "def step(X):\n    return X.assign(n=len(orders))",
+    "a dict of 1,685 entries": (
+        "totals = orders.total.to_dict()\ndef step(X):\n    return X.assign(n=len(totals))"
+    ),
+    "an array of 1,685 rows": (
+        "def step(X, totals=orders.total.to_numpy()):\n    return X.assign(n=totals.mean())"
+    ),
+    r"kw_args\['o'\]: a table of 1,685 rows": (
+        "from sklearn.preprocessing import FunctionTransformer\n"
+        "step = FunctionTransformer(lambda X, o: X.assign(n=len(o)), kw_args={'o': orders})"
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, customers):
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "team").mkdir()
+    (folder / "team" / "notes.md").write_text("# Notes\nMind the gaps.")
+    customers().drop(columns=["value", "tier", "big"]).to_csv(folder / "train.csv", index=False)
+    (folder / "rates.csv").write_text("rate\n2\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(linear_run, home):
+    run = linear_run(home / "train.csv", "churn", knowledge=home / "team", jobs=1)
+    reads = f"rates = pd.read_csv({str(home / 'rates.csv')!r})\n"
+    run.plan("features/rate", reads + "def step(X):\n    return X.assign(rate=rates.rate[0])")
+    return run
+
+
+def test_no_output_replaces_a_file_that_the_run_read(run, home, customers):
+    for suffix in (".csv", ".html", ".ipynb"):
+        os.link(home / "train.csv", home / f"alias{suffix}")
+    shutil.copy(home / "train.csv", home / "moved.csv")
+    before = {file: file.read_bytes() for file in home.rglob("*.*")}
+    for write in (
+        lambda: run.predict(customers(5), out=home / "train.csv"),
+        lambda: run.predict(customers(5), out=home / "alias.csv"),
+        lambda: run.predict(customers(5), out=home / "moved.csv"),
+        lambda: run.predict(customers(5), out=home / "rates.csv"),
+        lambda: run.compare(out=home / "train.csv"),
+        lambda: run.explain(by="city").save(home / "team" / "notes.md"),
+        lambda: run.report(home / "alias.html"),
+        lambda: run.notebook(home / "alias.ipynb"),
+    ):
+        with pytest.raises(DSAgentError, match="would overwrite the input"):
+            write()
+    assert {file: file.read_bytes() for file in home.rglob("*.*")} == before
+
+
+def test_a_notebook_leaves_another_pickle_of_its_name(churn_run, tmp_path):
+    (tmp_path / "sales.pkl").write_bytes(b"mine")
+    for _ in range(2):
+        assert "sales-2.pkl" in churn_run.notebook(tmp_path / "sales.ipynb").read_text()
+    assert (tmp_path / "sales.pkl").read_bytes() == b"mine"
+
+
+def test_earlier_outputs_are_replaced(run, customers, tmp_path):
+    (tmp_path / "out.csv").touch()
+    for rows in (5, 7):
+        assert len(pd.read_csv(run.predict(customers(rows), out=tmp_path / "out.csv"))) == rows
+
+
+@pytest.mark.parametrize("name", ["plans/model/linear.py", "predict.py", "model.pkl"])
+def test_an_edited_export_is_not_overwritten(run, tmp_path, name):
+    file = run.export(tmp_path) / name
+    file.write_bytes(edited := file.read_bytes() + b"# mine")
+    with pytest.raises(DSAgentError, match=f"'{name}' changed after the last export"):
+        run.export(tmp_path)
+    assert file.read_bytes() == edited
+
+
+def test_added_files_stay_and_line_endings_are_no_edit(run, tmp_path):
+    plans = run.export(tmp_path) / "plans" / "model"
+    (plans / "mine.py").write_text("step = 1")
+    (plans / "linear.py").write_bytes((plans / "linear.py").read_bytes().replace(b"\n", b"\r\n"))
+    run.export(tmp_path)
+    assert (plans / "mine.py").read_text() == "step = 1"
+
+
+def test_an_export_without_checksums_is_set_aside(run, tmp_path):
+    (run.export(tmp_path) / "checksums.json").unlink()
+    (tmp_path / "plans" / "model" / "linear.py").write_text("mine")
+    with pytest.warns(UserWarning, match="earlier-export"):
+        run.export(tmp_path)
+    assert (tmp_path / "earlier-export" / "plans" / "model" / "linear.py").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("said", "use"), USES.items())
+def test_the_card_names_data_that_a_plan_read(linear_run, customers, tmp_path, said, use):
+    with closing(sqlite3.connect(file := str(tmp_path / "shop.db"))) as database:
+        pd.DataFrame({"total": range(1685)}).to_sql("orders", database)
+    run = linear_run(customers(), "churn", jobs=1)
+    run.plan("features/orders", READ.format(file=file) + use)
+    run.ensemble(PATH)
+    with pytest.warns(UserWarning, match="features/orders.*1,685"):
+        card = (run.export(tmp_path / "out") / "README.md").read_text()
+    assert f"{said}, in features/orders" in card
+    assert "No training rows" not in card
