@@ -1,0 +1,50 @@
+"""The kinds of task, and all that each does in its own way.
+
+The product is written for rows. Where another kind may differ, the function is marked `@by_kind`,
+and that kind names its own function here. Each lies in the layer of the one that it replaces, has
+the same signature, and is imported when it is first called.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+ROWS = "rows"
+PACKAGE = __name__.partition(".")[0]
+
+# For each kind: the name of a marked function, and the module that holds the kind's own.
+KINDS: Mapping[str, Mapping[str, str]] = {
+    ROWS: {},
+}
+
+
+def by_kind(for_rows: Callable[P, T]) -> Callable[P, T]:
+    """Let a kind of task replace a function. One of its arguments has to tell the kind."""
+
+    @functools.wraps(for_rows)
+    def dispatch(*args: P.args, **keywords: P.kwargs) -> T:
+        name = for_rows.__name__
+        module = KINDS[_kind_among([*args, *keywords.values()], name)].get(name)
+        own = getattr(importlib.import_module(f"{PACKAGE}.{module}"), name) if module else for_rows
+        return own(*args, **keywords)
+
+    return dispatch
+
+
+def as_for_rows(function: Callable[P, T]) -> Callable[P, T]:
+    """Return a marked function as it is written, for a kind that only adds to what it does."""
+    return function.__wrapped__  # type: ignore[attr-defined]
+
+
+def _kind_among(arguments: list[Any], function: str) -> str:
+    """Look for `task_kind` on a Task or Options, or on the `task` of a Table or Snapshot."""
+    for argument in arguments:
+        for holder in (argument, getattr(argument, "task", None)):
+            # A frame answers to the name of any of its columns.
+            if isinstance(kind := getattr(holder, "task_kind", None), str):
+                return kind
+    raise TypeError(f"No argument of {function} tells the kind of task.")
