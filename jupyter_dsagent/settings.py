@@ -9,11 +9,12 @@ from typing import Any
 from .runtime.errors import DSAgentError, suggest
 
 STAGES = ("preprocess", "features", "model", "tune")
-KINDS = ("binary", "multiclass", "multilabel", "regression")
+KINDS = ("binary", "multiclass", "multilabel", "regression", "ordinal")
 FINISHES = ("greedy", "equal", "best")
 LLM_FLAGS = ("llm", "llm_budget", "llm_tokens", "share", "allow_import", "review")
 READING = ("sheet", "encoding", "sep", "header", "decimal")
 MIN_TIMEOUT = 60.0
+BETWEEN = {"quantile": (0, 1), "power": (1, 2)}
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,21 @@ class Options:
     keep: tuple[str, ...] = option((), "A column to use despite a finding.", metavar="COL")
     weight: str | None = option(None, "The column of sample weights.", metavar="COL")
     models: tuple[str, ...] = option((), "Try only this family of models.", metavar="NAME")
+
+    # Objectives and constraints
+    order: tuple[Any, ...] = option((), "An ordinal target's class, lowest first.", metavar="LABEL")
+    exposure: str | None = option(None, "The target is per unit of this column.", metavar="COL")
+    power: float | None = option(
+        None, "The power of tweedie_deviance. Default: 1.5.", float, metavar="P", minimum=1
+    )
+    quantile: float | None = option(
+        None, "Predict this quantile, such as 0.9.", float, metavar="Q", minimum=0
+    )
+    increasing: tuple[str, ...] = option((), "Predictions never fall with this.", metavar="COL")
+    decreasing: tuple[str, ...] = option((), "Predictions never rise with this.", metavar="COL")
+    latency: float | None = option(
+        None, "The most milliseconds for one row's prediction.", float, metavar="MS", minimum=0
+    )
 
     # Validation
     group: str | None = option(None, "Keep rows that share this column in one fold.", metavar="COL")
@@ -146,7 +162,10 @@ class Options:
             if value is not None or DEFAULTS[name] is not None:
                 for item in value if flag.repeatable else (value,):
                     check_value(name, flag, item)
-        for name in ("timeout", "memory"):
+        for name, (low, high) in BETWEEN.items():
+            if (value := getattr(self, name)) is not None and not low < value < high:
+                raise DSAgentError(f"{name} must lie between {low} and {high}, not at {value}.")
+        for name in ("timeout", "memory", "latency"):
             if getattr(self, name) == 0:
                 raise DSAgentError(f"{name} must be above 0. For the default, leave it out.")
 

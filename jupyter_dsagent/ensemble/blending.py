@@ -119,6 +119,8 @@ def score_holdout(table: Table, model: Model) -> float:
 def predictions_of(model: Model, X: pd.DataFrame) -> np.ndarray:
     """Return a model's calibrated predictions, laid out as a Result's are."""
     problem = model.problem_
+    if problem.order:
+        return model._calibrated(X)
     if not problem.is_classification:
         return problem.encode(pd.DataFrame(model.predict(X)))
     chances = model.predict_proba(X)

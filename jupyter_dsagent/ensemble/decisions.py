@@ -10,6 +10,7 @@ from ..record.blend import Outcome
 from ..runtime.decision import Band, Decision
 from ..runtime.errors import DSAgentError
 from ..task.table import Table
+from .ordinal import ordinal_decision
 from .rows import Scored
 from .thresholds import fit_class_weights, fit_thresholds
 
@@ -36,6 +37,8 @@ def check_settings(spec: EnsembleSpec, table: Table) -> None:
             "`rows` limits a final fit, and this model averages its fold models instead. Remove "
             "it, or set `sample` in the task."
         )
+    if spec.calibrate is not None and table.metric.has_cuts:
+        raise DSAgentError("Under kappa, an ordinal task is always calibrated. Remove `calibrate`.")
     for name, kinds in SETTING_KINDS.items():
         if getattr(spec, name) is not None and problem.kind not in kinds:
             raise DSAgentError(
@@ -47,10 +50,12 @@ def check_settings(spec: EnsembleSpec, table: Table) -> None:
 def fit_decision(rows: Scored, predictions: np.ndarray, spec: EnsembleSpec) -> Decision:
     kind = rows.metric.problem.kind
     if kind == "regression":
-        pairs = zip(rows.truth.T, predictions.T, strict=True)
-        return Decision(
-            bands=tuple(_band(*pair, spec.interval or USUAL_COVERAGE) for pair in pairs)
-        )
+        decision = Decision(shifts=_shifts(rows, predictions))
+        pairs = zip(rows.truth.T, decision.calibrate(predictions).T, strict=True)
+        bands = tuple(_band(*pair, spec.interval or USUAL_COVERAGE) for pair in pairs)
+        return replace(decision, bands=bands)
+    if rows.metric.has_cuts:
+        return ordinal_decision(rows, predictions)
     calibrates = rows.metric.reads == "chances" if spec.calibrate is None else spec.calibrate
     decision = Decision(_temperatures(rows, predictions) if calibrates else ())
     chances = decision.calibrate(predictions)
@@ -77,6 +82,22 @@ def check_reached(spec: EnsembleSpec, outcome: Outcome | None) -> None:
                 f"No threshold gives a {name} of {wanted:g}; the most that this ensemble reaches "
                 f"is {getattr(outcome, name):.3f}. Ask for less."
             )
+
+
+def _shifts(rows: Scored, predictions: np.ndarray) -> tuple[float, ...]:
+    """Models of a quantile follow their own rows too closely, and so cover too few new ones."""
+    problem = rows.metric.problem
+    # A shift would end the proportion between a total and its exposure.
+    if problem.quantile is None or problem.exposure:
+        return ()
+    shifts = []
+    for errors in (rows.truth - predictions).T:
+        order = np.argsort(errors)
+        covered = np.cumsum(rows.shares[order])
+        shifts.append(
+            float(errors[order[np.searchsorted(covered, problem.quantile * covered[-1])]])
+        )
+    return tuple(shifts)
 
 
 def _temperatures(rows: Scored, predictions: np.ndarray) -> tuple[float, ...]:

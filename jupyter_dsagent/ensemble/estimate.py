@@ -49,14 +49,15 @@ def cross_fitted_score(rows: Scored, choice: Choice, spec: EnsembleSpec) -> floa
         for held_blocks, held in _parts(rows, repeat):
             blended = mix(choice.weigh(choice.products[~held_blocks]), choice.predictions)
             answers[held] = _answers(rows, blended, held, spec)
-        scores.append(rows.metric.score(rows.truth, answers, rows.weights))
+        scores.append(rows.metric.score(rows.truth, answers, rows.weights, Decision()))
     return float(np.mean(scores))
 
 
 def cross_fitted_coverage(rows: Scored, blended: np.ndarray, spec: EnsembleSpec) -> float:
     inside = np.empty(blended.shape)
     for _, held in _parts(rows, 0):
-        low, high = fit_decision(rows.where(~held), blended[~held], spec).bounds(blended[held])
+        decision = fit_decision(rows.where(~held), blended[~held], spec)
+        low, high = decision.bounds(decision.calibrate(blended[held]))
         inside[held] = (low <= rows.truth[held]) & (rows.truth[held] <= high)
     return float(inside.mean())
 
@@ -71,9 +72,12 @@ def constant_guess(rows: Scored) -> np.ndarray:
     if problem.kind == "regression":
         mean = rows.shares @ problem.decode(truth) / len(truth)
         guesses += [np.median(truth, axis=0), np.log1p(mean) if problem.transform else mean]
+        guesses += [np.quantile(truth, problem.quantile, axis=0)] if problem.quantile else []
     elif problem.kind != "multiclass" and metric.reads == "labels":
         guesses += [np.zeros(problem.width), np.ones(problem.width)]
     tiled = [np.tile(guess, (len(truth), 1)) for guess in guesses]
+    if rows.units is not None:
+        tiled.append(rows.units * (rows.shares @ truth) / (rows.shares @ rows.units))
     gains = [metric.sign * metric.score(truth, guess, rows.weights) for guess in tiled]
     return tiled[int(np.argmax(np.nan_to_num(gains, nan=-np.inf)))]
 
@@ -128,11 +132,11 @@ def _parts(rows: Scored, repeat: int) -> Iterator[tuple[np.ndarray, np.ndarray]]
 def _answers(rows: Scored, blended: np.ndarray, held: np.ndarray, spec: EnsembleSpec) -> np.ndarray:
     """Decide the held rows by a rule fitted on the others, as predictions that need no rule."""
     problem = rows.metric.problem
-    if rows.metric.reads in ("values", "ranks"):
+    if rows.metric.reads in ("values", "ranks") and not problem.quantile:
         return blended[held]
     decision = fit_decision(rows.where(~held), blended[~held], spec)
     chances = decision.calibrate(blended[held])
-    if rows.metric.reads == "chances":
+    if rows.metric.reads in ("chances", "values"):
         return chances
     chosen = decision.choose(chances, problem)
     return chosen == np.arange(problem.width) if problem.kind == "multiclass" else chosen

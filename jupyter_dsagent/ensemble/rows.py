@@ -1,6 +1,7 @@
 """The out-of-fold rows that an ensemble is fitted on, in blocks that can be resampled."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ class Scored:
     truth: np.ndarray
     weights: np.ndarray | None
     blocks: np.ndarray  # rows of one group, or close in time, share a block
+    units: np.ndarray | None = None  # a column of exposures
 
     @classmethod
     def of(cls, table: Table) -> "Scored":
@@ -27,7 +29,9 @@ class Scored:
         places = sampled_rows(len(table.split.rows), most)
         rows = table.split.rows[places]
         weights = None if table.weights is None else table.weights[rows]
-        return cls(table.metric, places, table.truth[rows], weights, row_blocks(table, rows))
+        exposure = table.problem.exposure
+        units = table.X[[exposure]].to_numpy(dtype=float)[rows] if exposure else None
+        return cls(table.metric, places, table.truth[rows], weights, row_blocks(table, rows), units)
 
     @property
     def shares(self) -> np.ndarray:
@@ -41,5 +45,6 @@ class Scored:
         return predictions if len(predictions) == len(self.places) else predictions[self.places]
 
     def where(self, mask: np.ndarray) -> "Scored":
-        weights = None if self.weights is None else self.weights[mask]
-        return Scored(self.metric, self.places[mask], self.truth[mask], weights, self.blocks[mask])
+        columns = self.places, self.truth, self.weights, self.blocks, self.units
+        taken: list[Any] = [None if column is None else column[mask] for column in columns]
+        return Scored(self.metric, *taken)

@@ -9,14 +9,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..runtime.decision import SMALLEST_CHANCE
+from ..runtime.decision import SMALLEST_CHANCE, SMALLEST_MEAN
 from ..task.metrics.formulas import chance_of_truth
+from ..task.metrics.metric import Metric
 from .rows import Scored
 
 PICKS = 25
 RESAMPLES = 48
 FIRST_GUESS_PATHS = 5
 LARGEST_RATIO = 4.0
+NEAR_ERRORS = 0.3  # the share of the rows from which the density of errors at 0 is judged
 
 
 def cross_products(rows: Scored, predictions: Sequence[np.ndarray]) -> np.ndarray:
@@ -26,16 +28,20 @@ def cross_products(rows: Scored, predictions: Sequence[np.ndarray]) -> np.ndarra
     measure = chance_of_truth if metric.loss == "log" else metric.errors
     values = np.array([measure(rows.truth, each)[order].ravel() for each in predictions])
     roots = np.repeat(np.sqrt(rows.shares[order]), targets)
+    truth = rows.truth[order].ravel()
     edges = np.cumsum(np.bincount(rows.blocks))[:-1] * targets
 
     def around(weights: np.ndarray) -> np.ndarray:
-        terms = _terms(metric.loss, values, weights @ values)
+        terms = _terms(metric, truth, values, weights @ values)
         terms *= roots
         return np.array([part @ part.T for part in np.split(terms, edges, axis=1)])
 
     if metric.loss == "log":
         values = np.maximum(values, SMALLEST_CHANCE)
-    losses = (-np.log(values) if metric.loss == "log" else np.abs(values)) @ roots**2
+    if metric.loss in ("deviance", "pinball"):
+        losses = np.array([rows.shares @ metric.losses(rows.truth, each) for each in predictions])
+    else:
+        losses = (-np.log(values) if metric.loss == "log" else np.abs(values)) @ roots**2
     top = np.isin(np.arange(len(values)), np.argsort(losses)[:FIRST_GUESS_PATHS])
     products = around(top / top.sum())
     return products if metric.loss.startswith("squared") else around(greedy_weights(products))
@@ -83,8 +89,16 @@ def mix(weights: np.ndarray, predictions: Sequence[np.ndarray]) -> np.ndarray:
     return total
 
 
-def _terms(loss: str, values: np.ndarray, blended: np.ndarray) -> np.ndarray:
+def _terms(
+    metric: Metric, truth: np.ndarray, values: np.ndarray, blended: np.ndarray
+) -> np.ndarray:
     """Return what is squared, from each path's errors or chances of the truth."""
+    loss = metric.loss
+    if loss == "deviance":
+        # To second order, a deviance is the square of Pearson's residual.
+        return values / np.maximum(truth + blended, SMALLEST_MEAN) ** (metric.problem.power / 2)
+    if loss == "pinball":
+        return _pinball_terms(values, blended, metric.quantile)
     if loss == "log":
         # To second order, -log(r) is (r - 2)² / 2 less a constant.
         return np.minimum(values / blended, LARGEST_RATIO) - 2
@@ -92,3 +106,12 @@ def _terms(loss: str, values: np.ndarray, blended: np.ndarray) -> np.ndarray:
         return values.copy()
     sizes = np.abs(blended)
     return values / np.sqrt(np.maximum(sizes, np.median(sizes) / 2 or sizes.mean() or 1))
+
+
+def _pinball_terms(errors: np.ndarray, blended: np.ndarray, quantile: float) -> np.ndarray:
+    """Expand the loss around the blend. It bends only where a prediction is near the truth."""
+    sizes = np.abs(blended)
+    reach = np.quantile(sizes, NEAR_ERRORS) or sizes.mean() or 1
+    bend = 0.5 / reach / (1 + (sizes / reach) ** 2) ** 1.5 + 0.01 / (reach + sizes)
+    slope = (blended > 0) - quantile
+    return (errors - blended + slope / bend) * np.sqrt(bend)

@@ -7,10 +7,11 @@ from typing import Any
 
 from ..runtime.engines.catalog import ENGINES
 from ..runtime.problem import Problem
-from ..settings import Options
+from ..settings import Options, as_tuple
 from ..task.findings import Finding, flag
 from ..task.metrics.metric import metric_name
 from ..task.task import Task
+from .aims import asked
 from .words import mentions, metrics_named, sentences, target_candidates
 
 LONGEST_QUOTE = 160
@@ -158,6 +159,13 @@ def _names_target(clause: Clause) -> bool:
 
 
 def _remedy(clause: Clause, columns: Sequence[str]) -> str | None:
+    if aims := asked(clause.text, [name for name in columns if name not in clause.task.target]):
+        unmet = [
+            flag(name, *as_tuple(wanted))
+            for name, wanted in aims.items()
+            if not set(as_tuple(wanted)) <= set(as_tuple(getattr(clause.task, name)))
+        ]
+        return f"To ask for that, use {' '.join(unmet)}." if unmet else None
     for name, pattern, request in RULES:
         wanted, in_force = request(clause) if clause.says(pattern) else ((), ())
         if wanted:

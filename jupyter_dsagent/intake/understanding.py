@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
 from ..runtime.errors import DSAgentError, listed, suggest
-from ..runtime.problem import Kind
 from ..settings import Options
 from ..tables.competition import Source
+from ..task.aims import aims_in_words
 from ..task.checks.review import Review
 from ..task.findings import Finding, flag
 from ..task.metrics.metric import default_metric, make_metric, metric_kinds, metric_name
@@ -17,6 +17,7 @@ from ..task.sizing import size_findings, sized
 from ..task.table import named_columns, resolved
 from ..task.targets import guess_kind
 from ..task.task import Task, default_transform
+from .aims import with_objective, with_words
 from .instructions import FAMILIES, unheeded
 from .words import metrics_named, sentences, target_candidates
 
@@ -44,9 +45,10 @@ def understand(
         raise DSAgentError(f"{listed(both)} is both kept and ignored. Remove one of the two.")
     review = Review.of(frame, task, source)
     metric = make_metric(task.metric, review.problem)
-    task = sized(review.settled(task, keep), review, options)
+    task = sized(review.settled(task, (*keep, *review.problem.signs)), review, options)
     if task.kind == "binary":
         task = replace(task, positive=review.problem.positive[0])
+    task = replace(task, order=review.problem.order, quantile=review.problem.quantile)
     findings = (
         *size_findings(task, review, options),
         *unheeded(words, columns, task, review.problem, options),
@@ -62,10 +64,10 @@ def _stated_task(source: Source, target: Sequence[Any], words: str, options: Opt
             raise DSAgentError(f"There is no model {family!r}. {suggest(family, FAMILIES)}")
     targets = named_columns(target, frame.columns, "target") or _target(source, words)
     metric = options.metric if options.metric is not None else _metric(source, words)
-    kind = cast(Kind, options.kind) or guess_kind(
-        frame[list(targets)], _classifies(metric, options)
-    )
-    metric = default_metric(kind) if metric is None else metric
+    y = frame[list(targets)]
+    options = with_objective(with_words(options, words, y, list(frame.columns)), metric, y)
+    kind = _kind(y, options)
+    metric = default_metric(kind) if options.metric is None else options.metric
     if isinstance(metric, str):
         metric = metric_name(metric)
     return Task(
@@ -84,13 +86,30 @@ def _stated_task(source: Source, target: Sequence[Any], words: str, options: Opt
         gap=options.gap,
         holdout=options.holdout,
         seed=options.seed,
+        order=options.order,
+        exposure=options.exposure,
+        power=options.power and float(options.power),
+        quantile=options.quantile and float(options.quantile),
+        increasing=options.increasing,
+        decreasing=options.decreasing,
+        latency=options.latency and float(options.latency),
     )
+
+
+def _kind(y: pd.DataFrame, options: Options) -> Any:
+    if options.kind or options.order:
+        return options.kind or "ordinal"
+    kind = guess_kind(y, _classifies(options.metric, options))
+    is_kappa = isinstance(options.metric, str) and metric_name(options.metric) == "quadratic_kappa"
+    return "ordinal" if kind == "multiclass" and is_kappa else kind
 
 
 def _classifies(metric: Any, options: Options) -> bool | None:
     """Return whether the metric or a positive class settles that there are classes."""
     kinds = () if metric is None else metric_kinds(metric)
-    if kinds == ("regression",):
+    if kinds == ("regression",) or (
+        "regression" in kinds and (options.exposure or options.quantile)
+    ):
         return False
     return True if (kinds and "regression" not in kinds) or options.positive is not None else None
 
@@ -145,6 +164,7 @@ def _summary(task: Task, review: Review, metric: str, label: str) -> str:
     kinds = {
         "binary": f"binary, {task.positive!r} is positive",
         "multiclass": f"{problem.width:,} classes",
+        "ordinal": f"{problem.width:,} ordered classes",
         "multilabel": "yes or no for each",
         "regression": "regression on the log scale" if task.transform else "regression",
     }
@@ -157,4 +177,4 @@ def _summary(task: Task, review: Review, metric: str, label: str) -> str:
         text += f", training on a sample of {task.sample:,} rows until the final fit"
     if task.holdout:
         text += f"; {task.holdout:.0%} of all rows stay untouched until the end"
-    return text + "."
+    return " ".join([f"{text}.", *aims_in_words(task)])

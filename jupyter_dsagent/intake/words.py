@@ -46,6 +46,11 @@ PHRASES = (
     (r"\barea under the curve", "roc_auc"),
     (r"\b(macro|micro|weighted)[ -]averaged?\b", r"\1"),
     (r"\bf1[ -]score\b", "f1"),
+    (
+        r"^\W*(?:use )?gamma(?=\W*$|,| with)|\bgamma (?=loss|objective|regression|glm)",
+        "gamma_deviance ",
+    ),
+    (r"\bcompound poisson(?:[ -]gamma)?", "tweedie"),
     (r"\bcoefficient of determination", "r2"),
 )
 

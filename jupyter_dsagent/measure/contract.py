@@ -10,12 +10,14 @@ from ..plans.compiling import CompiledPath
 from ..plans.plan import Plan
 from ..runtime.cells import PlanError
 from ..runtime.fitting import FittedPath, FittedStep, Rows
+from ..runtime.monotone import VALUES, swept
 from ..runtime.problem import Problem
 from .frames import first_difference, same_values
 from .outside_target import READS_FILE, refuse_outside_target
 
 ROWS_CHECKED = 200
 ROWS_JUDGED = 2_000
+ROWS_SWEPT = 10
 STATISTIC_IN_FIT = (
     "A mean, count, rank, lag or list of levels taken from the rows being scored changes with the "
     'batch. Learn it in a transformer: `self.mean_ = X["a"].mean()` in `fit`, and '
@@ -48,10 +50,28 @@ def check_contract(
             notes.append(_tolerated(path.plans[index], fault))
         rows = replace(rows, X=output)
     index = len(fitted.steps)
+    if path.plans[index].author == "built-in":
+        _refuse_free_features(fitted, X, problem)
     refuse_outside_target(path.cells[index], rows, rows.X, problem)
     if not notes and not _scores_alike(fitted, rows.X, predictions):
         notes.append(_tolerated(path.plans[index], "scores a row differently when it is alone"))
     return tuple(notes)
+
+
+def _refuse_free_features(fitted: FittedPath, X: pd.DataFrame, problem: Problem) -> None:
+    """A built-in model constrains only the columns themselves. A sweep could miss the rest."""
+    for column in problem.signs:
+        rows = swept(X, column, fitted.converted, ROWS_SWEPT)
+        for step in fitted.steps if len(rows) else ():
+            rows = step.transform(rows)
+            others = rows.drop(columns=column, errors="ignore")
+            firsts = others.take(np.arange(len(rows)) // VALUES * VALUES).reset_index(drop=True)
+            if made := first_difference(firsts, others):
+                raise PlanError(
+                    f"{step.name} makes {made!r} from the constrained column {column!r}, and "
+                    f"{fitted.model.name} is free to move either way with it. Give {made!r} a "
+                    f"sign in the cell of {fitted.model.name}, or leave it out."
+                )
 
 
 def _tolerated(plan: Plan, fault: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..plans.compiling import CompiledPath
+from ..runtime.exposure import totals
 from ..task.table import Table
 from .dispatch import TOO_SLOW, Dispatcher, withdraw
 from .jobs import FoldFit, FoldJob, cut_fold, fit_fold
@@ -141,4 +142,7 @@ def out_of_fold(table: Table, fits: dict[Slot, FoldFit]) -> tuple[np.ndarray, np
         total[places, target : target + fit.predictions.shape[1]] += fit.predictions
         count[places] += target == 0
     covered = count > 0
-    return covered, total[covered] / count[covered, None]
+    means, problem = total[covered] / count[covered, None], table.problem
+    if problem.exposure:
+        means = totals(means, table.X[[problem.exposure]].take(split.rows[covered]), problem)
+    return covered, means

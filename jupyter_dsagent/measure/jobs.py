@@ -114,7 +114,7 @@ class _Fitter:
             fit_estimator(step, rows)
             return
         valid = replace(self.raw_valid, X=model_inputs(self.valid, self.problem))
-        if self.problem.is_classification:
+        if np.issubdtype(rows.y.dtype, np.integer):
             seen = np.unique(self.train.y)
             valid = valid.take(np.flatnonzero(np.isin(valid.y, seen)))
             valid = replace(valid, y=np.searchsorted(seen, valid.y))

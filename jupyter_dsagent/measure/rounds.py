@@ -1,12 +1,12 @@
 """Early stopping as a search: record each fold's curve, choose one count, and cut models to it."""
 
-import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 from sklearn.pipeline import Pipeline
 
 from ..runtime.estimators import (
@@ -88,14 +88,15 @@ def fit_watched(step: Any, rows: Rows, valid: Rows, curve: Curve) -> None:
             valid = replace(valid, X=encoder.transform(valid.X))
         step = step[-1]
     rate = value_of("learning_rate", booster.get_params()) or 0.1
+    least, is_done = _least_loss(booster, valid), curve.watcher(rate)
     match library_of(booster):
         case "lightgbm":
-            _fit_lightgbm(booster, rows, valid, curve.watcher(rate))
+            _fit_lightgbm(booster, rows, valid, lambda loss: is_done(loss - least))
         case "xgboost":
-            _fit_xgboost(booster, rows, valid, curve.watcher(rate))
+            _fit_xgboost(booster, rows, valid, lambda loss: is_done(loss - least))
         case "catboost":
             patience = max(_patience(rate), curve.min_rounds // 3)
-            curve.losses = _fit_catboost(booster, rows, valid, patience)
+            curve.losses = [loss - least for loss in _fit_catboost(booster, rows, valid, patience)]
 
 
 def choose_rounds(curves: Sequence[Curve]) -> int:
@@ -129,6 +130,23 @@ def cut(step: Any, rounds: int) -> None:
             booster.shrink(ntree_end=rounds)
 
 
+def _least_loss(booster: Any, valid: Rows) -> float:
+    """Return what a booster reports for perfect predictions, since gains are shares of the rest."""
+    given, y = booster.get_params(), valid.y
+    match value_of("objective", given):
+        case "poisson" | "Poisson":
+            losses = y - xlogy(y, y)
+        case "count:poisson":
+            losses = y - xlogy(y, y) + gammaln(y + 1)
+        case "gamma":
+            losses = 1 + np.log(np.where(y > 0, y, 1))
+        case "tweedie" | "reg:tweedie" if (power := given.get("tweedie_variance_power", 1.5)) > 1:
+            losses = y ** (2 - power) / ((2 - power) * (power - 1))
+        case _:
+            return 0.0
+    return float(np.average(losses, weights=valid.weights))
+
+
 IsDone = Callable[[float], bool]
 
 
@@ -139,10 +157,7 @@ def _fit_lightgbm(booster: Any, rows: Rows, valid: Rows, is_done: IsDone) -> Non
         if is_done(env.evaluation_result_list[0][2]):
             raise EarlyStopException(env.iteration, env.evaluation_result_list)
 
-    # LightGBM 4.7 deprecates eval_set for eval_X and eval_y.
-    is_recent = "eval_X" in inspect.signature(booster.fit).parameters
-    X, y = valid.X, valid.y
-    watched = {"eval_X": X, "eval_y": y} if is_recent else {"eval_set": [(X, y)]}
+    watched = {"eval_X": valid.X, "eval_y": valid.y}
     booster.set_params(metric=None)
     fit_estimator(
         booster, rows, callbacks=[after_round], eval_sample_weight=[valid.weights], **watched

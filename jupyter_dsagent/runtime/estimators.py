@@ -54,6 +54,10 @@ def library_of(step: Any) -> str:
     return _library(final_estimator(step))
 
 
+def is_regressor(step: Any) -> bool:
+    return not (hasattr(step, "predict_proba") or hasattr(step, "decision_function"))
+
+
 def sees_plain_target(step: Any) -> bool:
     """Say whether the final estimator is fitted on the target as it is."""
     if isinstance(step, Pipeline):
@@ -114,7 +118,9 @@ def target_origin(step: Any, y: np.ndarray) -> float:
 
 
 def _library(estimator: Any) -> str:
-    return type(estimator).__module__.partition(".")[0]
+    """Return the booster that an estimator is or extends, or else the package of its class."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(estimator).__mro__]
+    return next((package for package in packages if package in BOOSTERS), packages[0])
 
 
 def _parameters(step: Any) -> dict[str, Any]:

@@ -15,7 +15,10 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from .cells import Cell, PlanError, build_estimator, build_transformer
-from .estimators import final_estimator, target_origin
+from .decision import SMALLEST_MEAN, chances_around
+from .estimators import final_estimator, is_regressor, target_origin
+from .exposure import exposures, per_unit, rate_weights
+from .monotone import check_monotone
 from .problem import Problem
 from .unread import Unread, unread_in
 
@@ -67,7 +70,10 @@ class FittedModel:
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         inputs = model_inputs(X, self.problem)
         if self.seen is None:
-            return self._checked(self.estimator.predict(inputs), (len(X), 1)) + self.origin
+            values = self._checked(self.estimator.predict(inputs), (len(X), 1)) + self.origin
+            if self.problem.order:
+                return chances_around(values[:, 0], self.problem.width)
+            return np.maximum(values, SMALLEST_MEAN) if self.problem.power else values
         chances = self._checked(_probabilities(self.estimator, inputs), (len(X), len(self.seen)))
         multiclass = self.problem.kind == "multiclass"
         every_class = np.zeros((len(X), self.problem.width if multiclass else 2))
@@ -94,6 +100,9 @@ class FittedPath:
         for step in self.steps:
             X = step.transform(X)
         return X
+
+    def converted(self, X: pd.DataFrame) -> pd.DataFrame:
+        return self.steps[0].converted(X) if self.steps else X
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self.model.predict(self.transform(X))
@@ -147,7 +156,7 @@ def fit_path(
     Workers pass their own `fit_step`, which remembers shared steps, and `fit_estimator`, which
     records a booster's learning curve.
     """
-    steps = []
+    steps, given = [], rows.X
     for cell in cells:
         if cell.stage in TRANSFORMING_STAGES:
             with seeded_globally(problem.seed):
@@ -157,7 +166,7 @@ def fit_path(
     with seeded_globally(problem.seed):
         estimator = build_estimator(cells, problem.seed)
         seen, origin = None, 0.0
-        if problem.is_classification:
+        if problem.is_classification and not (problem.order and is_regressor(estimator)):
             # XGBoost wants classes without holes, and a fold can lack a rare one.
             seen, y = np.unique(rows.y, return_inverse=True)
             if len(seen) == 1:
@@ -166,7 +175,10 @@ def fit_path(
             origin = target_origin(estimator, rows.y)
             y = rows.y - origin
         fit_estimator(estimator, Rows(model_inputs(rows.X, problem), y, rows.weights))
-    return FittedPath(tuple(steps), FittedModel(name, estimator, problem, seen, origin))
+    fitted = FittedPath(tuple(steps), FittedModel(name, estimator, problem, seen, origin))
+    if problem.signs:
+        check_monotone(name, fitted.predict, fitted.converted, given, problem)
+    return fitted
 
 
 @contextmanager
@@ -185,8 +197,12 @@ def seeded_globally(seed: int) -> Iterator[None]:
 def target_rows(
     X: pd.DataFrame, truth: np.ndarray, weights: np.ndarray | None, problem: Problem, target: int
 ) -> Rows:
-    """Return all rows with one of the targets."""
+    """Return all rows with one of the targets, as a rate where there is an exposure."""
     y = truth[:, target]
+    if problem.exposure:
+        units = exposures(X, problem, training=True)
+        X, y = per_unit(X, problem), y / units
+        weights = rate_weights(units, problem) * (1 if weights is None else weights)
     return Rows(X, y.astype(int) if problem.is_classification else y, weights)
 
 

@@ -21,6 +21,7 @@ from sklearn.utils.validation import (
 from .cells import Cell, PlanError
 from .decision import Decision
 from .errors import DSAgentError, counted, listed
+from .exposure import per_unit, totals
 from .fitting import FittedPath, fit_path, target_rows
 from .labels import clean_targets
 from .problem import Problem, label_array
@@ -148,7 +149,7 @@ class Model(BaseEstimator):
         self.n_features_in_ = len(schema.columns)
         if problem.is_classification:
             multilabel = problem.kind == "multilabel"
-            self.classes_ = label_array(problem.targets if multilabel else problem.classes[0])
+            self.classes_ = label_array(problem.targets if multilabel else problem.sorted_classes)
         return self
 
     def _labels(self, y: Any) -> pd.DataFrame:
@@ -201,11 +202,11 @@ class Model(BaseEstimator):
     def _blended(self, inputs: pd.DataFrame) -> np.ndarray:
         """Return calibrated predictions for rows that conform to the schema."""
         shares = np.asarray(self.weights, dtype=float) / np.sum(self.weights)
-        targets = []
+        targets, X = [], per_unit(inputs, self.problem_)
         for fits in zip(*self.members_, strict=True):
-            folds = [_weighted_mean(fold, shares, inputs) for fold in zip(*fits, strict=True)]
+            folds = [_weighted_mean(fold, shares, X) for fold in zip(*fits, strict=True)]
             targets.append(np.mean(folds, axis=0))
-        return self._decision.calibrate(np.hstack(targets))
+        return self._decision.calibrate(totals(np.hstack(targets), inputs, self.problem_))
 
     def _decoded(self, truth: np.ndarray) -> np.ndarray:
         values = self.problem_.decode(truth)

@@ -2,7 +2,8 @@
 
 `truth` has one column per target: 1 for the positive class, the class index of a multiclass
 target, or the (transformed) number. `predictions` is one matrix in that same space: a column per
-target, or a column per class of a multiclass target.
+target, or a column per class of a multiclass target. An ordinal task is a multiclass one whose
+classes are numbered in their `order`.
 """
 
 from dataclasses import dataclass, replace
@@ -22,11 +23,17 @@ class Problem:
 
     targets: tuple[str, ...]
     kind: Kind
-    classes: tuple[tuple[Any, ...], ...] = ()  # each target's labels, sorted
+    classes: tuple[tuple[Any, ...], ...] = ()  # each target's labels, sorted or in `order`
     positive: tuple[Any, ...] = ()  # each target's positive label, where it has two
     transform: Literal["log"] | None = None
     ids: tuple[str, ...] = ()  # columns that feature plans can read and models cannot
     seed: int = 0
+    order: tuple[Any, ...] = ()  # the classes of an ordinal target, from lowest to highest
+    exposure: str | None = None  # plans learn the target per unit of this column
+    power: float = 0.0  # of the deviance: 1 is Poisson, 2 gamma, and Tweedie lies between
+    quantile: float | None = None  # predicted instead of the mean
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
 
     @property
     def is_classification(self) -> bool:
@@ -37,10 +44,22 @@ class Problem:
         """The number of columns in a matrix of predictions."""
         return len(self.classes[0]) if self.kind == "multiclass" else len(self.targets)
 
+    @property
+    def signs(self) -> dict[str, int]:
+        """The constrained columns: 1 where predictions may only rise, -1 where only fall."""
+        return dict.fromkeys(self.increasing, 1) | dict.fromkeys(self.decreasing, -1)
+
+    @property
+    def sorted_classes(self) -> tuple[Any, ...]:
+        """The labels of `predict_proba`'s columns, which scikit-learn's metrics take as sorted."""
+        return sorted_labels(pd.Series(self.order)) if self.order else self.classes[0]
+
     def with_labels(self, y: pd.DataFrame) -> "Problem":
         """Return this problem with the classes that `y` holds."""
         if not self.is_classification:
             return self
+        if self.order:
+            return replace(self, classes=(self.order,))
         classes = tuple(sorted_labels(column) for _, column in y.items())
         if self.kind == "multiclass":
             return replace(self, classes=classes)
@@ -77,6 +96,8 @@ class Problem:
 
     def probabilities(self, predictions: np.ndarray) -> np.ndarray:
         """Lay predictions out as `predict_proba` does: a column per sorted class or label."""
+        if self.order:
+            return predictions[:, [self.order.index(label) for label in self.sorted_classes]]
         if self.kind != "binary":
             return predictions
         both = np.column_stack([1 - predictions[:, 0], predictions[:, 0]])

@@ -11,14 +11,14 @@ import numpy as np
 
 from ..runtime.coercion import spell
 from ..runtime.errors import DSAgentError, suggest
-from ..settings import KINDS, as_tuple
+from ..settings import BETWEEN, KINDS, as_tuple
 from .findings import Finding
 from .task import Task, default_transform
 
 WIDTH = 100
 UNNAMED_METRIC = "custom_metric"
 DEFAULTS = {field.name: field.default for field in fields(Task)}
-LISTS = ("target", "ignore", "ids", "models", "time")
+LISTS = ("target", "ignore", "ids", "models", "time", "increasing", "decreasing")
 ALWAYS_SHOWN = ("target", "kind", "metric", "ignore", "folds", "group", "time", "seed")
 COMMENTS = {
     "ids": "feature plans can read these, models cannot",
@@ -29,12 +29,25 @@ COMMENTS = {
     "time": "columns to validate forward along",
     "gap": "distinct times skipped before each validation fold",
     "holdout": "the share of rows untouched until the end",
+    "order": "from lowest to highest",
+    "exposure": "plans learn the target per unit of this column",
+    "increasing": "the prediction never falls with these",
+    "decreasing": "the prediction never rises with these",
+    "latency": "milliseconds for one row's prediction",
     "sample": "training rows while plans are compared",
 }
 
 
 def _whole(least: int) -> Callable[[Any], bool]:
     return lambda value: type(value) is int and value >= least
+
+
+def _between(low: float, high: float) -> Callable[[Any], bool]:
+    return lambda value: value is None or (type(value) in (int, float) and low < value < high)
+
+
+def _labels(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(v, str | int | float) for v in value)
 
 
 def _names(value: Any) -> bool:
@@ -48,7 +61,7 @@ def _column(value: Any) -> bool:
 # What each setting accepts, and how to say so.
 ACCEPTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(LISTS, (_names, 'a list of quoted names, such as ["a", "b"]')),
-    **dict.fromkeys(("weight", "group"), (_column, "one quoted column name, or None")),
+    **dict.fromkeys(("weight", "group", "exposure"), (_column, "one quoted column name, or None")),
     **dict.fromkeys(("gap", "seed"), (_whole(0), "a whole number, 0 or more")),
     "kind": (lambda value: value in KINDS, " or ".join(map(json.dumps, KINDS))),
     "metric": (lambda value: isinstance(value, str) or callable(value), "a name or a function"),
@@ -56,6 +69,10 @@ ACCEPTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "positive": (lambda value: isinstance(value, str | int | float | None), "one label"),
     "transform": (lambda value: value in ("log", None), '"log" or None'),
     "folds": (lambda value: isinstance(value, str) or _whole(1)(value), "a count or a column"),
+    "order": (_labels, 'a list of classes, such as ["low", "medium", "high"]'),
+    "quantile": (_between(*BETWEEN["quantile"]), "a share between 0 and 1, as 0.9"),
+    "power": (_between(*BETWEEN["power"]), "between 1 and 2, as 1.5"),
+    "latency": (_between(0, np.inf), "a number of milliseconds above 0, or None"),
     "repeats": (_whole(1), "a whole number, 1 or more"),
     "holdout": (lambda value: type(value) in (int, float) and 0 <= value < 1, "a share, as 0.2"),
     "sample": (lambda value: value is None or _whole(10)(value), "10 rows or more, or None"),
@@ -198,4 +215,6 @@ def _checked(name: str, value: Any) -> Any:
     accepts, wanted = ACCEPTED[name]
     if not accepts(value):
         raise DSAgentError(f"In the task cell, `{name}` is {value!r}. It should be {wanted}.")
+    if name == "order":
+        return tuple(value)
     return tuple(dict.fromkeys(map(str, as_tuple(value)))) if name in LISTS else value

@@ -83,9 +83,9 @@ def resolved(task: Task, columns: Iterable[str]) -> Task:
     """Return the task with each column spelled as the table spells it, or say what is wrong."""
     known = dict.fromkeys(columns)
     changes: dict[str, Any] = {}
-    for setting in ("target", "ignore", "ids", "time"):
+    for setting in ("target", "ignore", "ids", "time", "increasing", "decreasing"):
         changes[setting] = named_columns(getattr(task, setting), known, setting)
-    for setting in ("weight", "group", "folds"):
+    for setting in ("weight", "group", "folds", "exposure"):
         value = getattr(task, setting)
         if value is not None and (setting != "folds" or isinstance(value, str)):
             (changes[setting],) = named_columns([value], known, setting)

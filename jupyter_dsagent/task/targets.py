@@ -9,6 +9,8 @@ from ..runtime.coercion import spell, type_of
 from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.labels import clean_labels, clean_numbers, clean_targets
 from ..runtime.problem import Kind, Problem, sorted_labels
+from .aims import with_aims
+from .order import class_order
 from .task import Task
 
 FEWEST_ROWS = 10
@@ -57,7 +59,7 @@ def labelled(frame: pd.DataFrame, task: Task) -> tuple[pd.DataFrame, Problem]:
     _check_shape(task)
     y = clean_targets(frame[list(task.target)], task.kind != "regression")
     present = y.notna().all(axis=1).to_numpy()
-    frame = frame.copy(deep=False)
+    given, frame = frame[task.target[0]], frame.copy(deep=False)
     for name in task.target:
         frame[name] = y[name].array
     if not present.all():
@@ -72,22 +74,24 @@ def labelled(frame: pd.DataFrame, task: Task) -> tuple[pd.DataFrame, Problem]:
     two_classes = task.kind in ("binary", "multilabel")
     positive = [_positive(column, task.positive) for _, column in y.items() if two_classes]
     ids = tuple(dict.fromkeys((*task.ids, *([task.group] if task.group else []))))
-    problem = Problem(task.target, task.kind, (), tuple(positive), task.transform, ids, task.seed)
-    return frame, problem.with_labels(y)
+    kind = "multiclass" if task.kind == "ordinal" else task.kind
+    order = class_order(given, task.order) if task.kind == "ordinal" else ()
+    problem = Problem(task.target, kind, (), tuple(positive), task.transform, ids, task.seed, order)
+    return frame, with_aims(problem.with_labels(y), task, frame)
 
 
 def _check_shape(task: Task) -> None:
     count = len(task.target)
     if not 1 <= count <= MOST_TARGETS:
         raise DSAgentError(f"There are {count:,} targets. Name between 1 and {MOST_TARGETS:,}.")
-    if count > 1 and task.kind in ("binary", "multiclass"):
+    if count > 1 and task.kind in ("binary", "multiclass", "ordinal"):
         raise DSAgentError(
             f"A {task.kind} task has one target, not {count}. Several yes/no targets are "
             '"multilabel", and several numbers are "regression".'
         )
     if count == 1 and task.kind == "multilabel":
         raise DSAgentError('A multilabel task has several targets. For one, use "binary".')
-    if task.positive is not None and task.kind in ("multiclass", "regression"):
+    if task.positive is not None and task.kind in ("multiclass", "ordinal", "regression"):
         raise DSAgentError(f"A {task.kind} task has no positive class. Remove `positive`.")
     if task.transform and task.kind != "regression":
         raise DSAgentError("Only a regression target can be transformed. Remove `transform`.")
@@ -101,7 +105,7 @@ def _check_values(column: pd.Series, task: Task) -> None:
             "nothing to learn. Choose another column, or add rows with other values."
         )
     if task.kind != "regression":
-        _check_classes(column.value_counts(), name, task.kind)
+        _check_classes(column.value_counts(), name, task.kind.replace("ordinal", "multiclass"))
     elif (task.transform or task.metric == "rmsle") and (negative := int((column < 0).sum())):
         need = "rmsle" if task.metric == "rmsle" else 'transform = "log"'
         raise DSAgentError(
@@ -111,7 +115,7 @@ def _check_values(column: pd.Series, task: Task) -> None:
         )
 
 
-def _check_classes(counts: pd.Series, name: object, kind: Kind) -> None:
+def _check_classes(counts: pd.Series, name: object, kind: str) -> None:
     if len(counts) > MOST_CLASSES:
         raise DSAgentError(
             f"The target {name!r} has {len(counts):,} classes; the limit is {MOST_CLASSES:,}. "

@@ -13,7 +13,7 @@ class Task:
     """The contents of the task cell. With the data, it fixes every score."""
 
     target: tuple[str, ...]
-    kind: Kind
+    kind: Kind | Literal["ordinal"]
     metric: str | Callable[..., float]
     positive: Any = None
     transform: Literal["log"] | None = None
@@ -30,6 +30,13 @@ class Task:
     holdout: float = 0.0
     sample: int | None = None  # training rows per fold while measuring; the final fit takes all
     seed: int = 0
+    order: tuple[Any, ...] = ()  # an ordinal target's classes, from lowest to highest
+    exposure: str | None = None
+    power: float | None = None  # of the Tweedie deviance
+    quantile: float | None = None
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+    latency: float | None = None  # milliseconds for one row
 
     @property
     def fold_column(self) -> str | None:
@@ -55,7 +62,7 @@ class Task:
 
     def model_inputs(self, columns: Iterable[str]) -> list[str]:
         """Return those of a table's columns that may reach a model."""
-        hidden = {*self.ids, self.group}
+        hidden = {*self.ids, self.group, self.exposure}
         return [name for name in self.inputs(columns) if name not in hidden]
 
 

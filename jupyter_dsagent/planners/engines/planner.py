@@ -114,7 +114,9 @@ def _objection(name: str, seconds: int, snapshot: Snapshot) -> str | None:
         return f"it is not installed (`dsagent engines install {name}`)"
     if snapshot.task.models:
         return "it would try models that the task's `models` rules out"
-    if snapshot.task.weight and not spec.takes_weights:
+    if snapshot.table.problem.signs or snapshot.task.quantile:
+        return "it cannot be given constraints or a quantile"
+    if (snapshot.task.weight or snapshot.task.exposure) and not spec.takes_weights:
         return "it takes no sample weights"
     if spec.most_rows and snapshot.table.split.train_rows > spec.most_rows:
         return f"it is too slow beyond {spec.most_rows:,} rows"

@@ -113,12 +113,17 @@ def _is_tried(name: str, snapshot: Snapshot) -> bool:
 def _raw_context(snapshot: Snapshot, probe: Probe) -> Context:
     X = snapshot.table.X
     frame = X.sample(min(len(X), _sample_size(snapshot)), random_state=0).sort_index()
-    return _context(frame, snapshot.profile, snapshot, probe)
+    # A constraint holds over all of a column's values, so none of them may be read as a gap.
+    signs = snapshot.table.problem.signs
+    plain = {n: replace(c, sentinel=None) if n in signs else c for n, c in snapshot.profile.items()}
+    return _context(frame, Profile(plain, snapshot.profile.rows), snapshot, probe)
 
 
 def _feature_context(snapshot: Snapshot, probe: Probe) -> Context:
     frame = probe.input(snapshot.trunk.before("features"), _sample_size(snapshot))
-    return _context(frame, profile_table(frame), snapshot, probe)
+    # Models are constrained on the columns themselves, so no feature is made from those.
+    free = frame.drop(columns=list(snapshot.table.problem.signs), errors="ignore")
+    return _context(frame, profile_table(free), snapshot, probe)
 
 
 def _context(frame: pd.DataFrame, profile: Profile, snapshot: Snapshot, probe: Probe) -> Context:
@@ -129,11 +134,15 @@ def _context(frame: pd.DataFrame, profile: Profile, snapshot: Snapshot, probe: P
         predictions = np.full((len(table.X), table.problem.width), np.nan)
         predictions[table.split.rows] = snapshot.results[0].predictions
         predictions = predictions[positions]
+    problem, truth = table.problem, table.truth[positions]
+    if problem.exposure:
+        units = table.X[[problem.exposure]].to_numpy(dtype=float)[positions]
+        truth, predictions = truth / units, None if predictions is None else predictions / units
     return Context(
         frame,
         profile,
-        table.truth[positions],
-        table.problem,
+        truth,
+        problem,
         table.task,
         predictions,
         snapshot,

@@ -24,6 +24,7 @@ from jupyter_dsagent.planners.recipes.selectors import selector
 WIDTH = 96
 NAMES_IN_PROSE = 5
 _LONE_ITEM = r' +(?:"(?:[^"\\\n]|\\.)*"|-?[\d.]+),\n'
+_LONE_ARGUMENT = r" +\w+=.*,\n"
 
 
 class Code(str):
@@ -145,7 +146,12 @@ def _format(source: str) -> str:
     return done.stdout
 
 
-def _pack_lists(source: str) -> str:
+def pack_arguments(source: str) -> str:
+    """Put several keyword arguments on a line, for a cell that would otherwise run long."""
+    return _pack_lists(source, _LONE_ARGUMENT)
+
+
+def _pack_lists(source: str, lone: str = _LONE_ITEM) -> str:
     """Fill the lines of a list that the formatter spread out at one item a line."""
 
     def pack(run: re.Match[str]) -> str:
@@ -157,4 +163,4 @@ def _pack_lists(source: str) -> str:
                 lines.append(item)
         return "\n".join(lines) + "\n"
 
-    return re.sub(rf"^(?:{_LONE_ITEM}){{3,}}", pack, source, flags=re.MULTILINE)
+    return re.sub(rf"^(?:{lone}){{3,}}", pack, source, flags=re.MULTILINE)

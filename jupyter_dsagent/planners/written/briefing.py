@@ -1,6 +1,7 @@
 """What a model is told about a run. All of it passes the privacy filter here."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ...llm.prompt import Elastic, clipped, leading
 from ...plans.plan import Plan
 from ...record.result import Entry
 from ...record.snapshot import Snapshot
+from ...task.aims import aims_in_words
 from ..knowledge.folder import Knowledge
 from .residuals import weak_spots
 
@@ -61,7 +63,14 @@ class Briefing:
             sentences.append(f"Validation runs forward along {', '.join(map(repr, task.time))}.")
         if task.group:
             sentences.append(f"New rows come from unseen values of {task.group!r}.")
-        if task.weight:
+        sentences += aims_in_words(replace(task, order=(), kind="regression"))  # with no labels
+        if task.order:
+            sentences.append("A model plan may be a regressor, on the class's number from 0.")
+        if task.increasing or task.decreasing:
+            sentences.append(
+                "Models need monotone constraints; make no feature from these columns."
+            )
+        if task.weight or task.exposure:
             sentences.append("Rows are weighted, so an estimator must take sample_weight.")
         if task.models:
             sentences.append(f"Only these models are allowed: {', '.join(task.models)}.")

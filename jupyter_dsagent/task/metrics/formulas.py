@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 import numpy as np
+from scipy.special import xlogy
+
+from ...runtime.decision import SMALLEST_MEAN
 
 Formula = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 Average = Literal["positive", "macro", "micro", "weighted"]
@@ -52,6 +55,31 @@ def r2(truth: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray
     variance = _means(centred**2, weights) - _means(centred, weights) ** 2
     unexplained = _means((values - truth) ** 2, weights) / np.where(variance > 0, variance, np.nan)
     return _mean_of_defined(1 - unexplained)
+
+
+def deviances(truth: np.ndarray, means: np.ndarray, power: float) -> np.ndarray:
+    """Return each value's Tweedie deviance, which is Poisson's at power 1 and gamma's at 2."""
+    means = np.maximum(means, SMALLEST_MEAN)
+    if power == 1:
+        return 2 * (xlogy(truth, truth / means) - truth + means)
+    if power == 2:
+        return 2 * (np.log(means / truth) + truth / means - 1)
+    one, two = 1 - power, 2 - power
+    return 2 * (truth**two / (one * two) - truth * means**one / one + means**two / two)
+
+
+def pinballs(truth: np.ndarray, values: np.ndarray, quantile: float) -> np.ndarray:
+    return np.maximum(quantile * (truth - values), (1 - quantile) * (values - truth))
+
+
+def deviance(truth: np.ndarray, means: np.ndarray, weights: np.ndarray, power: float) -> np.ndarray:
+    return _means(deviances(truth, means, power), weights).mean(axis=1)
+
+
+def pinball(
+    truth: np.ndarray, values: np.ndarray, weights: np.ndarray, quantile: float
+) -> np.ndarray:
+    return _means(pinballs(truth, values, quantile), weights).mean(axis=1)
 
 
 def log_loss(truth: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> np.ndarray:

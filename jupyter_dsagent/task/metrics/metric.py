@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from ...runtime.decision import SMALLEST_CHANCE, Decision
+from ...runtime.decision import SMALLEST_CHANCE, Decision, expected_class
 from ...runtime.errors import DSAgentError, listed, suggest
 from ...runtime.problem import Kind, Problem
-from .formulas import EPSILON, chance_of_truth
+from .formulas import EPSILON, chance_of_truth, deviances, pinballs
 from .names import (
     ALIASES,
     CLASSIFICATION,
@@ -22,9 +22,15 @@ from .names import (
     Reads,
     plain_name,
 )
+from .ordinal import kappa_cuts
 from .scorers import Foreign, rehearsal
 
-DEFAULTS = {"binary": "roc_auc", "multiclass": "log_loss", "multilabel": "roc_auc"}
+DEFAULTS = {
+    "binary": "roc_auc",
+    "multiclass": "log_loss",
+    "multilabel": "roc_auc",
+    "ordinal": "quadratic_kappa",
+}
 REGRESSION_WORDS = ("error", "deviance", "explained_variance")
 SIGNIFICANT_DIGITS = 4
 
@@ -44,6 +50,11 @@ class Metric:
     def sign(self) -> int:
         """What to multiply scores by, so that higher is better."""
         return 1 if self.higher_is_better else -1
+
+    @property
+    def has_cuts(self) -> bool:
+        """Whether labels come from cut points on the expected class."""
+        return bool(self.problem.order) and self.loss == "squared"
 
     def score(
         self,
@@ -65,7 +76,7 @@ class Metric:
         decision: Decision | None = None,
     ) -> np.ndarray:
         """Score several resamples. Each row of `counts` says how often each table row is drawn."""
-        decision = decision or Decision()
+        decision = decision or self._plain_decision(truth, predictions, weights)
         output = decision.calibrate(predictions)
         if self.foreign is not None:
             chosen = decision.choose(output, self.problem)
@@ -77,10 +88,20 @@ class Metric:
             elif self.reads == "values":
                 truth, output = self.problem.decode(truth), self.problem.decode(output)
             weightings = counts * (1.0 if weights is None else weights)
-            return DEFINITIONS[self.name].formula(truth, output, weightings)
+            levels = {"deviance": [self.problem.power], "pinball": [self.quantile]}
+            formula = DEFINITIONS[self.name].formula
+            return formula(truth, output, weightings, *levels.get(self.loss, ()))
+
+    @property
+    def quantile(self) -> float:
+        return self.problem.quantile or 0.5
 
     def losses(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """Return each row's smooth loss: log loss, or the squared or absolute error."""
+        """Return each row's smooth loss: log loss, a deviance, or the size of its error."""
+        if self.loss == "deviance":
+            return deviances(truth, predictions, self.problem.power).mean(axis=1)
+        if self.loss == "pinball":
+            return pinballs(truth, predictions, self.quantile).mean(axis=1)
         if self.loss == "log":
             chances = np.maximum(chance_of_truth(truth, predictions), SMALLEST_CHANCE)
             return -np.log(chances).mean(axis=1)
@@ -89,6 +110,8 @@ class Metric:
 
     def errors(self, truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """Return signed regression errors on the scale that the metric cares about."""
+        if self.has_cuts:
+            return expected_class(predictions)[:, None] - truth
         if self.loss == "squared log" and self.problem.transform == "log":
             return np.maximum(predictions, 0) - truth
         actual, values = self.problem.decode(truth), self.problem.decode(predictions)
@@ -110,6 +133,14 @@ class Metric:
         if not 1e-4 <= size < 1e12:
             return f"{value:.3e}"
         return f"{value:,.{max(SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(size)), 0)}f}"
+
+    def _plain_decision(
+        self, truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None
+    ) -> Decision:
+        if not self.has_cuts:
+            return Decision()
+        cuts = kappa_cuts(truth, expected_class(predictions), weights, self.problem.width)
+        return Decision(cuts=tuple(cuts))
 
     def _ask(
         self,
@@ -134,7 +165,7 @@ class Metric:
             raise _failure(self.name, self.problem.kind, error) from error
 
 
-def default_metric(kind: Kind) -> str:
+def default_metric(kind: str) -> str:
     return DEFAULTS.get(kind, "rmse")
 
 
@@ -173,7 +204,8 @@ def make_metric(metric: str | Callable[..., Any], problem: Problem) -> Metric:
     if name in F_SCORES and problem.kind != "binary":
         name += "_macro"
     known = DEFINITIONS[name]
-    return Metric(name, known.higher_is_better, known.reads, known.loss, problem)
+    loss = "squared" if problem.order and name == "quadratic_kappa" else known.loss
+    return Metric(name, known.higher_is_better, known.reads, loss, problem)
 
 
 def _is_ours(metric: Any) -> bool:
@@ -217,6 +249,8 @@ def _foreign_metric(metric: str | Callable[..., Any], problem: Problem) -> Metri
 
 def _stand_in(name: str, foreign: Foreign) -> tuple[Reads, Loss]:
     """Return what a foreign metric reads, and the smooth loss that is nearest to it."""
+    if foreign.problem.quantile:
+        return "values", "pinball"
     if not foreign.problem.is_classification:
         if foreign.problem.transform == "log":
             return "values", "squared" if "deviance" in name else "squared log"

@@ -1,8 +1,11 @@
 """The metrics known by name, and the ways in which people spell them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from ...runtime.problem import Kind
 from . import formulas
@@ -11,12 +14,13 @@ CLASSIFICATION: tuple[Kind, ...] = ("binary", "multiclass", "multilabel")
 REGRESSION: tuple[Kind, ...] = ("regression",)
 
 Reads = Literal["labels", "ranks", "chances", "values"]
-Loss = Literal["log", "squared", "absolute", "squared log", "relative"]
+Loss = Literal["log", "squared", "absolute", "squared log", "relative", "deviance", "pinball"]
+POWERS = {"poisson_deviance": 1.0, "gamma_deviance": 2.0, "tweedie_deviance": 1.5}
 
 
 @dataclass(frozen=True)
 class Definition:
-    formula: formulas.Formula
+    formula: Callable[..., np.ndarray]  # a Formula, given a deviance's power or a quantile
     reads: Reads
     higher_is_better: bool
     loss: Loss = "log"  # the smooth stand-in that plans and weights are chosen on
@@ -47,6 +51,8 @@ DEFINITIONS: dict[str, Definition] = {
     "mse": Definition(formulas.mse, "values", False, "squared"),
     "msle": Definition(formulas.msle, "values", False, "squared log"),
     "mape": Definition(formulas.mape, "values", False, "relative"),
+    **dict.fromkeys(POWERS, Definition(formulas.deviance, "values", False, "deviance")),
+    "pinball": Definition(formulas.pinball, "values", False, "pinball"),
     "brier": Definition(formulas.brier, "chances", False),
     "mcc": Definition(formulas.mcc, "labels", True),
     "quadratic_kappa": Definition(formulas.quadratic_kappa, "labels", True),
@@ -70,6 +76,9 @@ SPELLINGS = {
     "mse": "mean_squared_error l2",
     "msle": "mean_squared_log_error",
     "mape": "mean_absolute_percentage_error",
+    "poisson_deviance": "poisson",
+    "tweedie_deviance": "tweedie",
+    "pinball": "pinball_loss quantile_loss",
     "brier": "brier_score_loss",
     "mcc": "matthews_corrcoef matthews",
     "quadratic_kappa": "qwk quadratic_weighted_kappa",

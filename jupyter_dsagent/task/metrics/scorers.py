@@ -92,7 +92,7 @@ class Foreign:
             chances = [np.column_stack([1 - column, column]) for column in predictions.T]
             return chances, [np.arange(2)] * problem.width
         if not self.coded:
-            return problem.probabilities(predictions), label_array(problem.classes[0])
+            return problem.probabilities(predictions), label_array(problem.sorted_classes)
         if problem.kind == "binary":
             predictions = np.hstack([1 - predictions, predictions])
         return predictions, np.arange(predictions.shape[1])

@@ -62,7 +62,8 @@ def all_combinations(context: Context) -> Values | None:
         if seen.holds(seen.test(bins(seen.frame[name].to_numpy(dtype=float)), seen.target))
     ]
     is_large = context.rows > MOST_ROWS_COMBINED or len(context.profile) > MOST_COLUMNS_RANKED
-    if len(related) < 3 or is_large:
+    # Its cell takes every number, and nothing may be made from a constrained one.
+    if len(related) < 3 or is_large or context.problem.signs:
         return None
     counters = [name for name in (*seen.clocks, *seen.ids) if name in context.profile]
     return {

@@ -1,7 +1,8 @@
 """The portfolio, in order of what each model adds to an ensemble for each second that it takes."""
 
-from . import smooth, trees
+from . import aimed, smooth, trees
 from .design import ModelRecipe
+from .objectives import aiming
 
 RECIPES = (
     ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
@@ -20,4 +21,20 @@ RECIPES = (
     ModelRecipe("model/wide_network", "network", smooth.wide_network),
     ModelRecipe("model/extra_trees", "extra_trees", trees.extra_trees),
     ModelRecipe("model/shallow", "lightgbm", trees.shallow),
+)
+
+# For a deviance, a quantile, ordered classes or constraints.
+AIMED_RECIPES = (
+    ModelRecipe("model/random_splits", "lightgbm", aiming(trees.random_splits)),
+    ModelRecipe("model/extra_trees", "extra_trees", aimed.extra_trees),
+    ModelRecipe("model/additive", "linear", aimed.additive),
+    ModelRecipe("model/lightgbm", "lightgbm", aiming(trees.lightgbm)),
+    ModelRecipe("model/errors", "lightgbm", aimed.errors),
+    ModelRecipe("model/support_vectors", "kernel", aimed.support_vectors),
+    ModelRecipe("model/shallow", "lightgbm", aiming(trees.shallow)),
+    ModelRecipe("model/network", "network", aimed.network),
+    ModelRecipe("model/catboost", "catboost", aiming(trees.catboost)),
+    ModelRecipe("model/deep", "lightgbm", aiming(trees.deep)),
+    ModelRecipe("model/xgboost", "xgboost", aiming(trees.xgboost)),
+    ModelRecipe("model/linear", "linear", aimed.linear),
 )

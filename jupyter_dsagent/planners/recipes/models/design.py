@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..rendering import render
+from ..rendering import pack_arguments, render
 from .shape import Shape
 
 
@@ -18,7 +18,8 @@ class Design:
 
     def source(self, shape: Shape) -> str:
         template = Path(__file__).with_name(f"{self.template}.jinja")
-        return render(template, {**shape.template_values, **self.values})
+        source = render(template, {**shape.template_values, **self.values})
+        return pack_arguments(source) if shape.is_aimed else source
 
     def total_seconds(self, shape: Shape) -> float:
         return (self.seconds + shape.encoding_seconds) * shape.fits

@@ -12,10 +12,11 @@ from ..features.arithmetic import all_combinations
 from ..features.selection import select
 from ..recipe import failing_alone
 from ..tune.spaces import tune_plan
-from .catalog import RECIPES
+from .catalog import AIMED_RECIPES, RECIPES
 from .design import Design, ModelRecipe
+from .objectives import aiming
 from .shape import Shape, shape_of
-from .trees import deep, random_splits, yardstick
+from .trees import yardstick
 
 SAMPLE_ROWS = 1_000
 TREES = ("lightgbm", "xgboost", "catboost", "extra_trees")
@@ -32,8 +33,8 @@ def baseline(snapshot: Snapshot) -> Proposal:
     """Return the yardstick, from one of the families that the user allows."""
     X = snapshot.table.X
     shape = shape_of(X.sample(min(len(X), SAMPLE_ROWS), random_state=0), snapshot)
-    for recipe in _allowed(snapshot):
-        design = yardstick(shape) if recipe.family == "lightgbm" else recipe.design(shape)
+    for recipe in _allowed(snapshot, shape):
+        design = aiming(yardstick)(shape) if recipe.family == "lightgbm" else recipe.design(shape)
         if design is not None:
             return _proposal(YARDSTICK, design, shape, snapshot.trunk, snapshot)
     raise DSAgentError(
@@ -51,13 +52,13 @@ def model_proposals(
     random splits always get it, deep trees if the yardstick gained from it, and no other model.
     """
     plain = snapshot.trunk.without(all_combinations.name)
-    combining = (random_splits,) if plain == snapshot.trunk else (random_splits, deep)
+    combining = ["model/random_splits", *["model/deep"] * (plain != snapshot.trunk)]
     shape = shape_of(probe.input(plain, SAMPLE_ROWS), snapshot)
-    for recipe in _in_order(_allowed(snapshot), shape):
+    for recipe in _in_order(_allowed(snapshot, shape), shape):
         if snapshot.entry(plain.plus(recipe.name)) is not None:
             continue
         with failing_alone(recipe.name, probe):
-            if recipe.design in combining and (plan := combinations()) is not None:
+            if recipe.name in combining and (plan := combinations()) is not None:
                 yield _with_combinations(recipe, plan, shape, snapshot)
             elif (design := recipe.design(shape)) is not None:
                 proposal = _proposal(recipe.name, design, shape, plain, snapshot)
@@ -76,9 +77,10 @@ def tune_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
             return
 
 
-def _allowed(snapshot: Snapshot) -> list[ModelRecipe]:
+def _allowed(snapshot: Snapshot, shape: Shape) -> list[ModelRecipe]:
     families = snapshot.task.models
-    return [recipe for recipe in RECIPES if not families or recipe.family in families]
+    recipes = AIMED_RECIPES if shape.is_aimed else RECIPES
+    return [recipe for recipe in recipes if not families or recipe.family in families]
 
 
 def _in_order(recipes: list[ModelRecipe], shape: Shape) -> list[ModelRecipe]:
@@ -122,7 +124,7 @@ def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     The best trees go without its features. The best of the other models get the features that
     trees had no use for, since they cannot find a ratio or a threshold on their own.
     """
-    families = {recipe.name: recipe.family for recipe in RECIPES}
+    families = {recipe.name: recipe.family for recipe in (*RECIPES, *AIMED_RECIPES)}
     contenders = [entry for entry in _contenders(snapshot) if _model(entry) in families]
     trees = [entry for entry in contenders if families[_model(entry)] in TREES]
     others = [entry for entry in contenders if entry not in trees]

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ....plans.literals import ROUNDS, keyword_literals
 from ....record.snapshot import Snapshot
-from ....runtime.fitting import model_inputs
+from ....runtime.decision import expected_class
+from ....runtime.fitting import model_inputs, target_rows
 from ....runtime.problem import Kind
 from ...base import YARDSTICK
 
@@ -36,6 +37,22 @@ class Shape:
     skew: float = 0.0  # of an untransformed target that is never negative
     distance: float = USUAL_DISTANCE  # the yardstick's rounds times its learning rate
     unexplained: float = 0.5  # the share of the target's variance that the yardstick leaves
+    ordinal: bool = False  # the models are regressors on the number of the class
+    power: float = 0.0
+    quantile: float | None = None
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+    mean: float = 1.0  # of what a model with a deviance learns
+    dispersion: float = 1.0  # its variance over the mean to the power, in a row of usual weight
+
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.increasing or self.decreasing)
+
+    @property
+    def is_aimed(self) -> bool:
+        """Whether the task asks for something that the usual portfolio cannot give."""
+        return bool(self.ordinal or self.power or self.quantile or self.is_constrained)
 
     @property
     def is_regression(self) -> bool:
@@ -85,16 +102,23 @@ class Shape:
             "encoded": self.encoded,
             "few_levels": FEW_LEVELS,
             "weighted": self.weighted,
+            "power": self.power,
+            "quantile": self.quantile,
+            "constrained": self.is_constrained,
+            "increasing": list(self.increasing),
+            "decreasing": list(self.decreasing),
+            "ranks": min(200, self.rows // 2 + 1),
         }
 
 
 def shape_of(frame: pd.DataFrame, snapshot: Snapshot) -> Shape:
     """Describe the task, given a sample of the frame that the model will receive."""
-    table = snapshot.table
-    frame = model_inputs(frame, table.problem)
+    table, problem = snapshot.table, snapshot.table.problem
+    ordinal = table.metric.has_cuts
+    frame = model_inputs(frame, problem)
     categories = frame.select_dtypes(exclude=["number", "datetime"])
     return Shape(
-        kind=table.problem.kind,
+        kind="regression" if ordinal else problem.kind,
         metric=table.task.metric,
         rows=table.split.train_rows,
         fits=len(table.split.folds) * table.truth.shape[1],
@@ -102,11 +126,27 @@ def shape_of(frame: pd.DataFrame, snapshot: Snapshot) -> Shape:
         levels=tuple(categories.nunique(dropna=False).tolist()),
         core_seconds=snapshot.options.budget * snapshot.cores,
         refit_rows=len(table.X) if table.split.refits else 0,
-        classes=max(map(len, table.problem.classes), default=0),
-        weighted=table.weights is not None,
+        classes=0 if ordinal else max(map(len, problem.classes), default=0),
+        weighted=table.weights is not None or problem.exposure is not None,
         skew=_skew(snapshot),
+        ordinal=ordinal,
+        power=problem.power,
+        quantile=problem.quantile,
+        increasing=problem.increasing,
+        decreasing=problem.decreasing,
         **_from_yardstick(snapshot),
+        **_of_rates(snapshot),
     )
+
+
+def _of_rates(snapshot: Snapshot) -> dict[str, Any]:
+    table = snapshot.table
+    if not (power := table.problem.power):
+        return {}
+    rates = target_rows(table.X, table.truth, table.weights, table.problem, 0)
+    mean = np.average(rates.y, weights=rates.weights)
+    spread = np.average((rates.y - mean) ** 2, weights=rates.weights) / mean**power
+    return {"mean": float(mean), "dispersion": float(spread)}
 
 
 def _skew(snapshot: Snapshot) -> float:
@@ -116,12 +156,16 @@ def _skew(snapshot: Snapshot) -> float:
     return float(pd.DataFrame(table.truth).skew().fillna(0).min())
 
 
-def _from_yardstick(snapshot: Snapshot) -> dict[str, float]:
+def _from_yardstick(snapshot: Snapshot) -> dict[str, Any]:
     entry = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
     if entry is None or entry.result is None or entry.result.predictions is None:
         return {}
     truth, predictions = snapshot.table.scored_truth, entry.result.predictions
-    if snapshot.table.problem.kind == "multiclass":
+    if snapshot.table.metric.has_cuts:
+        predictions = expected_class(predictions)[:, None]
+    elif snapshot.table.problem.quantile:
+        predictions = predictions + (truth - predictions).mean(axis=0)
+    elif snapshot.table.problem.kind == "multiclass":
         truth = truth == np.arange(predictions.shape[1])
     error = ((truth - predictions) ** 2).mean(axis=0).sum()
     found = {"unexplained": float(np.clip(error / (truth.var(axis=0).sum() or 1), 0.01, 0.95))}

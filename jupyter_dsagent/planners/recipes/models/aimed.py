@@ -1,0 +1,67 @@
+"""Models besides boosters for a deviance, a quantile or ordered classes. None takes constraints."""
+
+from dataclasses import replace
+
+from . import smooth, trees
+from .design import Design, significant
+from .shape import Shape
+
+MOST_VECTOR_ROWS = 8_000
+MOST_FOREST_ROWS = 30_000
+# Of one weight of a log-linear model, before the rows are seen.
+WEIGHT_VARIANCE = 0.03
+
+
+def linear(shape: Shape) -> Design | None:
+    return _generalised(smooth.linear(shape), shape)
+
+
+def additive(shape: Shape) -> Design | None:
+    return _generalised(smooth.additive(shape), shape)
+
+
+def extra_trees(shape: Shape) -> Design | None:
+    if shape.is_constrained or (shape.quantile and shape.most_rows > MOST_FOREST_ROWS):
+        return None
+    design = trees.extra_trees(shape)
+    parameters = dict(design.values["parameters"])
+    if shape.quantile:
+        parameters["min_samples_leaf"] = 1
+    elif shape.power:
+        # A leaf of zeros predicts 0, where a deviance is boundless.
+        parameters["min_samples_leaf"] *= 2
+    template = "quantile_forest" if shape.quantile else design.template
+    return replace(design, template=template, values={**design.values, "parameters": parameters})
+
+
+def errors(shape: Shape) -> Design | None:
+    if not shape.quantile or shape.is_constrained:
+        return None
+    design = trees.random_splits(shape)
+    rounds = round(1.5 * shape.distance / (rate := 0.07))
+    parameters = {**design.values["parameters"], "n_estimators": rounds, "learning_rate": rate}
+    return Design("errors", {**design.values, "parameters": parameters}, 2 * design.seconds)
+
+
+def support_vectors(shape: Shape) -> Design | None:
+    is_plain = not (shape.power or shape.quantile or shape.is_constrained)
+    values = smooth.scaled_inputs(shape)
+    if values is None or not is_plain or shape.most_rows > MOST_VECTOR_ROWS:
+        return None
+    return Design("support_vectors", values, 0.05 + 6e-8 * shape.rows**2)
+
+
+def network(shape: Shape) -> Design | None:
+    values = smooth.scaled_inputs(shape)
+    if values is None or shape.quantile or shape.is_constrained or shape.rows < 500:
+        return None
+    values["alpha"] = significant(3000 * shape.unexplained**2 / shape.rows)
+    return Design("plain_network", values, 0.1 + 2e-4 * shape.rows)
+
+
+def _generalised(design: Design | None, shape: Shape) -> Design | None:
+    if design is None or shape.quantile or shape.is_constrained:
+        return None
+    alpha = significant(shape.dispersion / WEIGHT_VARIANCE / shape.rows)
+    values = {**design.values, "alpha": alpha}
+    return replace(design, values=values, seconds=(4 if shape.power else 1) * design.seconds)

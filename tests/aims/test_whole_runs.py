@@ -1,0 +1,108 @@
+"""Objectives and constraints hold from `solve` to the model, its refit and its export."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+from sklearn.base import clone
+
+from jupyter_dsagent import load, solve
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.normal(size=(2500, 3)).round(2), columns=["debt", "income", "age"])
+X["years"] = rng.uniform(0.1, 3, len(X)).round(2)
+SIGNAL = 0.7 * X["debt"] - 0.5 * X["income"] + 0.4 * np.sin(3 * X["debt"])
+TRAIN, NEW = slice(0, 1000), slice(1000, None)
+GRADES = ["tin", "bronze", "silver", "gold"]
+FREE_MODEL = "from lightgbm import LGBMRegressor\nstep = LGBMRegressor(n_estimators=30, verbose=-1)"
+
+
+def quick(y, words=None, **options):
+    return solve(X.assign(y=y)[TRAIN], "y", words, budget=0, jobs=1, folds=3, repeats=1, **options)
+
+
+def sweep(predict, column):
+    rows = X[NEW].head(50)
+    values = np.linspace(-5, 5, 41)
+    return predict(pd.concat([rows.assign(**{column: v}) for v in values])).reshape(41, -1)
+
+
+@pytest.fixture(scope="module")
+def claims(tmp_path_factory):
+    y = pd.Series(np.random.default_rng(1).poisson(X["years"] * np.exp(SIGNAL) / 2))
+    words = "Poisson, with years as the offset. Claims must never fall as debt rises."
+    folder = tmp_path_factory.mktemp("claims")
+    return quick(y, words, decreasing="income", workdir=folder), y, folder
+
+
+def test_counts_are_in_proportion_to_the_exposure(claims):
+    run, y, folder = claims
+    rows = X[NEW]
+    for model in (run.model, load(folder).model, clone(run.model).fit(X[TRAIN], y[TRAIN])):
+        predicted = model.predict(rows)
+        np.testing.assert_allclose(predicted, run.model.predict(rows), rtol=1e-6)
+        np.testing.assert_allclose(
+            model.predict(rows.assign(years=2 * rows["years"])), 2 * predicted
+        )
+    assert predicted.sum() == pytest.approx(y[NEW].sum(), rel=0.1)
+    assert sk.mean_poisson_deviance(y[NEW], predicted) == pytest.approx(run.estimate.value, rel=0.1)
+    with pytest.raises(ValueError, match="'years' is empty or negative in 1 row"):
+        run.model.predict(rows.head(1).assign(years=np.nan))
+
+
+def test_the_export_keeps_the_exposure(claims, tmp_path):
+    run = claims[0]
+    folder = run.export(tmp_path / "export")
+    X[NEW].to_csv(tmp_path / "rows.csv", index=False)
+    command = [sys.executable, folder / "predict.py", tmp_path / "rows.csv", tmp_path / "out.csv"]
+    subprocess.run(command, check=True)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv")["y"], run.model.predict(X[NEW]))
+
+
+def test_no_row_moves_against_a_constraint(claims):
+    model = claims[0].model
+    rises, falls = (np.diff(sweep(model.predict, name), axis=0) for name in ("debt", "income"))
+    assert rises.min() >= 0 >= falls.max()
+    assert rises.max() > 0 > falls.min()
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "cause"),
+    [
+        ("model/mine", FREE_MODEL, "breaks the constraint that the prediction never falls"),
+        ("features/mine", "def step(X):\n    return X.assign(r=X['debt'] * X['age'])", "debt"),
+    ],
+)
+def test_a_users_plan_that_breaks_a_constraint_fails(claims, name, source, cause):
+    [row] = claims[0].plan(name, source).itertuples()
+    assert row.status == "failed"
+    assert cause in row.failure
+
+
+def test_a_quantile_covers_its_share():
+    y = SIGNAL + np.random.default_rng(1).normal(0, 0.5 + X["years"] / 3)
+    run = quick(y, quantile=0.9)
+    predicted = run.model.predict(X[NEW])
+    assert 0.87 <= np.mean(y[NEW] <= predicted) <= 0.93
+    assert run.estimate.low < sk.mean_pinball_loss(y[NEW], predicted, alpha=0.9) < run.estimate.high
+
+
+def test_ordered_classes_get_cut_points_and_chances():
+    codes = np.searchsorted([-1.5, 0, 1.5], SIGNAL + np.random.default_rng(1).normal(size=len(X)))
+    y = np.array(GRADES)[codes]
+    run = quick(y, order=GRADES, increasing="debt")
+    model = run.model
+
+    def kappa(labels):
+        return sk.cohen_kappa_score(y[NEW], labels, labels=GRADES, weights="quadratic")
+
+    chances = model.predict_proba(X[NEW])
+    assert kappa(model.predict(X[NEW])) > kappa(model.classes_[chances.argmax(axis=1)]) + 0.02
+    assert kappa(model.predict(X[NEW])) == pytest.approx(run.estimate.value, abs=0.05)
+    assert sk.log_loss(y[NEW], chances) < 0.9 * sk.log_loss(y[NEW], 0 * chances + chances.mean(0))
+    assert run.leaderboard["score"][0] == pytest.approx(run._session.ensemble().blend.score)
+    steps = sweep(lambda rows: pd.Index(GRADES).get_indexer(model.predict(rows)), "debt")
+    assert np.diff(steps, axis=0).min() == 0
