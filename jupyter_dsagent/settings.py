@@ -11,7 +11,15 @@ from .runtime.errors import DSAgentError, suggest
 STAGES = ("preprocess", "features", "model", "tune")
 KINDS = ("binary", "multiclass", "multilabel", "regression", "ordinal")
 FINISHES = ("greedy", "equal", "best")
-LLM_FLAGS = ("llm", "llm_budget", "llm_tokens", "share", "allow_import", "review")
+LLM_FLAGS = (
+    "llm",
+    "llm_budget",
+    "llm_tokens",
+    "llm_reply_tokens",
+    "share",
+    "allow_import",
+    "review",
+)
 READING = ("sheet", "encoding", "sep", "header", "decimal")
 MIN_TIMEOUT = 60.0
 BETWEEN = {"quantile": (0, 1), "power": (1, 2)}
@@ -101,6 +109,9 @@ class Options:
     )
     llm_tokens: int | None = option(
         None, "The most tokens that a run may use.", int, metavar="N", minimum=1
+    )
+    llm_reply_tokens: int | None = option(
+        None, "The most tokens of one reply, with its reasoning.", int, metavar="N", minimum=1
     )
     share: str = option(
         "stats", "What the language model sees of the data.", choices=("schema", "stats", "rows")

@@ -4,72 +4,70 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ..plans.fingerprint import digest
 from ..settings import Options
+from . import completion, ollama
 from .endpoint import Endpoint
-from .failures import (
-    BadReply,
-    ModelError,
-    OutOfTime,
-    Refused,
-    Rejection,
-    Unavailable,
-    quote,
-    without_keys,
-)
+from .failures import BadReply, ModelError, OutOfTime, Unavailable
+from .habits import LEAST_REPLY_TOKENS, PROMPT_TOKENS, Habits, size
 from .ledger import Call, Ledger, Messages
 from .prompt import Prompt, estimate_tokens
-from .replies import without_thoughts
-from .transport import Abandoned, post
+from .rejection import Rejection
+from .transport import POLL_SECONDS, Abandoned, post
 
-PROMPT_TOKENS = 3_800
-REPLY_TOKENS = 2_000
-SMALL_REPLY_TOKENS = 1_000
-LEAST_REPLY_TOKENS = 100
 LEAST_PATIENCE = 120
 SLOW_CALL_SECONDS = 20  # a quicker call says more about the delay than about the speed
 CAP_MARGIN = 1.25  # a small tokenizer and a chat template can pass our estimate of a prompt
-CAP_NAMES = ("max_tokens", "max_completion_tokens")
+MOST_CHANGES = 8  # to one request
+WORTH_REPEATING = 1.25  # times the room that cut a reply off
+PAUSES = (2, 4, 8, 16, 32)  # together they outlast a limit per minute
+LONGEST_PAUSE = 120
 SHARED = {
     "schema": "column names and types, but no values",
     "stats": "column names and summary statistics, but no rows or rare values",
     "rows": "column names, statistics and a few rows",
 }
 
-
-class _CutOff(BadReply):
-    """The reply ran out of tokens."""
+Clock = Callable[[], float]
 
 
 class Client:
-    """The model that `options.llm` names, with what its server has refused so far."""
+    """The model that `options.llm` names. `say` gets what went wrong, and `inform` the rest."""
 
-    def __init__(self, options: Options, ledger: Ledger, say: Callable[[str], None]) -> None:
-        self.options, self.ledger, self.say = options, ledger, say
+    def __init__(
+        self,
+        options: Options,
+        ledger: Ledger,
+        say: Callable[[str], None],
+        inform: Callable[[str], None] | None = None,
+    ) -> None:
+        self.options, self.ledger, self.say, self.inform = options, ledger, say, inform or say
         self.endpoint = Endpoint.named(options.llm or "")
         self.failure: Unavailable | None = None  # once set, nothing more is sent
-        context, service = self.endpoint.context, self.endpoint.service
-        self._prompt_tokens = context - SMALL_REPLY_TOKENS if context else PROMPT_TOKENS
-        self._reply_tokens = REPLY_TOKENS
-        self._cap_name = CAP_NAMES[service in ("openai", "azure")]
-        self._optional = {"response_format"} | ({"store"} if service == "openai" else set())
-        self._silence = 0.0  # seconds waited since the server last answered
-        self._warned = False
+        self.replays = True  # whether a recorded reply will do
         self.waited = 0.0
         self.tokens_per_second = 1_000.0  # as the last call found it
+        self._habits = Habits(self.endpoint, options.llm_reply_tokens)
+        self._keys: list[str] = []
+        self._silence = 0.0  # seconds waited since the server last answered
+        self._warned = False
 
-    def ask(self, prompt: Prompt, left: Callable[[], float] = lambda: math.inf) -> str:
+    def ask(self, prompt: Prompt, left: Clock = lambda: math.inf) -> str:
         """Return the whole reply to a prompt, or raise a ModelError once no seconds are `left`."""
-        key = digest(self.endpoint.model, self.endpoint.place, prompt.essence(PROMPT_TOKENS))
-        if reply := self.ledger.recall(key):
+        key = digest(self.endpoint.model, self.endpoint.written, prompt.essence(PROMPT_TOKENS))
+        self._keys.append(key)
+        reply = self.replays and self.ledger.recall(key)
+        if reply and not completion.is_refusal(reply):
             self.ledger.add(replace(self._call(prompt), reply=reply, cached=True))
             return reply
         if self.failure:
             raise self.failure
         started = time.monotonic()
         try:
+            self.endpoint.check()
             reply = self._negotiate(prompt, left)
         except Unavailable as failure:
             self.failure = failure
@@ -79,34 +77,69 @@ class Client:
         self.ledger.remember(key, reply)
         return reply
 
-    def _negotiate(self, prompt: Prompt, left: Callable[[], float]) -> str:
-        """The SDK retries what time may cure. Here a request is repeated only after a change."""
+    def forget(self, last: int = 0) -> None:
+        """Have all replies so far, or the `last` few, asked for anew: they were of no use."""
+        for key in self._keys[-last:]:
+            self.ledger.forget(key)
+
+    def _negotiate(self, prompt: Prompt, left: Clock) -> str:
+        """A request is repeated only after a change, and a cut-off one only with more room."""
         changed: set[str] = set()
+        refused: list[dict[str, Any]] = []
+        failure: ModelError | None = None
+        cut_at = 0
         while True:
+            self._learn_context()
             call = self._call(prompt)
+            cap = self._cap(call.messages)
+            request = {"model": call.model, "messages": call.messages}
+            request |= self._habits.fields(prompt, cap)
+            if cap < WORTH_REPEATING * cut_at:
+                raise self._cut_off(call, cut_at)
+            if failure and (request in refused or len(refused) > MOST_CHANGES):
+                raise failure
             try:
-                answer = self._exchange(call, prompt, left)
-            except _CutOff:
-                if not self._raise_cap(changed):
-                    raise
+                answer = self._wait_out(call, request, left)
+            except completion.CutOff:
+                cut_at = cap
                 continue
             if isinstance(answer, str):
                 return answer
-            if not self._adapt(answer, prompt, call.messages, changed):
-                raise answer.error(self.endpoint)
+            refused.append(request)
+            failure = answer.error(self.endpoint)
+            self._habits.adapt(answer, request, changed)
+
+    def _wait_out(self, call: Call, request: dict[str, Any], left: Clock) -> str | Rejection:
+        """Send a request, and again while the server's objection is one that passes."""
+        answer = self._exchange(call, request, left)
+        for pause in PAUSES:
+            if not (isinstance(answer, Rejection) and answer.may_pass):
+                break
+            seconds = answer.seconds_to_wait or pause
+            if seconds > min(LONGEST_PAUSE, self.options.llm_budget):
+                break
+            if seconds >= left():
+                raise OutOfTime(
+                    f"{call.place} asks for a wait of {seconds:.0f} s, which is more than this "
+                    "stage has left. Raise --llm-budget."
+                )
+            self.inform(f"{call.place} is busy or limits the rate, so calls wait their turn.")
+            end = time.monotonic() + seconds
+            while time.monotonic() < end and left() > 0:
+                time.sleep(POLL_SECONDS)
+            answer = self._exchange(call, request, left)
+        return answer
 
     def _call(self, prompt: Prompt) -> Call:
         messages = [
-            {**message, "content": _sendable(message["content"])}
-            for message in prompt.messages(self._prompt_tokens)
+            {**message, "content": completion.sendable(message["content"])}
+            for message in prompt.messages(self._habits.prompt_tokens)
         ]
         model, place = self.endpoint.model, self.endpoint.place
         return Call(prompt.role, model, place, self.options.share, messages)
 
-    def _exchange(self, call: Call, prompt: Prompt, left: Callable[[], float]) -> str | Rejection:
+    def _exchange(self, call: Call, request: dict[str, Any], left: Clock) -> str | Rejection:
         """Send one request and log it, however it ends."""
-        self.endpoint.check()
-        request = self._request(call.messages, prompt)
         if left() <= 0:
             raise OutOfTime(self.endpoint.timed_out)
         self._disclose(call)
@@ -116,9 +149,12 @@ class Client:
             if isinstance(body, Rejection):
                 call = replace(call, failure=str(body.error(self.endpoint)))
                 return body
-            call = replace(call, reply=_content(body), failure="", **_usage(body))
+            call = replace(
+                call, reply=completion.content(body), failure="", **completion.usage(body)
+            )
             self._warn_of_lost_prompt(call)
-            return _answer(body)
+            self._habits.learn_length(body)
+            return completion.answer(body)
         except ModelError as error:
             abandoned = isinstance(error.__context__, Abandoned)
             call = replace(call, failure=str(error), abandoned=abandoned)
@@ -126,45 +162,56 @@ class Client:
         finally:
             self.ledger.add(call)
 
+    @cached_property
+    def _is_cloud(self) -> bool:
+        return ollama.is_cloud(self.endpoint)
+
+    def _learn_context(self) -> None:
+        """Ollama's cloud gives a model all the context that it can use."""
+        if self.endpoint.is_ollama and not self._is_cloud:
+            known = ollama.loaded_context(self.endpoint) or self._habits.context
+            self._habits.context = known or ollama.LEAST_CONTEXT
+
     def _disclose(self, call: Call) -> None:
-        if any((old.place, old.share) == (call.place, call.share) for old in self.ledger.calls):
+        same = call.model, call.place, call.share
+        if any((old.model, old.place, old.share) == same for old in self.ledger.calls):
             return
-        hosted = self.endpoint.service != "ollama"
-        self.say(
+        fate = "That server decides what it keeps. "
+        if self._is_cloud:
+            fate = f"It runs in Ollama's cloud, so all that leaves this machine. {fate}"
+        elif self.endpoint.is_ollama and self.endpoint.is_loopback:
+            fate = ""
+        self.inform(
             f"{call.model} at {call.place} is sent your words, any description file, the plans' "
-            f"code and scores, and {SHARED[call.share]} (--share {call.share}). "
-            f"{'That server decides what it keeps. ' * hosted}"
+            f"code and scores, and {SHARED[call.share]} (--share {call.share}). {fate}"
             "`%dsagent status --prompts` shows every prompt."
         )
 
-    def _request(self, messages: Messages, prompt: Prompt) -> dict[str, Any]:
-        """Only what is needed: servers refuse temperatures, seeds and fields they do not know."""
-        request: dict[str, Any] = {"model": self.endpoint.model, "messages": messages}
-        request[self._cap_name] = self._reply_room(_size(messages))
-        if "store" in self._optional:
-            request["store"] = False
-        if prompt.schema and "response_format" in self._optional:
-            schema = {"name": prompt.role, "schema": prompt.schema, "strict": True}
-            request["response_format"] = {"type": "json_schema", "json_schema": schema}
-        return request
-
-    def _reply_room(self, prompt_tokens: int) -> int:
-        room, cap = self._reply_tokens, self.options.llm_tokens
-        if self.endpoint.context:
-            room = min(room, max(self.endpoint.context - prompt_tokens, LEAST_REPLY_TOKENS))
-        if cap is None:
+    def _cap(self, messages: Messages) -> int:
+        room, limit = self._habits.reply_tokens(messages), self.options.llm_tokens
+        if limit is None:
             return room
-        unspent = cap - self.ledger.spent - int(CAP_MARGIN * prompt_tokens)
+        unspent = limit - self.ledger.spent - int(CAP_MARGIN * size(messages))
         if unspent < LEAST_REPLY_TOKENS:
             raise Unavailable(
-                f"The language model's next call would pass the cap of {cap:,} tokens "
+                f"The language model's next call would pass the cap of {limit:,} tokens "
                 f"({self.ledger.spent:,} are spent). Raise --llm-tokens to go on."
             )
         return min(room, unspent)
 
-    def _post(
-        self, request: dict[str, Any], left: Callable[[], float]
-    ) -> dict[str, Any] | Rejection:
+    def _cut_off(self, call: Call, cap: int) -> BadReply:
+        remedy = "Raise --llm-reply-tokens"
+        if self._cap(call.messages) < self._habits.reply_tokens(call.messages):
+            remedy = "Raise --llm-tokens"
+        elif self._habits.is_cramped(call.messages):
+            how = " (OLLAMA_CONTEXT_LENGTH)" * self.endpoint.is_ollama
+            remedy = f"Serve the model with a longer context{how}"
+        return BadReply(
+            f"The language model's reply was empty or cut off at {cap:,} tokens, so it is unused. "
+            f"{remedy}."
+        )
+
+    def _post(self, request: dict[str, Any], left: Clock) -> dict[str, Any] | Rejection:
         # A silent server gets half the allowance, not all of it.
         allowance = self.options.llm_budget
         patience = min(allowance, max(LEAST_PATIENCE, allowance / 2)) - self._silence
@@ -181,92 +228,17 @@ class Client:
             raise failure(self.endpoint.timed_out) from None
         self._silence, waited = 0.0, time.monotonic() - started
         if isinstance(body, dict) and waited > SLOW_CALL_SECONDS:
-            written = _usage(body).get("reply_tokens") or estimate_tokens(_content(body))
-            self.tokens_per_second = written / waited
+            counted = completion.usage(body).get("reply_tokens")
+            self.tokens_per_second = (counted or estimate_tokens(completion.content(body))) / waited
         return body
 
-    def _raise_cap(self, changed: set[str]) -> bool:
-        if changed & {"raised", "shrunk"} or self.endpoint.context:
-            return False
-        changed.add("raised")
-        self._reply_tokens = 4 * REPLY_TOKENS
-        return True
-
-    def _adapt(self, error: Rejection, prompt: Prompt, sent: Messages, changed: set[str]) -> bool:
-        """Change what the server objects to, for this call and all later ones."""
-        if error.overflowed:
-            self._prompt_tokens = int(_size(sent) * 0.6)
-            self._reply_tokens = SMALL_REPLY_TOKENS
-            return _first_time("shrunk", changed)
-        if error.status not in (400, 422, 500, 501) or error.is_final:
-            return False
-        if self._cap_name in error.text and _first_time("swapped", changed):
-            self._cap_name = CAP_NAMES[self._cap_name == CAP_NAMES[0]]
-            return True
-        sent_fields = self._optional - (set() if prompt.schema else {"response_format"})
-        named = {name for name in sent_fields if name in error.text}
-        if not named and (error.status != 500 or "schema" in error.text):
-            named = sent_fields & {"response_format"}
-        self._optional -= named
-        return bool(named)
-
     def _warn_of_lost_prompt(self, call: Call) -> None:
-        size = _size(call.messages)
-        if self._warned or not (self.endpoint.context and call.prompt_tokens):
+        sent = size(call.messages)
+        if self._warned or not (self.endpoint.is_ollama and call.prompt_tokens):
             return
-        if size > 1_000 and call.prompt_tokens < size / 2:
+        if sent > 1_000 and call.prompt_tokens < sent / 2:
             self._warned = True
             self.say(
-                f"The server read {call.prompt_tokens:,} tokens of a prompt of about {size:,}, so "
+                f"The server read {call.prompt_tokens:,} tokens of a prompt of about {sent:,}, so "
                 "it may have cut the prompt. Raise OLLAMA_CONTEXT_LENGTH."
             )
-
-
-def _first_time(change: str, changed: set[str]) -> bool:
-    new = change not in changed
-    changed.add(change)
-    return new
-
-
-def _size(messages: Messages) -> int:
-    return sum(estimate_tokens(message["content"]) for message in messages)
-
-
-def _sendable(text: str) -> str:
-    """No key, and no lone surrogate, which neither JSON nor a file can encode."""
-    return without_keys(text).encode(errors="replace").decode()
-
-
-def _content(body: dict[str, Any]) -> str:
-    """The reply's text. Reasoning, which has fields of its own, is never the answer."""
-    content = body["choices"][0]["message"].get("content")
-    if isinstance(content, list):
-        parts = [part.get("text") for part in content if isinstance(part, dict)]
-        content = "".join(part for part in parts if isinstance(part, str))
-    return _sendable(content) if isinstance(content, str) else ""
-
-
-def _answer(body: dict[str, Any]) -> str:
-    choice = body["choices"][0]
-    if refusal := choice["message"].get("refusal"):
-        raise Refused(f"The language model refused: {quote(refusal)}")
-    if choice.get("finish_reason") == "content_filter":
-        raise Refused("The server's content filter blocked the reply.")
-    answer = without_thoughts(_content(body))
-    if answer is None or choice.get("finish_reason") == "length":
-        raise _CutOff("The language model's reply was cut off at its token limit, so it is unused.")
-    if not answer:
-        raise _CutOff("The language model's reply was empty.")
-    return answer
-
-
-def _usage(body: dict[str, Any]) -> dict[str, Any]:
-    usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
-    prompt, reply, total = (
-        usage.get(f"{name}_tokens") for name in ("prompt", "completion", "total")
-    )
-    if not (isinstance(prompt, int) and isinstance(reply, int) and prompt > 0):
-        return {}
-    # Some servers bill reasoning in the total alone.
-    hidden = total - prompt - reply if isinstance(total, int) else 0
-    return {"prompt_tokens": prompt, "reply_tokens": reply + max(hidden, 0)}

@@ -64,6 +64,9 @@ class Ledger:
         if self._folder:
             self._folder.put(f"reply-{key}", reply)
 
+    def forget(self, key: str) -> None:
+        self.remember(key, None)
+
     @property
     def spent(self) -> int:
         return sum(call.cost for call in self.calls)

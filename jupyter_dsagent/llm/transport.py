@@ -9,9 +9,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from .endpoint import Endpoint
-from .failures import Rejection, Unavailable, quote
+from .failures import Unavailable, quote
+from .rejection import Rejection
 
 POLL_SECONDS = 0.05
+LOOK_UP_SECONDS = 3
 
 
 class Abandoned(Exception):
@@ -45,6 +47,22 @@ def post(
         pool.shutdown(wait=False)
 
 
+def look_up(endpoint: Endpoint, url: str) -> dict[str, Any]:
+    """Get a JSON object from the server, or nothing: a gateway may pass on completions alone."""
+    import openai
+
+    async def get() -> Any:
+        async with endpoint.connect(LOOK_UP_SECONDS) as client:
+            return await client.get(url, cast_to=object, options={"max_retries": 0})
+
+    with ThreadPoolExecutor(1, thread_name_prefix="dsagent-llm") as pool:
+        try:
+            body = pool.submit(asyncio.run, get()).result()
+        except (openai.OpenAIError, ValueError):
+            return {}  # the call that follows reports a server that is down
+    return body if isinstance(body, dict) else {}
+
+
 async def _until(
     over: Callable[[], bool], endpoint: Endpoint, request: dict[str, Any], seconds: float
 ) -> dict[str, Any] | Rejection:
@@ -65,10 +83,10 @@ async def _send(
         async with endpoint.connect(seconds + 1) as client:
             response = await client.chat.completions.with_raw_response.create(**request)
     except openai.APIStatusError as error:
-        return Rejection.of(error.status_code, error.body or error.message)
+        return Rejection.of(error.status_code, error.body or error.message, error.response.headers)
     except openai.APIConnectionError as error:
         remedy = "Check that the server is running, and the address in OPENAI_BASE_URL."
-        if endpoint.service == "ollama":
+        if endpoint.is_ollama:
             remedy = "Start it with `ollama serve`, or set OLLAMA_HOST."
         raise Unavailable(
             f"Could not connect to the language model at {endpoint.place}. {remedy}"

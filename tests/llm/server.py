@@ -58,6 +58,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, answer=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
+        self.pages = {}  # what a GET of each path gives
         self.requests, self.headers, self.paths = [], [], []
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
@@ -94,6 +95,10 @@ def serving(answer=None):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        page = self.server.pages.get(self.path)
+        self._send(Response(page) if page else error(404, "page not found"))
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(request)
@@ -102,8 +107,10 @@ class _Handler(BaseHTTPRequestHandler):
         response = self.server.answer(request)
         if isinstance(response, str):
             response = completion(response)
-        if self.server.closing.wait(response.delay):
-            return
+        if not self.server.closing.wait(response.delay):
+            self._send(response)
+
+    def _send(self, response):
         is_text = isinstance(response.body, str)
         content = (response.body if is_text else json.dumps(response.body)).encode()
         self.send_response(response.status)
