@@ -1,6 +1,7 @@
 """The user's own modules, which change without a new version. Loads no numerical library."""
 
 import ast
+import csv
 import functools
 import hashlib
 import importlib.util
@@ -11,6 +12,9 @@ from pathlib import Path
 NOT_OWN = {__name__.partition(".")[0], "__main__", "", *sys.stdlib_module_names}
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
+# By the hash of a file's text. A bounded cache would parse a large package anew each time.
+_imports: dict[str, frozenset[str]] = {}
+
 
 def source_hash(module: str) -> str:
     """Hash a module of the user's own, with those that it imports. A library gives ""."""
@@ -20,8 +24,10 @@ def source_hash(module: str) -> str:
         seen.add(name := waiting.pop())
         for file in _files(name):
             content = _content(file)
-            hashes.append(hashlib.sha256(content).hexdigest())
-            waiting |= _imported_by(content)
+            hashes.append(key := hashlib.sha256(content).hexdigest())
+            if key not in _imports:
+                _imports[key] = _imported_by(content)
+            waiting |= _imports[key]
     return hashlib.sha256(repr(sorted(hashes)).encode()).hexdigest() if hashes else ""
 
 
@@ -76,7 +82,24 @@ def _files(name: str) -> list[Path]:
 
 
 def _is_own(place: Path) -> bool:
-    return LIBRARY_FOLDERS.isdisjoint(place.parts)
+    """Tell the user's files from those that an installer put anywhere, as `pip --target` does."""
+    if not LIBRARY_FOLDERS.isdisjoint(place.parts):
+        return False
+    return not any(
+        part.name in _installed_in(part.parent, part.parent.stat().st_mtime_ns)
+        for part in (place, *place.parents)
+        if part.parent.is_dir()
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _installed_in(folder: Path, changed: int) -> frozenset[str]:
+    """Return the names in a folder that its RECORD files list. An editable install has none."""
+    texts = (_content(file).decode(errors="replace") for file in folder.glob("*.dist-info/RECORD"))
+    rows = (row for text in texts for row in csv.reader(text.splitlines()) if row)
+    # Scripts are listed under "bin" or "..", where the user may keep files too.
+    modules = (row[0] for row in rows if row[0].endswith((".py", ".so", ".pyd")))
+    return frozenset(module.partition("/")[0] for module in modules) - {"bin", ".."}
 
 
 def _content(file: Path) -> bytes:
@@ -86,7 +109,6 @@ def _content(file: Path) -> bytes:
         return b""
 
 
-@functools.lru_cache(maxsize=1024)
 def _imported_by(content: bytes) -> frozenset[str]:
     try:
         return frozenset(imports_in(ast.parse(content)))
