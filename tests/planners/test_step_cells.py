@@ -52,6 +52,7 @@ def example(name):
         "parts": ({"cabin": cabins}, deck + a),
         "text": ({"review": [" ".join(row) for row in words]}, (words == "good").sum(axis=1)),
         "dates": ({"ordered": day, "shipped": day + pd.to_timedelta(deck, unit="D")}, a),
+        "vectors": ({"spectrum": list(np.c_[a, b, c])}, a),
         "timeline": ({"day": day.sort_values()}, a),
         "coordinates": ({"latitude": 40 + a, "longitude": b}, np.sin(a + b)),
         "target_means": ({"shop": shops, "code": deck * 7}, effect[shop] + effect[deck]),
@@ -162,6 +163,36 @@ def test_history_ignores_later_rows():
     before, after = (fitted("features/history", source, context, t)[1].X for t in (y, shuffled))
     pd.testing.assert_frame_equal(before[is_early], after[is_early])
     assert not before.equals(after)
+
+
+def test_history_keeps_the_tasks_gap():
+    day, shop = np.divmod(np.arange(N), 10)
+    X = pd.DataFrame({"day": 7 * day, "shop": [f"shop {i}" for i in shop]})
+    X = pd.concat([X.assign(shop=X["shop"] + suffix) for suffix in "abcd"]).sort_values("day")
+    X = X.reset_index(drop=True)
+    y = pd.factorize(X["shop"])[0] % 7.0
+    context = context_of(Schema.of(X).conform(X), y, time=("day",), gap=3)
+    source = RECIPES["features/history"].write(context)
+    spiked = y + 1000 * (X["day"] == 70) * (2 * (np.arange(len(X)) % 2) - 1)
+    (step, before), (_, after) = (
+        fitted("features/history", source, context, np.asarray(t)) for t in (y, spiked)
+    )
+    moved = (after.X["shop_earlier_mean"] - before.X["shop_earlier_mean"]).abs() > 1
+    assert X["day"][moved].min() == 70 + 4 * 7
+    # The folds leave the gap out themselves, so later rows see all that was trained on.
+    later = step.transform(context.frame.tail(1).assign(day=10_000))
+    assert later["shop_earlier_count"].item() == X["day"].nunique()
+
+
+@pytest.mark.parametrize(
+    "spelled", [np.asarray, list, tuple, str, lambda v: ",".join(map(str, v)).join("{}")]
+)
+def test_vectors_give_their_numbers_however_they_are_held(spelled):
+    numbers = np.random.default_rng(0).normal(size=(40, 12)).astype("float32") * 1e-5
+    X = pd.DataFrame({"e": [spelled(row) for row in numbers]})
+    context = context_of(Schema.of(X).conform(X), numbers[:, 0])
+    _, rows = fitted("features/vectors", RECIPES["features/vectors"].write(context), context)
+    np.testing.assert_allclose(rows.X.drop(columns="e"), numbers, rtol=1e-4)
 
 
 def test_the_baseline_holds_back_a_date_that_orders_the_rows():

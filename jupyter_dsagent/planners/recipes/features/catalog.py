@@ -6,9 +6,11 @@ from jupyter_dsagent.planners.recipes.features.rows import rows
 from jupyter_dsagent.planners.recipes.features.selection import select
 from jupyter_dsagent.planners.recipes.features.siblings import siblings
 from jupyter_dsagent.planners.recipes.features.text import text
+from jupyter_dsagent.planners.recipes.features.vectors import vectors
 from jupyter_dsagent.planners.recipes.recipe import Recipe
 
 RECIPES: list[Recipe] = [
+    vectors,
     parts,
     text,
     dates.dates,

@@ -53,7 +53,8 @@ def history(context: Context) -> Values | None:
         return None
     keys = _telling_keys(seen)[:3] + _telling_pairs(seen)[:3]
     values = _key_values(context, keys, "_earlier")
-    return values and {**values, "moment": moment, "time": context.task.time}
+    task = context.task
+    return values and {**values, "moment": moment, "time": task.time, "gap": task.gap}
 
 
 @recipe("features/group_means", cost=1.1, template="group_means.jinja")

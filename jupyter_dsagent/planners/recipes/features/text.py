@@ -2,6 +2,7 @@
 
 from jupyter_dsagent.planners.recipes.naming import new_suffix
 from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.tables.nested import nested_columns
 from jupyter_dsagent.tables.profile import ColumnProfile
 
 MOST_COLUMNS = 4
@@ -48,5 +49,6 @@ def _columns(context: Context) -> list[ColumnProfile]:
         for column in context.profile.values()
         if column.role == "text" or (column.words >= 2.2 and column.distinct >= FEWEST_LEVELS)
     ]
-    usable = [column for column in wordy if column.name not in context.problem.ids]
+    arrays = [name for name, n in nested_columns(context.frame, context.profile).items() if n]
+    usable = [column for column in wordy if column.name not in (*context.problem.ids, *arrays)]
     return sorted(usable, key=lambda column: -column.words)[:MOST_COLUMNS]
