@@ -20,8 +20,9 @@ class Finding:
 
 
 def flag(name: str, *values: object) -> str:
-    """Spell a flag as the user would type it, once for each value."""
-    return "`" + " ".join(f"--{name} {shlex.quote(str(value))}" for value in values) + "`"
+    """Spell a flag as the user would type it, on one line and once for each value."""
+    texts = (" ".join(str(value).splitlines()) for value in values)
+    return "`" + " ".join(f"--{name} {shlex.quote(text)}" for text in texts) + "`"
 
 
 def percent(share: float) -> str:

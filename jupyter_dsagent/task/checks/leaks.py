@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..findings import percent
+from ..task import Task
 from .formula_search import find_formula
 from .signal import Evidence, Outcome, correlation, ranks
 
@@ -22,6 +23,7 @@ EXACT = 1 - 1e-9
 CLASSES_APART = 0.9
 FEW_LEVELS = 20
 PURE = 0.99
+SHARED_BY_GROUP = 0.9
 LOG_CHANCE = np.log(1e-12)
 
 
@@ -32,8 +34,30 @@ class Leak:
     certain: bool = False
 
 
-def find_leaks(evidence: Evidence) -> list[Leak]:
-    """Return at most one leak per column, in the table's order."""
+def find_leaks(evidence: Evidence, task: Task) -> list[Leak]:
+    """Return at most one leak per column, in the table's order.
+
+    The columns that draw the folds are none: no model receives the group, and each knows the time.
+    """
+    leaks = [leak for leak in _leaks(evidence) if leak.column not in (task.group, *task.time)]
+    if not leaks or task.group not in evidence.profile:
+        return leaks
+    # A column that describes the group seems to explain a target that the group's rows share.
+    groups = pd.Series(evidence.numbers(task.group))
+    is_first = (~groups.duplicated() | groups.isna()).to_numpy()
+    across = {leak.column: leak for leak in _leaks(evidence.where(is_first))}
+
+    def stands(leak: Leak) -> bool:
+        values = pd.Series(evidence.numbers(leak.column))
+        ranked = Outcome(leak.column, values.rank(na_option="bottom").to_numpy())
+        describes_group = ranked.by_level(groups.to_numpy()) >= SHARED_BY_GROUP
+        recurs = 3 * values.nunique() <= is_first.sum()
+        return not describes_group or leak.column in across or (leak.certain and recurs)
+
+    return list(filter(stands, leaks))
+
+
+def _leaks(evidence: Evidence) -> list[Leak]:
     found: dict[str, Leak] = {}
     for outcome in evidence.outcomes:
         for leak in _Search(evidence, outcome).leaks():

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from ...runtime.problem import Problem
 from ...runtime.schema import Column, Schema, as_frame
 from ...runtime.times import time_ranks
 from ...tables.competition import Source
+from ...tables.nested import nested_columns
 from ..findings import Finding, flag, percent
 from ..table import resolved, working_rows
 from ..task import Task
 from .drift import drift_findings
 from .leaks import Leak, find_leaks
+from .near_copies import find_near_copies
 from .signal import Evidence
 from .stricter import dependences, find_duplicates
 from .target_findings import target_findings
@@ -67,14 +70,14 @@ class Review:
         evidence = Evidence.of(X, problem.encode(rows[list(task.target)]), problem)
         test = source.competition.test_rows if source and source.competition else None
         notes = source.notes if source else ()
-        return cls(frame, rows, problem, evidence, find_leaks(evidence), notes, test)
+        return cls(frame, rows, problem, evidence, find_leaks(evidence, task), notes, test)
 
     def settled(self, task: Task, keep: Collection[str]) -> Task:
         """Return the task without near-certain leaks, ids and constants, but for those to keep."""
         profile = self.evidence.profile
         free = set(task.model_inputs(profile)) - set(keep)
         leaks = [leak.column for leak in self.leaks if leak.certain]
-        constants, ids = profile.names("constant"), profile.names("identifier")
+        constants, ids = profile.names("constant"), self._identifiers(task)
         steps = (
             ("ignore", self._unavailable()),
             ("ignore", constants if len(constants) <= MOST_NAMED else []),
@@ -98,13 +101,15 @@ class Review:
             *(Finding("reading", None, note) for note in self.notes),
             *self._dates(task),
             *target_findings(self.frame, self.evidence.truth, self.problem, task),
+            *self._nested_columns(task),
             *self._ids(task),
             *self._constants(task),
         )
 
     def _dependent_rows(self, task: Task) -> Iterator[Finding]:
         duplicates = find_duplicates(self.evidence, task)
-        for found in dependences(self.evidence, task, duplicates):
+        overlooked = list(dependences(self.evidence, task, duplicates))
+        for found in overlooked:
             remedy = (
                 f"use {flag(found.kind, found.column)}"
                 if found.column
@@ -113,6 +118,8 @@ class Review:
             yield Finding(
                 found.kind, found.column, f"{found.evidence} {WHEN[found.kind]}: {remedy}."
             )
+        if all(found.kind == "time" for found in overlooked):
+            yield from self._near_copies(task)
         if duplicates.conflicting >= CONFLICTS_WORTH_TELLING:
             message = (
                 f"{percent(duplicates.conflicting)} of the rows have the inputs of another row but "
@@ -126,6 +133,17 @@ class Review:
                 "from or scores. The final model learns from every row."
             )
             yield Finding("dropped", task.time[0], message)
+
+    def _near_copies(self, task: Task) -> Iterator[Finding]:
+        if task.group or task.group_duplicates or task.time or task.fold_column:
+            return
+        if found := find_near_copies(self.evidence, task.model_inputs(self.evidence.profile)):
+            message = (
+                f"{percent(found.share)} of the rows are near duplicates of others, in sets of "
+                f"about {found.size:,} that have similar targets, as one subject's rows would. "
+                f"{WHEN['group']}: add a column that names the subject, and use `--group COL`."
+            )
+            yield Finding("group", None, message)
 
     def _unavailable(self) -> list[str]:
         if self.test is None:
@@ -157,8 +175,33 @@ class Review:
                 )
                 yield Finding("dates", name, message)
 
+    @cached_property
+    def _nested(self) -> dict[str, int]:
+        return nested_columns(self.evidence.X, self.evidence.profile)
+
+    def _nested_columns(self, task: Task) -> Iterator[Finding]:
+        for name in task.model_inputs(self._nested)[:MOST_NAMED]:
+            if length := self._nested[name]:
+                message = (
+                    f"{name!r} holds arrays of {counted(length, 'number')}, which are not used as "
+                    "they are. Only paths with features/vectors, which spreads them over columns, "
+                    "learn from them; if that plan has had no time, use a larger `--budget`."
+                )
+            else:
+                message = (
+                    f"{name!r} holds lists or other collections, which plans receive as text. "
+                    "Their words may be used, but not their numbers or their order: put what "
+                    "matters into columns of its own."
+                )
+            yield Finding("nested", name, message)
+
+    def _identifiers(self, task: Task) -> list[str]:
+        """A counter that orders the folds is a time, and arrays differ in each row too."""
+        others = {*task.time, task.group, *self._nested}
+        return [name for name in self.evidence.profile.names("identifier") if name not in others]
+
     def _ids(self, task: Task) -> Iterator[Finding]:
-        names = [n for n in self.evidence.profile.names("identifier") if n not in task.ignore]
+        names = [name for name in self._identifiers(task) if name not in task.ignore]
         for name in names[:MOST_NAMED]:
             if name in task.ids:
                 action = (
@@ -167,10 +210,7 @@ class Review:
                 )
             else:
                 action = "Models receive it, and may learn the order of the file from it."
-            if name != task.group:
-                yield Finding(
-                    "id", name, f"{name!r} is different in each row, like an id. {action}"
-                )
+            yield Finding("id", name, f"{name!r} is different in each row, like an id. {action}")
 
     def _constants(self, task: Task) -> Iterator[Finding]:
         profile = self.evidence.profile

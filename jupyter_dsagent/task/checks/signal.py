@@ -104,6 +104,11 @@ class Evidence:
         )
         return cls(X, truth, profile_table(X), X.take(rows), outcomes)
 
+    def where(self, mask: np.ndarray) -> "Evidence":
+        """Judge by some of the sampled rows."""
+        outcomes = tuple(outcome.where(mask) for outcome in self.outcomes)
+        return Evidence(self.X, self.truth, self.profile, self.sample[mask], outcomes)
+
     def numbers(self, name: str) -> np.ndarray:
         """A sampled column as floats with NaN for gaps. Levels of text are numbered."""
         if name not in self._numbers:

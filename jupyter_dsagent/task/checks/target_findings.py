@@ -1,10 +1,11 @@
 """What the user should know about the target's own values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from ...runtime.coercion import plain_values, spell, type_of
 from ...runtime.errors import listed
 from ...runtime.labels import clean_targets
 from ...runtime.problem import Problem
@@ -12,10 +13,12 @@ from ..findings import Finding, flag, percent
 from ..metrics.metric import metric_name
 from ..targets import class_names
 from ..task import Task
+from .spellings import look_alikes
 
 FEW_ROWS = 100
 RARE_SHARE = 0.1
 RARE_ROWS = 5
+PAIRS_NAMED = 5
 
 
 def target_findings(
@@ -33,23 +36,63 @@ def target_findings(
     if len(truth) < FEW_ROWS:
         message = f"{len(truth)} rows give only a rough score. Trust its interval, not its value."
         yield Finding("small", None, message)
-    if not problem.is_classification:
-        return
     for name in task.target:
-        yield from _respellings(raw[name], clean[name])
-    if len(task.target) == 1:
+        given, read = plain_values(raw[name]), clean[name]
+        if problem.is_classification:
+            yield from _merged_labels(name, given, read)
+            yield from _alike_labels(name, read)
+        else:
+            yield from _merged_codes(name, given, read)
+    if problem.is_classification and len(task.target) == 1:
         yield from _rare_classes(truth[:, 0], problem, task)
 
 
-def _respellings(raw: pd.Series, clean: pd.Series) -> Iterator[Finding]:
-    known = clean.notna().to_numpy()
-    if raw[known].nunique() > clean.nunique():
-        spellings = set(map(str, raw[known].unique())) - set(map(str, clean.unique()))
+def _merged_labels(name: str, given: pd.Series, read: pd.Series) -> Iterator[Finding]:
+    if merged := _merged(given, read):
         message = (
-            f"Labels of {raw.name!r} that differ only in case, padding or type count as one: "
-            f"{listed(sorted(spellings))}. Rename what should stay apart."
+            f"Labels of {name!r} that differ only in case, padding or type count as one: "
+            f"{_sets(merged)}. Rename what should stay apart."
         )
-        yield Finding("labels", str(raw.name), message)
+        yield Finding("labels", name, message)
+
+
+def _merged_codes(name: str, given: pd.Series, read: pd.Series) -> Iterator[Finding]:
+    """Trailing zeros tell codes apart, as in "250.1" and "250.10"."""
+    if type_of(given) != "text":
+        return
+    is_decimal = given.astype(str).str.fullmatch(r"\d+\.\d+").to_numpy(bool, na_value=False)
+    if merged := _merged(given[is_decimal].astype(str), read[is_decimal]):
+        message = (
+            f"{name!r} is read as a quantity, so these count as one: {_sets(merged)}. If they are "
+            f"codes, use {flag('kind', 'multiclass')}."
+        )
+        yield Finding("labels", name, message)
+
+
+def _alike_labels(name: str, read: pd.Series) -> Iterator[Finding]:
+    if type_of(read) != "text":
+        return
+    counts = {spell(label): count for label, count in read.value_counts().items()}
+    # Two labels cannot be one class, or there would be nothing to predict.
+    if len(counts) > 2 and (pairs := look_alikes(counts)):
+        message = (
+            f"Labels of {name!r} look like spellings of one another: {_sets(pairs)}. Each is a "
+            "class of its own here. If they mean the same, give them one spelling."
+        )
+        yield Finding("labels", name, message)
+
+
+def _merged(given: pd.Series, read: pd.Series) -> list[list[object]]:
+    """Return each set of different values that were read as one."""
+    pairs = pd.DataFrame({"given": given.array, "read": read.array}).dropna().drop_duplicates()
+    shared = pairs[pairs["read"].duplicated(keep=False)]
+    return [values.tolist() for _, values in shared.groupby("read", sort=False)["given"]]
+
+
+def _sets(sets: Sequence[Sequence[object]]) -> str:
+    shown = [f"{listed(labels[:-1])} and {labels[-1]!r}" for labels in sets[:PAIRS_NAMED]]
+    hidden = len(sets) - PAIRS_NAMED
+    return "; ".join(shown) + (f"; and {hidden:,} more" if hidden > 0 else "")
 
 
 def _rare_classes(truth: np.ndarray, problem: Problem, task: Task) -> Iterator[Finding]:
