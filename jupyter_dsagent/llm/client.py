@@ -77,9 +77,9 @@ class Client:
         self.ledger.remember(key, reply)
         return reply
 
-    def forget(self, last: int = 0) -> None:
-        """Have all replies so far, or the `last` few, asked for anew: they were of no use."""
-        for key in self._keys[-last:]:
+    def forget(self) -> None:
+        """Have this client's prompts sent again next time: their replies were of no use."""
+        for key in self._keys:
             self.ledger.forget(key)
 
     def _negotiate(self, prompt: Prompt, left: Clock) -> str:

@@ -7,9 +7,9 @@ from .failures import BadReply, Refused, quote, without_keys
 from .replies import without_thoughts
 
 REFUSAL = re.compile(
-    r"(i['’]?m |i am )?(sorry,? |i apologi[sz]e,? |unfortunately,? )?(but )?"
-    r"i(['’]m| am)? (can['’]?t|cannot|can not|won['’]t|will not|unable to|not able to|must decline)"
-    r" ?(help|assist|comply|do (that|this)|fulfil|provide (that|this)|\.)",
+    r"[^\d{\n]{0,60}\bi(['’]m| am)? (can['’]?t|cannot|can not|won['’]t|will not|(un|not )able to)"
+    r" (be able to )?(help|assist|comply|do (that|this)|fulfil|(provide|write) (that|this))"
+    r"|[^\d{\n]{0,60}\bi (must|have to) (decline|refuse)",
     re.IGNORECASE,
 )
 LONGEST_REFUSAL = 500

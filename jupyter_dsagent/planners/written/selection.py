@@ -29,7 +29,6 @@ def rank_paths(client: Client, briefing: Briefing, probe: Probe) -> None:
     numbers = dict.fromkeys(map(int, re.findall(r"\d{1,9}", str(items_in(reply, "ranking")))))
     chosen = [paths[number - 1] for number in numbers if 1 <= number <= len(paths)][:count]
     if not chosen:
-        client.forget(last=1)
         raise BadReply("The language model's reply held no ranking of the paths.")
     probe.note("selection", paths=[str(path) for path in chosen])
     lines = [

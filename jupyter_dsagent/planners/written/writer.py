@@ -9,7 +9,7 @@ import sklearn
 
 from ...llm.client import Client
 from ...llm.columns import SAMPLE_ROWS
-from ...llm.failures import BadReply, ModelError
+from ...llm.failures import ModelError
 from ...llm.prompt import Prompt, clipped
 from ...plans.compiling import free_names, imported_modules
 from ...plans.guard import bound_names, violations
@@ -53,11 +53,7 @@ class Writer:
         """Ask for up to `count` plans that would join this path."""
         values = self._values(Plan(f"{stage}/_next", ""), path) | {"count": count}
         reply = self.client.ask(Prompt("plan", values, IDEAS), self.probe.seconds_left)
-        try:
-            return ideas_in(reply, stage)[:count]
-        except BadReply:
-            self.client.forget(last=1)
-            raise
+        return ideas_in(reply, stage)[:count]
 
     def code(self, idea: Plan, path: PlanPath) -> Plan:
         """Write the code for a plan that has only a docstring."""
@@ -140,9 +136,7 @@ class Writer:
     ) -> str:
         prompt = Prompt(role, self._values(plan, path, focus) | values)
         reply = self.client.ask(prompt, self.probe.seconds_left)
-        if not (code := code_in(reply, plan.stage)):
-            self.client.forget(last=1)
-        return self.briefing.privacy.restore(code)
+        return self.briefing.privacy.restore(code_in(reply, plan.stage))
 
     def _values(self, plan: Plan, path: PlanPath, focus: str = "") -> dict[str, Any]:
         """What any prompt may say about a plan's place on a path."""
