@@ -7,19 +7,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from pandas.api import types
-from pandas.tseries.api import guess_datetime_format
 
 from .errors import DSAgentError, PredictionNote
+from .parsing import gaps
+from .parsing.characters import narrow
+from .parsing.dates import ZONE, counted_dates, date_readings
+from .parsing.numbers import ANSWERS, Span, amount, decimal_mark, fits_better
+from .spelling.changes import warn_of
 
 ColumnType = Literal["integer", "number", "boolean", "duration", "datetime", "text", "empty"]
 
 TEXT = pd.Series(["text"]).dtype  # `str` from pandas 3, object before
 DATETIME = "datetime64[us]"
-GAP_WORDS = frozenset(
-    {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"}
-)
-DATES_TRIED = 50
-BOOLEAN_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 INFERRED: dict[str, ColumnType] = {
     "integer": "integer",
     "floating": "number",
@@ -73,7 +72,9 @@ def type_of(column: pd.Series) -> ColumnType:
     return "number" if found == "integer" and len(present) < len(values) else found
 
 
-def to_integers(values: pd.Series, name: str) -> pd.Series:
+def to_integers(
+    values: pd.Series, name: str, decimal: str = "", span: Span | None = None
+) -> pd.Series:
     """Give int64, or float64 where this batch has gaps or fractions."""
     if values.dtype == np.int64:
         return values
@@ -81,25 +82,55 @@ def to_integers(values: pd.Series, name: str) -> pd.Series:
         limits = np.iinfo(np.int64)
         if limits.min <= int(values.min()) and int(values.max()) <= limits.max:
             return values.astype(np.int64)
-    numbers = to_numbers(values, name)
+    numbers = to_numbers(values, name, decimal, span)
     whole = (numbers % 1 == 0) & (numbers.abs() <= 2**53)
     return numbers.astype(np.int64) if whole.all() else numbers
 
 
-def to_numbers(values: pd.Series, name: str) -> pd.Series:
-    """Give float64, with NaN for gaps and infinities. True is 1 and False is 0."""
+def to_numbers(
+    values: pd.Series, name: str, decimal: str = "", span: Span | None = None
+) -> pd.Series:
+    """Give float64, with NaN for gaps and infinities. True is 1 and False is 0.
+
+    The training's `decimal` mark and `span` settle text that reads in two ways: 1,234 and 12%.
+    """
     if values.dtype == np.float64:
         numbers = values
     elif values.dtype.kind in "iufb":
         numbers = pd.Series(values.to_numpy(np.float64, na_value=np.nan), values.index)
     else:
         words = _words(values)
-        lowered = words.str.lower()
-        spelled = words.mask(lowered.isin(BOOLEAN_WORDS), lowered.map(BOOLEAN_WORDS))
-        numbers = pd.to_numeric(spelled.astype(object), errors="coerce").astype(np.float64)
+        are_text = values.map(lambda value: isinstance(value, str)).astype(bool)
+        numbers = pd.to_numeric(words.astype(object), errors="coerce").astype(np.float64)
+        if (typed := numbers.isna() | (are_text & (decimal == ","))).any():
+            numbers = _typed_numbers(words.where(typed), name, decimal, span).fillna(numbers)
         _report_unread(words, numbers, name, "numbers")
     infinite = np.isinf(numbers.to_numpy())
     return numbers.mask(infinite) if infinite.any() else numbers
+
+
+def _typed_numbers(words: pd.Series, name: str, decimal: str, span: Span | None) -> pd.Series:
+    """Read what is sure to be the same quantity. A unit is not, as training named none."""
+    texts = words.dropna().unique().tolist()
+    parsed = {text: amount(text) for text in texts}
+    amounts = {t: parts for t, parts in parsed.items() if parts and parts.unit in ("", "%")}
+    mark = decimal_mark(amounts.values(), decimal or ".", span)
+    numbers = {text: parts.number(mark) for text, parts in amounts.items()}
+    if doubtful := [
+        text for text, parts in amounts.items() if parts.doubtful and "," in mark + decimal
+    ]:
+        remark = f"could be read in two ways. That one was read as {numbers[doubtful[0]]:.15g}."
+        warn_of(name, words, doubtful, remark)
+    if percents := [text for text, parts in amounts.items() if parts.unit]:
+        points = np.array([numbers[text] for text in percents])
+        if not fits_better(points, points / 100, span) and (span is None or span[1] <= 1.5):
+            numbers |= dict(zip(percents, points / 100, strict=True))
+        remark = f"are percentages. That one was read as {numbers[percents[0]]:.15g}."
+        warn_of(name, words, percents, remark)
+    # Single letters are answers only in a column of 0 and 1.
+    answers = {word: bit for word, bit in ANSWERS.items() if len(word) > 1 or span == (1, 1)}
+    numbers |= {text: answers[text.lower()] for text in texts if text.lower() in answers}
+    return words.map(numbers).astype(np.float64)
 
 
 def to_seconds(values: pd.Series, name: str) -> pd.Series:
@@ -116,16 +147,18 @@ def to_seconds(values: pd.Series, name: str) -> pd.Series:
     return seconds
 
 
-def to_dates(values: pd.Series, name: str, zone: dt.tzinfo | None) -> pd.Series:
+def to_dates(
+    values: pd.Series, name: str, zone: dt.tzinfo | None, year: float | None = None
+) -> pd.Series:
     """Give naive dates: those that carry a zone become wall time in `zone`, or in their own."""
-    dates = parse_dates(values, name)
+    dates = parse_dates(values, name, year)
     if dates.dt.tz is not None:
         dates = dates.dt.tz_convert(zone or dates.dt.tz).dt.tz_localize(None)
     return dates.astype(DATETIME)
 
 
-def parse_dates(values: pd.Series, name: str) -> pd.Series:
-    """Give datetimes, in UTC where the values carry different zones."""
+def parse_dates(values: pd.Series, name: str, year: float | None = None) -> pd.Series:
+    """Give datetimes, in UTC where the values carry different zones. `year` gives the century."""
     if isinstance(values.dtype, pd.PeriodDtype):
         return values.dt.to_timestamp()
     if types.is_datetime64_any_dtype(values):
@@ -135,43 +168,26 @@ def parse_dates(values: pd.Series, name: str) -> pd.Series:
     if types.is_datetime64_any_dtype(inferred := values.infer_objects()):
         return inferred
     words = _words(values)
-    offsets = words.str.extract(r":\d\d(?:\.\d+)? ?(Z|[+-]\d\d:?\d\d)$")[0]
-    several_zones = offsets[words.notna()].nunique(dropna=False) > 1
-    dates = pd.to_datetime(words, format="ISO8601", errors="coerce", utc=several_zones)
-    if dates.count() * 2 < words.count():
-        dates = _parse_local_dates(words, name, several_zones)
-    _report_unread(words, dates, name, "dates")
-    return dates
-
-
-def _parse_local_dates(words: pd.Series, name: str, utc: bool) -> pd.Series:
-    first = words.dropna().iloc[0]
-    readings = [
-        pd.to_datetime(words, format=spelling, errors="coerce", utc=utc)
-        for spelling in date_formats(words.dropna().drop_duplicates())
-    ]
-    best, *others = sorted(readings, key=lambda dates: -dates.count())
-    if any(other.count() == best.count() > 0 and not other.equals(best) for other in others):
+    dates, *others = date_readings(words, around=year)
+    if others:
+        unclear = words[dates.notna() & (dates != others[0])]
         raise DSAgentError(
-            f"Column {name!r} held dates in training, and {first!r} could have the day or the "
-            "month first. Write the dates as YYYY-MM-DD, or convert them with pd.to_datetime."
+            f"Column {name!r} held dates in training, and {unclear.iloc[0]!r} could have "
+            "the day or the month first. Write the dates as YYYY-MM-DD, or convert them with "
+            "pd.to_datetime."
         )
-    return best
-
-
-def date_formats(texts: pd.Series) -> list[str]:
-    """Return the formats that these distinct texts could have."""
-    with warnings.catch_warnings():
-        # pandas warns when a value contradicts dayfirst; both are tried on purpose.
-        warnings.simplefilter("ignore", UserWarning)
-        guesses = [
-            guess_datetime_format(text, dayfirst=dayfirst)
-            for text in texts.iloc[:: len(texts) // DATES_TRIED + 1]
-            for dayfirst in (False, True)
-        ]
-    # Nobody writes year, day, month. pandas does not guess two-digit years.
-    guessed = [f for f in guesses if f and not (f.startswith("%Y") and f[3:5] == "%d")]
-    return list(dict.fromkeys(["ISO8601", *guessed, "%m/%d/%y", "%d/%m/%y", "%d.%m.%y"]))
+    if (unread := words.where(dates.isna())).notna().any():
+        counted = counted_dates(pd.to_numeric(unread.astype(object), errors="coerce")).dropna()
+        if len(counted):
+            remark = f"are numbers, and were read as dates: that one as {spell(counted.iloc[0])}."
+            warn_of(name, words, words[counted.index].tolist(), remark)
+            dates = dates.fillna(counted)
+    _report_unread(words, dates, name, "dates")
+    zones = words.dropna().str.extract(ZONE)[0].unique()
+    if pd.isna(zones).all():
+        return dates
+    zone = pd.Timestamp(f"2000-01-01 00:00 {zones[0]}").tz if len(zones) == 1 else "UTC"
+    return dates.dt.tz_localize("UTC").dt.tz_convert(zone)
 
 
 def to_text(values: pd.Series) -> pd.Series:
@@ -209,8 +225,8 @@ def spell(value: object) -> str:
 
 
 def _words(values: pd.Series) -> pd.Series:
-    words = to_text(values).str.strip()
-    return words.mask(words.str.lower().isin(GAP_WORDS))
+    words = to_text(to_text(values).map(narrow, na_action="ignore").astype(object)).str.strip()
+    return words.mask(words.str.lower().isin(gaps.AMONG_NUMBERS))
 
 
 def _report_unread(words: pd.Series, parsed: pd.Series, name: str, expected: str) -> None:

@@ -1,24 +1,19 @@
 """Targets as people type them: " Yes" and "yes" are one class, and "$4.99" is a number."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from .coercion import plain_values, spell, to_numbers, type_of
 from .errors import DSAgentError, listed
+from .parsing import gaps
+from .parsing.characters import composed, narrow
+from .parsing.numbers import amount, shown_marks
 
-# "None" and "NA" can be real classes, so they are gaps only among numbers.
-NO_LABEL = frozenset({"", "?", "nan", "n/a", "#n/a", "<na>", "null"})
-NO_NUMBER = NO_LABEL | {"-", "--", ".", "na", "none", "missing"}
-AMOUNT = (
-    r"^(?P<sign>[-−(]?)(?P<before>[^\w\s.,+−-]?|[A-Z]{1,2}\$|(?:[A-Z]{3}|Rs\.?)(?= ))\s?"
-    r"(?P<digits>[-+−]?(?:\d[\d.,' \u00a0\u202f]*\d|\d|\.\d+)(?:[eE][-+]?\d+)?)\+?\s?"
-    r"(?P<after>[^\d.,)]{0,8})\)?$"
-)
-# Each spelling of a number: its pattern, and its decimal mark.
-SPELLINGS = (
-    (r"[-+]?(?:\d*|\d{1,3}(?:,\d{2,3})*,\d{3})(?:\.\d+)?(?:[eE][-+]?\d+)?", "."),
-    (r"[-+]?(?:\d+|\d{1,3}(?:\.\d{3})+)(?:,\d+)?", ","),
-)
+# A target is known to be a number, so any sign or code before it is its currency.
+CURRENCY = re.compile(r"^([-−(]?)([^\w\s.,+−(-]|[A-Z]{3}(?= ))")
+LONGEST_UNIT = 8
 
 
 def clean_targets(y: pd.DataFrame, classification: bool) -> pd.DataFrame:
@@ -38,7 +33,7 @@ def clean_labels(column: pd.Series) -> pd.Series:
         return values
     codes, labels = _factorized(values)
     counts = np.bincount(codes[codes >= 0], minlength=len(labels))
-    texts = [spell(label).strip() for label in labels]
+    texts = [composed(spell(label)).strip() for label in labels]
     # Single letters such as "a" and "A" are often codes for different things.
     fold = str.casefold if len(texts) <= 8 or any(len(text) > 1 for text in texts) else str
     usual: dict[str, object] = {}
@@ -46,7 +41,9 @@ def clean_labels(column: pd.Series) -> pd.Series:
         usual.setdefault(fold(texts[position]), texts[position])
     if len(usual) == len(labels) and set(map(type, labels)) in ({str}, {pd.Interval}):
         usual = {fold(text): label for text, label in zip(texts, labels, strict=True)}
-    merged = [np.nan if text.casefold() in NO_LABEL else usual[fold(text)] for text in texts]
+    merged = [
+        np.nan if text.casefold() in gaps.AMONG_LABELS else usual[fold(text)] for text in texts
+    ]
     if merged == labels:
         return values
     by_code = np.array([*merged, np.nan], dtype=object)
@@ -65,8 +62,8 @@ def clean_numbers(column: pd.Series) -> pd.Series:
     if found != "text":
         return to_numbers(values, str(column.name))
     codes, labels = _factorized(values)
-    texts = pd.Series([spell(label).strip() for label in labels], dtype=object)
-    numbers = _amounts(texts[~texts.str.casefold().isin(NO_NUMBER)], column.name)
+    texts = pd.Series([narrow(spell(label)).strip() for label in labels], dtype=object)
+    numbers = _amounts(texts[~texts.str.casefold().isin(gaps.AMONG_NUMBERS)], column.name)
     by_code = np.append(numbers.reindex(texts.index).to_numpy(dtype=float), np.nan)
     return to_numbers(pd.Series(by_code[codes], values.index), str(column.name))
 
@@ -86,24 +83,28 @@ def _amounts(texts: pd.Series, name: object) -> pd.Series:
     plain = pd.to_numeric(texts, errors="coerce")
     if plain.notna().all():
         return plain
-    parts = texts.str.extract(AMOUNT)
-    if (unread := texts[parts["digits"].isna()]).size:
+    amounts, units = {}, set()
+    for position, text in texts.items():
+        prefix = CURRENCY.match(text)
+        parts = amount(CURRENCY.sub(r"\1", text))
+        if parts and len(parts.unit) <= LONGEST_UNIT:
+            amounts[position] = parts
+            units.add((prefix[2] if prefix else parts.currency).casefold() + parts.unit)
+    if (unread := texts.drop(list(amounts))).size:
         raise DSAgentError(
             f"The target {name!r} should be a number, but holds {listed(unread.head(3))}. "
             "Correct or blank those values, or use --kind multiclass if they are classes."
         )
-    units = set((parts["before"] + parts["after"]).str.strip().str.casefold())
     # Beside "5k", a bare 700 is on another scale; beside "$5", it is not.
     if len(units - {""}) > 1 or (len(units) > 1 and units & {"k", "m", "b", "bn", "%"}):
         raise DSAgentError(
             f"The target {name!r} mixes the units {listed(sorted(units))}. Convert it to one unit."
         )
-    digits = parts["digits"].str.replace(r"[' \u00a0\u202f]", "", regex=True).str.replace("−", "-")
-    for pattern, mark in SPELLINGS:
-        if digits.str.fullmatch(pattern).all():
-            digits = digits.str.replace("," if mark == "." else ".", "").str.replace(mark, ".")
-            return digits.astype(float) * np.where(parts["sign"] == "", 1, -1)
-    raise DSAgentError(
-        f"The target {name!r} uses points and commas in more than one way, as in "
-        f"{listed(texts[digits.str.contains(',|[.].*[.]')].head(3))}. Convert it to numbers first."
-    )
+    if len(marks := shown_marks(amounts.values())) > 1:
+        ways = {parts.marks: texts[position] for position, parts in amounts.items()}
+        raise DSAgentError(
+            f"The target {name!r} uses points and commas in more than one way, as in "
+            f"{listed([ways['.'], ways[',']])}. Convert it to numbers first."
+        )
+    decimal = next(iter(marks), ".")
+    return pd.Series({position: parts.number(decimal) for position, parts in amounts.items()})

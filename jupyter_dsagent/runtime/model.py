@@ -143,7 +143,7 @@ class Model(BaseEstimator):
     def _adopt(self, members: list[MemberFits], schema: Schema, problem: Problem) -> "Model":
         """Take fitted paths, from `fit` or from the folds that measuring made."""
         self.members_ = members
-        self.schema_ = schema
+        self.schema_ = schema.forgetting(problem.ids)
         self.problem_ = problem
         self.feature_names_in_ = np.array(schema.columns, dtype=object)
         self.n_features_in_ = len(schema.columns)
@@ -193,6 +193,7 @@ class Model(BaseEstimator):
         inputs = self.schema_.conform(X)
         if not len(inputs):
             return np.empty((0, self.problem_.width))
+        self.schema_.warn_of_unseen(inputs)
         firsts = [fit.steps[0] for member in self.members_ for fit in member[0] if fit.steps]
         for name, step in {step.name: step for step in firsts if step.unread}.items():
             folds = (other.unread for other in firsts if other.name == name)

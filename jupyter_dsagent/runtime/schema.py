@@ -1,85 +1,35 @@
 """The columns that a model was trained on, and how any later table is brought to match them."""
 
 import datetime as dt
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from . import coercion
 from .coercion import ColumnType
 from .errors import DSAgentError, listed
+from .frames import DECIMAL, as_frame, column_name, find_column, matched_columns
+from .parsing.gaps import LOST_BY_PANDAS
+from .parsing.numbers import Span, span_of
+from .spelling.changes import replaced
+from .spelling.text import Spelling
+
+__all__ = ["Column", "Schema", "as_frame", "column_name", "find_column"]
 
 ROWS_SEARCHED_FOR_SPELLINGS = 50_000
 SPELLINGS_KEPT = 1_000
 # Sharing memory leaves one block per column, which slows pandas down on wide frames.
 COLUMNS_SHARED = 40
 DECIMAL_COMMA = r"\D*(\d+,(\d\d?|\d{4,})|\d+([. ]\d{3})+,\d+)\D*"
-PANDAS_GAPS = ("None", "NA")
-
-
-def column_name(label: object) -> str:
-    """Return the name under which a column label of any type is known."""
-    if not isinstance(label, tuple):
-        return str(label)
-    return "_".join(part for part in map(str, label) if part and not part.startswith("Unnamed: "))
-
-
-def find_column(label: object, columns: Iterable[str]) -> str | None:
-    """Return the column that a label names, allowing for spaces around either."""
-    name, names = column_name(label), list(columns)
-    if name in names:
-        return name
-    padded = [other for other in names if other.strip() == name.strip()]
-    return padded[0] if len(padded) == 1 else None
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """Return a pandas frame with unique string column names, leaving `data` as it is.
-
-    Takes a pandas, Polars or Arrow table, an array, a dict of columns, or a list of rows.
-    """
-    frame = _to_pandas(data).copy(deep=False)
-    names = [column_name(label) for label in frame.columns]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise DSAgentError(
-            f"More than one column is named {listed(repeated)}. Rename or drop the repeats."
-        )
-    frame.columns = pd.Index(names)
-    return frame
-
-
-def _to_pandas(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):
-        return data.to_frame()
-    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
-        data = data.collect()
-    if hasattr(data, "to_pandas"):
-        return _to_pandas(data.to_pandas())
-    if hasattr(data, "toarray"):
-        data = data.toarray()
-    if isinstance(data, Mapping) and data and not any(map(types.is_list_like, data.values())):
-        data = [data]
-    if not isinstance(data, Mapping | list | tuple) and not hasattr(data, "__array__"):
-        raise DSAgentError(
-            f"Expected a table, but got {type(data).__name__}. "
-            "Pass a pandas, Polars or Arrow table, an array, or a dict of columns."
-        )
-    try:
-        return pd.DataFrame(data if isinstance(data, Mapping | list | tuple) else np.asarray(data))
-    except (ValueError, TypeError) as error:
-        raise DSAgentError(f"This {type(data).__name__} is not a table: {error}.") from error
+ROWS_SAMPLED = 5_000
 
 
 @dataclass(frozen=True)
 class Column:
-    """One training column.
+    """One training column, with all that is needed to read new values as its own were read.
 
     `width` and `spellings` restore text that another reader took for numbers: 7 for "007",
     1.5 for "1.50", True for "TRUE". Text that was not `padded` is trimmed, as `read_table` does.
@@ -95,34 +45,53 @@ class Column:
     padded: bool = False
     comma: bool = False
     gaps: tuple[str, ...] = ()
+    decimal: str = ""  # "," where the training file had decimal commas
+    span: Span | None = None
+    year: float | None = None  # the middle of a column of dates
+    spelling: Spelling | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, name: str, column: pd.Series) -> Self:
-        found = coercion.type_of(column)
+    def of(cls, name: str, column: pd.Series, decimal: str = "") -> Self:
+        found, values = coercion.type_of(column), coercion.plain_values(column)
+        sample = values.iloc[:: len(values) // ROWS_SAMPLED + 1]
         if found == "datetime":
-            return cls(name, found, coercion.parse_dates(coercion.plain_values(column), name).dt.tz)
+            dates = coercion.parse_dates(values, name)
+            years = dates.iloc[:: len(values) // ROWS_SAMPLED + 1].dt.year.dropna()
+            return cls(name, found, dates.dt.tz, year=float(years.median()) if len(years) else None)
         if found == "text":
-            text = coercion.to_text(coercion.plain_values(column))
-            levels = text.iloc[:ROWS_SEARCHED_FOR_SPELLINGS].dropna().drop_duplicates()
-            width = _code_width(levels)
-            padded = bool((levels != levels.str.strip()).any())
-            comma = bool(5 * levels.str.fullmatch(DECIMAL_COMMA).sum() > len(levels))
-            gaps = tuple(word for word in PANDAS_GAPS if text.hasnans and not text.eq(word).any())
-            spellings = () if width else _spellings(levels)
-            return cls(name, found, None, width, spellings, padded, comma, gaps)
+            return cls._of_text(name, coercion.to_text(values), decimal)
+        if found in ("integer", "number", "boolean"):
+            numbers = coercion.to_numbers(sample, name).dropna().to_numpy()
+            span = (1.0, 1.0) if found == "boolean" else span_of(numbers)
+            return cls(name, found, decimal=decimal, span=span, spelling=Spelling.compact(numbers))
         return cls(name, found)
+
+    @classmethod
+    def _of_text(cls, name: str, text: pd.Series, decimal: str) -> Self:
+        levels = text.iloc[:ROWS_SEARCHED_FOR_SPELLINGS].dropna().drop_duplicates()
+        width = _code_width(levels)
+        padded = bool((levels != levels.str.strip()).any())
+        comma = bool(5 * levels.str.fullmatch(DECIMAL_COMMA).sum() > len(levels))
+        gaps = tuple(word for word in LOST_BY_PANDAS if text.hasnans and not text.eq(word).any())
+        spellings = () if width else _spellings(levels)
+        spelling = Spelling.of(text if padded else text.str.strip())
+        return cls(
+            name, "text", None, width, spellings, padded, comma, gaps, decimal, spelling=spelling
+        )
 
     def conform(self, column: pd.Series) -> pd.Series:
         values = coercion.plain_values(column.reset_index(drop=True))
+        if self.spelling and self.type != "text" and values.dtype.kind not in "iufb":
+            values = self.spelling.apply(coercion.to_text(values), self.name, are_numbers=False)
         match self.type:
             case "integer":
-                return coercion.to_integers(values, self.name)
+                return coercion.to_integers(values, self.name, self.decimal, self.span)
             case "number" | "boolean":
-                return coercion.to_numbers(values, self.name)
+                return coercion.to_numbers(values, self.name, self.decimal, self.span)
             case "duration":
                 return coercion.to_seconds(values, self.name)
             case "datetime":
-                return coercion.to_dates(values, self.name, self.zone)
+                return coercion.to_dates(values, self.name, self.zone, self.year)
             case "text":
                 return self._text(values)
         return pd.Series(np.nan, values.index, dtype=np.float64)
@@ -133,15 +102,18 @@ class Column:
             text = text.str.strip()
         if self.gaps:
             text = text.mask(text.isin(self.gaps))
-        if not (self.width or self.spellings or self.comma):
-            return text
-        if coercion.type_of(values) not in ("integer", "number", "boolean"):
-            return text
+        is_text = values.dtype == coercion.TEXT and values.dtype != object
+        are_numbers = not is_text and coercion.type_of(values) in ("integer", "number", "boolean")
+        if are_numbers and not (self.spelling and self.spelling.written and self.comma):
+            text = self._restored(text)
+        return self.spelling.apply(text, self.name, are_numbers) if self.spelling else text
+
+    def _restored(self, text: pd.Series) -> pd.Series:
         if self.width:
             return text.str.zfill(self.width)
         if self.comma:
             return text.str.replace(".", ",", regex=False)
-        return coercion.to_text(text.map(dict(self.spellings)).astype(object).fillna(text))
+        return replaced(text, dict(self.spellings))
 
 
 def _code_width(levels: pd.Series) -> int:
@@ -176,41 +148,59 @@ class Schema:
 
     @classmethod
     def of(cls, data: Any) -> Self:
-        return cls(tuple(Column.of(name, column) for name, column in as_frame(data).items()))
+        frame = as_frame(data)
+        decimal = "," if frame.attrs.get(DECIMAL) == "," else ""
+        return cls(tuple(Column.of(name, column, decimal) for name, column in frame.items()))
 
     @property
     def columns(self) -> list[str]:
-        return [field.name for field in self.fields]
+        return [column.name for column in self.fields]
 
     def describe(self) -> dict[str, str]:
         """Map each name to its type, with the zone of a zoned date. Holds no values."""
         return {
-            field.name: f"{field.type} ({field.zone})" if field.zone else field.type
-            for field in self.fields
+            column.name: f"{column.type} ({column.zone})" if column.zone else column.type
+            for column in self.fields
         }
 
     def select(self, names: Iterable[str]) -> Self:
         """Return the schema of these columns alone."""
-        by_name = {field.name: field for field in self.fields}
+        by_name = {column.name: column for column in self.fields}
         return type(self)(tuple(by_name[name] for name in names))
 
     def conform(self, data: Any) -> pd.DataFrame:
         """Return exactly these columns, in order and in plain dtypes, with a positional index."""
-        frame = self._named(data)
-        present = set(frame.columns)
-        sources = {
-            name: name if name in present else find_column(name, present - set(self.columns))
-            for name in self.columns
-        }
-        if missing := [name for name, source in sources.items() if source is None]:
-            raise DSAgentError(_missing_message(missing, present - set(self.columns)))
-        columns = {field.name: field.conform(frame[sources[field.name]]) for field in self.fields}
+        frame = self.rows(data)
+        if missing := [name for name in self.columns if name not in frame.columns]:
+            raise DSAgentError(_missing_message(missing, set(frame.columns) - set(self.columns)))
+        columns = {column.name: column.conform(frame[column.name]) for column in self.fields}
         index = pd.RangeIndex(len(frame))
         return pd.DataFrame(columns, index=index, copy=len(columns) > COLUMNS_SHARED)
 
+    def rows(self, data: Any) -> pd.DataFrame:
+        """Return new rows as a frame, with the training's names. A Series or dict is one row."""
+        frame = self._named(data)
+        names = {found: name for name, found in matched_columns(self.columns, frame).items()}
+        frame.columns = pd.Index([names.get(name, name) for name in frame.columns])
+        return frame
+
+    def warn_of_unseen(self, rows: pd.DataFrame) -> None:
+        """Name the levels in conformed rows that models know nothing of."""
+        for column in self.fields:
+            if column.spelling and column.type == "text":
+                column.spelling.warn_of_unseen(rows[column.name], column.name)
+
+    def forgetting(self, ids: Iterable[str]) -> Self:
+        """Return the schema without the values of these columns, which name people or things."""
+        by_name = {column.name: column for column in self.fields}
+        for name in by_name.keys() & set(ids):
+            if (spelling := by_name[name].spelling) and by_name[name].type == "text":
+                by_name[name] = replace(by_name[name], spelling=spelling.without_levels())
+        return type(self)(tuple(by_name.values()))
+
     def _named(self, data: Any) -> pd.DataFrame:
-        if isinstance(data, pd.Series) and set(self.columns) <= set(map(column_name, data.index)):
-            return as_frame(data.to_frame().T)
+        if isinstance(data, pd.Series) and self._is_row(data):
+            return as_frame(data.to_frame().T.infer_objects())
         frame = as_frame(data)
         positions = [str(position) for position in range(frame.shape[1])]
         if list(frame.columns) != positions or set(self.columns) <= set(positions):
@@ -221,6 +211,11 @@ class Schema:
                 f"{len(self.fields):,}: {listed(self.columns)}. Pass a frame with those names."
             )
         return frame.set_axis(self.columns, axis=1)
+
+    def _is_row(self, values: pd.Series) -> bool:
+        if self.columns == [column_name(values.name)] and len(values) > 1:
+            return False
+        return bool(matched_columns(self.columns, map(column_name, values.index)))
 
 
 def _missing_message(missing: list[str], unused: set[str]) -> str:

@@ -1,15 +1,16 @@
 """The order in time of a table's rows."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
-from .coercion import date_formats, plain_values, to_text
+from .coercion import plain_values, to_text
 from .errors import DSAgentError
-from .labels import NO_NUMBER
+from .parsing import gaps
+from .parsing.characters import narrow
+from .parsing.dates import date_readings
 
 
 def time_ranks(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
@@ -30,8 +31,8 @@ def as_time(values: pd.Series) -> pd.Series:
     if is_numeric_dtype(values) or is_datetime64_any_dtype(values) or is_timedelta64_dtype(values):
         return values
     codes, uniques = pd.factorize(to_text(plain_values(values)))
-    texts = pd.Series(uniques, dtype=object).str.strip()
-    texts = texts[~texts.str.casefold().isin(NO_NUMBER)]
+    texts = pd.Series([narrow(text).strip() for text in uniques], dtype=object)
+    texts = texts[~texts.str.casefold().isin(gaps.AMONG_NUMBERS)]
     numbers = pd.to_numeric(texts, errors="coerce")
     moments = numbers if numbers.notna().all() else _dates(texts, values.name)
     return moments.reindex(codes).set_axis(values.index)
@@ -39,12 +40,7 @@ def as_time(values: pd.Series) -> pd.Series:
 
 def _dates(texts: pd.Series, column: object) -> pd.Series:
     """Parse distinct dates, refusing those whose order depends on how they are read."""
-    readings = [
-        pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in date_formats(texts)
-    ]
-    complete = [dates for dates in readings if dates.notna().all()]
-    # With several spellings, a value that two formats read shows as a difference between these.
-    complete = complete or [reduce(pd.Series.fillna, order) for order in (readings, readings[::-1])]
+    complete = [dates.dt.tz_localize("UTC") for dates in date_readings(texts)]
     if (unread := texts[complete[0].isna()]).size:
         raise DSAgentError(
             f"The time column {column!r} holds {unread.iloc[0]!r}, which is not a number or a date "

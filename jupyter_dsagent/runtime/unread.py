@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from .coercion import GAP_WORDS, TEXT
+from .coercion import TEXT
 from .errors import PredictionNote
+from .parsing import gaps
 
 VALUES_KEPT = 50
 
@@ -44,4 +45,4 @@ def warn_of_unread(
 
 def _lost(text: pd.Series, converted: pd.Series) -> pd.Series:
     words = text[converted.isna().to_numpy()].dropna().astype(TEXT).str.strip()
-    return words[~words.str.lower().isin(GAP_WORDS)]
+    return words[~words.str.lower().isin(gaps.AMONG_NUMBERS)]

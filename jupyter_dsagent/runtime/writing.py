@@ -11,8 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from .errors import DSAgentError, PredictionNote
+from .frames import find_column, matched_columns
 from .reading.table import read_chunks
-from .schema import Column, Schema, find_column
+from .schema import Column, Schema
 
 # What a spreadsheet would run. Labels such as "-1", "+ve" and "@home" stay as they are.
 FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
@@ -51,7 +52,8 @@ def with_text_ids(schema: Schema, ids: Sequence[str]) -> Schema:
 
 def with_ids(predictions: pd.DataFrame, rows: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
     """Put the id columns that the rows have before their predictions, under the rows' index."""
-    found = [column for name in ids if (column := find_column(name, rows.columns)) is not None]
+    matched = matched_columns(ids, rows.columns)
+    found = [matched[name] for name in ids if name in matched]
     both = pd.concat([rows[found].reset_index(drop=True), predictions], axis=1)
     return both.set_axis(rows.index)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from ..runtime.errors import DSAgentError, listed
 from ..runtime.reading.files import is_table_file, read_text
 from ..runtime.reading.limits import check_columns
 from ..runtime.reading.table import read_with_notes
-from ..runtime.schema import Schema, as_frame
+from ..runtime.reading.totals import totals_noticed
+from ..runtime.schema import Schema, as_frame, column_name
 
 ROLE_WORDS = {
     "sample": {"submission", "submissions"},
@@ -59,8 +61,12 @@ class Source:
         return tuple(dict.fromkeys(file for file in files if file is not None))
 
 
-def load_data(data: Any, **reading: Any) -> Source:
-    """Load a frame, a file or a folder. `reading` takes the keywords of `read_table`."""
+def load_data(data: Any, target: Iterable[object] = (), **reading: Any) -> Source:
+    """Load a frame, a file or a folder. `reading` takes the keywords of `read_table`.
+
+    Of a workbook's sheets, one that holds the `target` is preferred.
+    """
+    wanted = [column_name(label) for label in target]
     reading = {name: value for name, value in reading.items() if value is not None}
     if not isinstance(data, str | os.PathLike):
         if reading:
@@ -70,18 +76,20 @@ def load_data(data: Any, **reading: Any) -> Source:
             )
         frame = as_frame(data)
         check_columns("The table", frame.shape[1])
-        return Source(frame)
+        return Source(frame, notes=totals_noticed(frame))
     path = Path(data).expanduser()
     if path.is_dir():
-        return _load_folder(path.resolve(), reading)
-    frame, notes = read_with_notes(path, **reading)
+        return _load_folder(path.resolve(), wanted, reading)
+    frame, notes = read_with_notes(path, None, wanted, **reading)
     return Source(frame, path.name, notes, path=path.resolve())
 
 
-def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
+def _load_folder(folder: Path, wanted: list[str], reading: dict[str, Any]) -> Source:
     files = sorted(path for path in folder.iterdir() if path.is_file())
-    train, test, sample = _assign_roles(folder, [path for path in files if is_table_file(path)])
-    frame, notes = read_with_notes(train, **reading)
+    tables = [path for path in files if is_table_file(path)]
+    train, test, sample = _assign_roles(folder, tables)
+    frame, notes = read_with_notes(train, None, wanted, **reading)
+    notes += _unused(tables, [path for path in (train, test, sample) if path])
     texts = tuple(path for path in files if DESCRIPTION.fullmatch(path.name))
     description = "\n\n".join(read_text(path).strip() for path in texts)
     test_rows = read_with_notes(test, Schema.of(frame), **reading)[0] if test else None
@@ -93,6 +101,18 @@ def _load_folder(folder: Path, reading: dict[str, Any]) -> Source:
     competition = Competition(train, test, sample, description, targets, identifier, test_rows)
     label = f"{folder.name}/{train.name}"
     return Source(frame, label, notes, description, competition, folder, texts)
+
+
+def _unused(tables: list[Path], used: list[Path]) -> tuple[str, ...]:
+    names = [path.name for path in used]
+    # train.csv.zip beside train.csv is the same table.
+    others = [path.name for path in tables if path not in used and path.stem not in names]
+    if not others:
+        return ()
+    return (
+        f"Read {listed(names)} from the folder, and not {listed(others)}. To learn from those, "
+        "name one of them, or join them to the training table.",
+    )
 
 
 def _assign_roles(folder: Path, tables: list[Path]) -> tuple[Path, Path | None, Path | None]:

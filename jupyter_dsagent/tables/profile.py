@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from jupyter_dsagent.tables.profile_dates import DateForm, date_form
-from jupyter_dsagent.tables.profile_numbers import NumberForm, number_form, sentinel
+from jupyter_dsagent.runtime.parsing.dates import DateForm, compact_form, date_form
+from jupyter_dsagent.runtime.parsing.gaps import placeholders_among
+from jupyter_dsagent.runtime.parsing.number_forms import NumberForm, number_form
 
 Role: TypeAlias = Literal["number", "category", "text", "date", "identifier", "constant"]
 Storage: TypeAlias = Literal["number", "string", "datetime"]
@@ -22,11 +23,6 @@ MOST_CELLS = 3_000_000
 VALUES_READ = 1_000  # distinct strings whose shape is examined
 FEWEST_ID_ROWS = 20
 TOP_LEVELS = 10
-# "None" and "unknown" are left alone, as they are often real answers.
-PLACEHOLDERS = frozenset(
-    {"", "?", "??", "-", "--", "---", "–", "—", ".", "..", "n/a", "n.a.", "#n/a", "na", "nan"}
-    | {"null", "(null)", "<na>", "\\n", "#value!", "#div/0!", "#ref!", "#null!", "#num!"}
-)
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|row)($|[\W_])|^unnamed)|[a-z]I[Dd]$"
 )
@@ -105,6 +101,20 @@ def mask(value: str) -> str:
     return re.sub(r"[^\W\d_]+", "A", re.sub(r"\d+", "9", value))
 
 
+def sentinel(values: np.ndarray) -> float | None:
+    """Return an extreme value that stands for "unknown", such as -999, among sorted values."""
+    if len(values) < 10 or values[0] == values[-1]:
+        return None
+    low, high = values[0], values[-1]
+    above, below = values[values > low], values[values < high]
+    is_low = re.fullmatch(r"-(9{2,}|9+\.9+|[12]0{2,})", f"{low:.12g}") and above[0] > low / 3
+    repeated = values[1] == low or "999" in f"{low:.12g}"
+    if is_low and repeated and above[0] != above[-1] and np.median(above) >= 0:
+        return float(low)
+    is_high = re.fullmatch(r"9{3,}(\.9+)?", f"{high:.12g}") and below[-1] < high / 4
+    return float(high) if is_high and values[-2] == high and below[0] != below[-1] else None
+
+
 def _varies(values: pd.Series) -> bool:
     first = values.iloc[0]
     return bool(values.notna().any() if pd.isna(first) else (values != first).any())
@@ -179,10 +189,8 @@ def _profile_numbers(values: pd.Series, rows: int) -> ColumnProfile:
         whole=bool((levels == np.round(levels)).all()),
         sentinel=sentinel(ordered),
     )
-    if column.whole and column.minimum >= 1900_01_01 and column.maximum <= 2100_12_31:
-        compact = DateForm(str(int(present[0])), ("%Y%m%d",))
-        if compact.parse(pd.Series(levels).astype("int64").astype(str)).notna().all():
-            return replace(column, role="date", dates=compact)
+    if compact := compact_form(present):
+        return replace(column, role="date", dates=compact)
     return replace(column, role="identifier") if _numbers_rows(column, rows) else column
 
 
@@ -210,7 +218,7 @@ def _profile_strings(values: pd.Series, rows: int) -> ColumnProfile:
     counts: Counter[str] = Counter()
     for value, n in raw.items():
         counts[value.strip()] += n
-    placeholders = _placeholders(counts)
+    placeholders = placeholders_among(counts)
     for value in placeholders:
         del counts[value]
     column = ColumnProfile(
@@ -224,16 +232,6 @@ def _profile_strings(values: pd.Series, rows: int) -> ColumnProfile:
         padded=any(value != value.strip() for value in raw),
     )
     return _read_strings(column, present, counts, rows) if counts else column
-
-
-def _placeholders(counts: Counter[str]) -> tuple[str, ...]:
-    found = [value for value in counts if len(value) < 8 and value.lower() in PLACEHOLDERS]
-    others = [value for value in counts if value not in found] if found else []
-    if others and all(len(value) <= 2 and value.isalpha() for value in others):
-        found = [value for value in found if len(value) != 2]  # Namibia, or sodium
-    if "+" in counts:
-        found = [value for value in found if value.strip("-") or not value]
-    return tuple(sorted(found))
 
 
 def _read_strings(

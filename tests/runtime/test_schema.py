@@ -171,7 +171,7 @@ def test_the_description_is_json():
     ("data", "message"),
     [
         ({"a": [1]}, "needs the column 'b'"),
-        ({"a": [1], "B": ["x"]}, "Rename 'B'"),
+        ({"a": [1], "b.": ["x"]}, "Rename 'b.'"),
         (np.zeros((2, 3)), "3 unnamed columns, but the model expects 2"),
         (pd.DataFrame([[1, 2]], columns=[1, "1"]), "More than one column is named '1'"),
         ({"a": [1], "b": [1, 2]}, "not a table"),

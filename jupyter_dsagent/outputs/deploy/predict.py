@@ -12,7 +12,6 @@ from ...record.snapshot import Snapshot
 from ...runtime.coercion import type_of
 from ...runtime.errors import DSAgentError, PredictionNote, listed
 from ...runtime.reading.table import read_chunks, read_table
-from ...runtime.schema import as_frame
 from ...runtime.writing import with_ids, with_text_ids, write_csv
 from ...settings import READING
 from ...task.checks.drift import drift_findings
@@ -97,7 +96,7 @@ def reading_of(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
 
 def _rows_and_sample(snapshot: Snapshot, data: Any) -> tuple[Path | pd.DataFrame, Path | None]:
     if data is not None and not isinstance(data, str | os.PathLike):
-        return as_frame(data), None
+        return snapshot.table.schema.rows(data), None
     path = None if data is None else Path(data).expanduser()
     competition = snapshot.source.competition
     test = competition.test if competition else None

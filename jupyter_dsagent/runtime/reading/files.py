@@ -1,19 +1,14 @@
 """From a path to bytes or text."""
 
-import bz2
-import gzip
 import io
-import lzma
-import re
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO
 
 import chardet
-import pyarrow as pa
+from xopen import xopen
 
 from ..errors import DSAgentError, listed, suggest
 from .limits import check_size, check_unpacked
@@ -26,15 +21,11 @@ FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".feather", ".arrow", ".ipc"), "feather"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    **dict.fromkeys((".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt"), "statistics"),
+    ".arff": "arff",
 }
-UNPACKERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: io.BufferedReader(pa.input_stream(str(path), "zstd")),
-}
-PACKED = {*UNPACKERS, ".zip"}
-UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
+PACKED = {*COMPRESSED, ".zip"}
 
 
 def is_table_file(path: Path) -> bool:
@@ -54,20 +45,24 @@ def check_file(path: Path) -> None:
         raise DSAgentError(f"{path.name} is empty. Export or download it again.")
     check_size(path.name, size)
     if path.suffix.lower() in PACKED:
-        with open_bytes(path) as stream:
-            unpacked = 0
-            while block := stream.read(BLOCK):
-                unpacked += len(block)
-                check_unpacked(path.name, size, unpacked)
+        unpacked = 0
+        for block in _blocks(path):
+            unpacked += len(block)
+            check_unpacked(path.name, size, unpacked)
 
 
 def format_of(path: Path) -> str:
     """Name the format by the suffix under any packing. An unknown suffix means delimited text."""
-    inner = PurePath(path.stem) if path.suffix.lower() in UNPACKERS else path
+    return FORMATS.get(suffix_of(path), "text")
+
+
+def suffix_of(path: Path) -> str:
+    inner = PurePath(path.stem) if path.suffix.lower() in COMPRESSED else path
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             inner = PurePath(_only_member(path, archive).filename)
-    return FORMATS.get(inner.suffix.lower(), "text")
+    # Browsers save "iris.arff" as "iris.arff.txt".
+    return PurePath(inner.name.lower().replace(".arff.txt", ".arff")).suffix
 
 
 @contextmanager
@@ -78,18 +73,22 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             with zipfile.ZipFile(path) as zipped, zipped.open(_only_member(path, zipped)) as stream:
                 yield stream
         else:
-            with UNPACKERS.get(path.suffix.lower(), lambda path: path.open("rb"))(path) as stream:
+            is_compressed = path.suffix.lower() in COMPRESSED
+            with xopen(path, "rb", threads=0) if is_compressed else path.open("rb") as stream:
                 yield stream
-    except UNREADABLE as error:
-        raise DSAgentError(
-            f"{path.name} could not be read: {error}. Check that it is whole and yours to read."
-        ) from error
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def read_bytes(path: Path) -> io.BytesIO:
+    """Return a whole file, unpacked, for a reader that must seek in it."""
+    with open_bytes(path) as stream:
+        return io.BytesIO(stream.read())
 
 
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as stream:
-        # The first word goes, or chardet would take "BMI,age" for a bitmap's signature.
-        content = re.sub(rb"\A[A-Za-z]{2,}", b"", stream.read(BYTES_DETECTED + BLOCK), count=1)
+        content = stream.read(BYTES_DETECTED + BLOCK)
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(content, encoding_era=era, max_bytes=BYTES_DETECTED)["encoding"]
     if found is None:
@@ -121,6 +120,23 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
 def read_text(path: Path) -> str:
     with open_text(path, detect_encoding(path)) as text:
         return text.read()
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    try:
+        with open_bytes(path) as stream:
+            while block := stream.read(BLOCK):
+                yield block
+    except DSAgentError:
+        raise
+    except Exception as error:  # each decompressor has errors of its own
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: Exception) -> DSAgentError:
+    return DSAgentError(
+        f"{path.name} could not be read: {error}. Check that it is whole and yours to read."
+    )
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:

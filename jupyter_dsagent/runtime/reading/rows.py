@@ -1,19 +1,15 @@
-"""Rows of text, from delimited files and from workbooks."""
+"""The rows of a delimited file. CleverCSV finds the dialect, and `csv` reads it."""
 
 import csv
-import io
-import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import clevercsv
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ..coercion import spell
-from ..errors import DSAgentError, listed, suggest
-from .files import open_bytes, open_text
-from .limits import MAX_FIELD_CHARACTERS, check_unpacked
+from ..errors import DSAgentError
+from .files import open_text
+from .limits import MAX_FIELD_CHARACTERS
 
 SEPARATORS = ",;\t|"
 SAMPLE_CHARACTERS = 30_000
@@ -63,45 +59,3 @@ def text_rows(path: Path, encoding: str, dialect: dict[str, Any]) -> Iterator[li
                 f"Line {reader.line_num - len(taken) + 1:,} of {path.name} has a quote that does "
                 f"not close, or an overlong value ({error}). Mend that line."
             ) from error
-
-
-def sheet_rows(path: Path, sheet: int | str | None, notes: list[str]) -> Iterator[list[str]]:
-    with open_bytes(path) as stream:
-        content = io.BytesIO(stream.read())
-    if zipfile.is_zipfile(content):
-        unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
-        check_unpacked(path.name, path.stat().st_size, unpacked)
-    content.seek(0)
-    try:
-        book = CalamineWorkbook.from_filelike(content)
-        name = _first_sheet(book, notes) if sheet is None else _named_sheet(book, sheet)
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise DSAgentError(
-            f"{path.name} could not be read as a workbook: {error}. Save it again without a "
-            "password, or rename it to .csv if it is text."
-        ) from error
-    return ([spell(value) for value in row] for row in cells)
-
-
-def _first_sheet(book: CalamineWorkbook, notes: list[str]) -> str:
-    shown = [
-        sheet.name
-        for sheet in book.sheets_metadata
-        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-    ]
-    # A cover sheet has one column of prose at most.
-    tables = (name for name in shown if book.get_sheet_by_name(name).width > 1)
-    chosen = next(tables, (shown or book.sheet_names)[0])
-    if others := [name for name in shown if name != chosen]:
-        notes.append(f"Read the sheet {chosen!r}, and not {listed(others)}. --sheet chooses.")
-    return chosen
-
-
-def _named_sheet(book: CalamineWorkbook, sheet: int | str) -> str:
-    names = book.sheet_names
-    if sheet in names:
-        return str(sheet)
-    if str(sheet).isdecimal() and int(sheet) < len(names):
-        return names[int(sheet)]
-    raise DSAgentError(f"There is no sheet {sheet!r}. {suggest(sheet, names)}")

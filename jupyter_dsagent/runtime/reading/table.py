@@ -2,28 +2,25 @@
 
 import os
 import warnings
-from collections.abc import Iterator
-from itertools import islice, zip_longest
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from ..errors import DSAgentError, counted, listed
-from ..schema import Schema, as_frame, find_column
+from ..frames import as_frame, matched_columns
+from ..schema import Schema
 from .files import check_file, detect_encoding, format_of
-from .layout import Layout
+from .grid import grid_frames
 from .limits import check_columns
-from .rows import detect_dialect, sheet_rows, text_rows
-from .typed import arrow_frames, json_frame
-from .values import Converter
+from .totals import totals_noticed
+from .typed import arff_frame, arrow_frames, json_frame, statistics_frame
 
-CELLS_PER_BATCH = 1_000_000
 OPTIONS_OF = {
     "text": {"encoding", "sep", "header", "decimal"},
     "workbook": {"sheet", "header", "decimal"},
-    "json": {"encoding"},
+    **{kind: {"encoding"} for kind in ("json", "arff", "statistics")},
 }
 
 
@@ -41,9 +38,9 @@ def read_table(
     decimal: str | None = None,
     schema: Schema | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet, Feather or JSON file, compressed or not.
+    """Read a CSV, TSV, Excel, Parquet, Feather, JSON, ARFF, Stata, SPSS or SAS file.
 
-    Whatever is skipped or assumed is said in a warning.
+    Whatever is skipped or assumed is said in a warning. The file may be compressed.
 
     Parameters
     ----------
@@ -58,7 +55,7 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark. Detected by default.
     schema : Schema, optional
-        A fitted model's `schema_`, for rows to predict: what was text in training stays text.
+        A fitted model's `schema_`, for rows to predict, which are then read as its own were.
     """
     options = {"sheet": sheet, "encoding": encoding, "sep": sep, "header": header}
     frame, notes = read_with_notes(path, schema, decimal=decimal, **options)
@@ -68,11 +65,19 @@ def read_table(
 
 
 def read_with_notes(
-    path: str | os.PathLike[str], schema: Schema | None = None, **options: Any
+    path: str | os.PathLike[str],
+    schema: Schema | None = None,
+    wanted: Collection[str] = (),
+    **options: Any,
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """Return the table, and sentences on what was skipped or assumed."""
+    """Return the table, and sentences on what was skipped or assumed.
+
+    The sheet and the heading that hold the `wanted` names, such as a target, are preferred.
+    """
     notes: list[str] = []
-    [frame] = _frames(Path(path).expanduser(), notes, schema, None, options)
+    [frame] = _frames(Path(path).expanduser(), notes, schema, wanted, None, options)
+    if format_of(Path(path).expanduser()) not in ("text", "workbook"):
+        notes += totals_noticed(frame)
     unnamed = [name for name in frame.columns if name.startswith("Unnamed: ")]
     needed = schema.columns if schema else ()
     if empty := [name for name in unnamed if frame[name].isna().all() and name not in needed]:
@@ -85,34 +90,45 @@ def read_chunks(
 ) -> Iterator[pd.DataFrame]:
     """Yield rows to predict, with all of the file's columns. Text and Parquet are streamed."""
     notes: list[str] = []
-    yield from _frames(Path(path).expanduser(), notes, schema, rows, options)
+    yield from _frames(Path(path).expanduser(), notes, schema, (), rows, options)
     if notes:
         said = " ".join(dict.fromkeys(notes))
         warnings.warn(f"{Path(path).name}: {said}", ReadingNote, stacklevel=2)
 
 
 def _frames(
-    path: Path, notes: list[str], schema: Schema | None, rows: int | None, options: dict[str, Any]
+    path: Path,
+    notes: list[str],
+    schema: Schema | None,
+    wanted: Collection[str],
+    rows: int | None,
+    options: dict[str, Any],
 ) -> Iterator[pd.DataFrame]:
     check_file(path)
     kind = format_of(path)
     options = {name: value for name, value in options.items() if value is not None}
     _check_options(path, kind, options)
-    if kind in ("text", "json") and "encoding" not in options:
+    if kind in ("text", "json", "arff") and "encoding" not in options:
         options["encoding"] = detect_encoding(path)
         if not options["encoding"].lower().startswith(("utf", "ascii")):
             notes.append(f"Read the text as {options['encoding']}. --encoding names another.")
     if kind == "json":
         frames = iter([json_frame(path, options["encoding"])])
+    elif kind == "arff":
+        frames = iter([arff_frame(path, options["encoding"])])
+    elif kind == "statistics":
+        frames = iter([statistics_frame(path, options.get("encoding"))])
     elif kind in ("parquet", "feather"):
         frames = arrow_frames(path, kind, rows)
     else:
-        frames = _grid_frames(path, notes, schema, rows, options)
+        frames = grid_frames(path, notes, schema, wanted, rows, options)
     count = 0
     for frame in frames:
         check_columns(path.name, frame.shape[1])
         count += frame.size
-        yield as_frame(frame)
+        frame = as_frame(frame)
+        found = matched_columns(schema.columns, frame.columns) if schema else {}
+        yield frame.rename(columns={written: name for name, written in found.items()})
     if not count:
         raise DSAgentError(f"{path.name} has no rows. Export it again.")
 
@@ -127,33 +143,3 @@ def _check_options(path: Path, kind: str, options: dict[str, Any]) -> None:
     header = options.get("header", 0)
     if not isinstance(header, int) or header < 0:
         raise DSAgentError(f"header must be a row's number, from 0, not {header!r}.")
-
-
-def _grid_frames(
-    path: Path, notes: list[str], schema: Schema | None, rows: int | None, options: dict[str, Any]
-) -> Iterator[pd.DataFrame]:
-    if "encoding" in options:
-        dialect = detect_dialect(path, options["encoding"], options.get("sep"))
-        cells, separator = text_rows(path, options["encoding"], dialect), dialect["delimiter"]
-    else:
-        cells, separator = sheet_rows(path, options.get("sheet"), notes), None
-    layout = Layout(path.name, cells, notes, options.get("header"), keep_empty=schema is not None)
-    names = layout.columns
-    converter = Converter(notes, options.get("decimal"), separator, _text_columns(schema, names))
-    batches = _batches(layout.rows(), len(names), rows or CELLS_PER_BATCH // len(names))
-    for group in ([batch] for batch in batches) if rows else [list(batches)]:
-        columns = (pa.chunked_array(parts) for parts in zip(*group, strict=True))
-        yield converter.frame(dict(zip(names, columns, strict=False)))
-
-
-def _text_columns(schema: Schema | None, names: list[str]) -> set[str]:
-    fields = [field.name for field in schema.fields if field.type == "text"] if schema else []
-    return {found for name in fields if (found := find_column(name, names))}
-
-
-def _batches(rows: Iterator[list[str]], width: int, size: int) -> Iterator[list[pa.Array]]:
-    """Turn rows into columns, a batch at a time, since Arrow holds text far more tightly."""
-    while batch := list(islice(rows, size)):
-        batch[0] = batch[0] + [""] * (width - len(batch[0]))
-        columns = islice(zip_longest(*batch, fillvalue=""), width)
-        yield [pa.array(cells, pa.large_string()) for cells in columns]

@@ -1,138 +1,186 @@
 """Give columns of text their types. A column converts only if every value in it does."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..coercion import DATETIME, GAP_WORDS, to_text
+from ..coercion import DATETIME, to_text
 from ..errors import listed
+from ..frames import DECIMAL
+from ..parsing import gaps
+from ..parsing.characters import composed, narrow
+from ..parsing.numbers import (
+    THOUSANDS,
+    all_match,
+    any_match,
+    column_digits,
+    column_marks,
+    fits_better,
+)
+from ..schema import Column
 
-# What pandas takes for a gap, less "None", which is usually a category.
-TEXT_GAPS = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null")
-NUMBER_GAPS = (*GAP_WORDS, "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "\\n")
-SPACERS = " '’\xa0\u202f"
-UNSIGNED = {
-    decimal: rf"((\d+|[1-9]\d{{0,2}}([{thousands}{SPACERS}]\d{{3}})+)([{decimal}]\d*)?"
-    rf"|[{decimal}]\d+)([eE][-+]?\d{{1,3}})?"
-    for decimal, thousands in (".,", ",.")
-}
-# Accountants write -5 as (5) or 5-.
-NUMBERS = {
-    decimal: rf"[-+−]?({number}|(?i:inf|infinity))|\({number}\)|{number}-"
-    for decimal, number in UNSIGNED.items()
-}
+ROWS_COMPARED = 50_000
 CODE = r"^(0\d+|\d{19,})$"
 ISO_DATE = r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?"
+DOUBTFUL = r"^(-?[1-9]\d{0,2}\.\d{3})$"
+
+
+class Cells(NamedTuple):
+    text: pa.Array
+    stored: pa.Array | None = None  # in a workbook, True where the cell holds a number
 
 
 class Converter:
     """Types one file's columns, batch after batch, with one view of its decimal mark."""
 
     def __init__(
-        self,
-        notes: list[str],
-        decimal: str | None,
-        separator: str | None,
-        text: Collection[str] = (),
+        self, decimal: str | None, separator: str | None, trained: Mapping[str, Column]
     ) -> None:
-        self.notes = notes
         self.decimal = decimal
         self.separator = separator  # None in a workbook
-        self.text = text  # the columns that must stay text
+        self.trained = trained  # in rows to predict, what training knew of each column
         self._marks_seen: set[str] = set()
 
-    def frame(self, columns: Mapping[str, pa.Array]) -> pd.DataFrame:
-        trimmed = {name: pc.utf8_trim_whitespace(values) for name, values in columns.items()}
+    def frame(self, columns: Mapping[str, Cells]) -> tuple[pd.DataFrame, list[str]]:
+        """Return the typed columns, and sentences on what was assumed."""
+        notes: list[str] = []
+        trimmed = {name: pc.utf8_trim_whitespace(cells.text) for name, cells in columns.items()}
         present = {
-            name: _masked(values, pc.is_in(pc.ascii_lower(values), pa.array(NUMBER_GAPS)))
+            name: _without_gaps(values)
             for name, values in trimmed.items()
-            if name not in self.text
+            if name not in self.trained or self.trained[name].type != "text"
         }
-        marks = {name: self._marks(values) for name, values in present.items()}
+        typed = {name: _masked(values, columns[name].stored) for name, values in present.items()}
+        marks = {name: self._marks(values) for name, values in typed.items()}
         self._marks_seen |= {found[0] for found in marks.values() if len(found) == 1}
         decimals = {name: found[0] for name, found in marks.items() if found}
-        decimals |= self._settle({name: present[name] for name in marks if len(marks[name]) > 1})
+        decimals |= self._settle(
+            {name: typed[name] for name in marks if len(marks[name]) > 1}, notes
+        )
         commas = [name for name, found in marks.items() if found == [","]]
         if commas and not self.decimal:
-            self.notes.append(f"Read decimal commas in {listed(commas)}.")
-        return pd.DataFrame(
+            notes.append(f"Read decimal commas in {listed(commas)}.")
+        for name, mark in decimals.items():
+            notes += _merged_codes(name, typed[name], mark)
+        frame = pd.DataFrame(
             {
-                name: _numbers(present[name], decimals[name])
+                name: _numbers(present[name], typed[name], decimals[name])
                 if name in decimals
-                else self._other(values, present.get(name))
+                else self._other(name, values, present.get(name), columns[name].stored)
                 for name, values in trimmed.items()
             }
         )
+        if "," in (self.decimal, *self._marks_seen, *decimals.values()):
+            frame.attrs[DECIMAL] = ","
+        return frame, notes
 
     def _marks(self, values: pa.Array) -> list[str]:
-        """Return the decimal marks under which every value is a number."""
-        # A workbook's own numbers come with points, whatever its text cells use.
-        allowed = self.decimal if self.decimal and self.separator else ".,"
-        marks = [mark for mark in allowed if _all(values, NUMBERS[mark])]
-        return [] if marks and _any(values, CODE) else marks
+        marks = column_marks(values, self.decimal or ".,")
+        if not marks and self.separator is None:
+            marks = column_marks(values)
+        return [] if marks and any_match(values, CODE) else marks
 
-    def _settle(self, columns: Mapping[str, pa.Array]) -> dict[str, str]:
+    def _settle(self, columns: Mapping[str, pa.Array], notes: list[str]) -> dict[str, str]:
         """Choose a decimal mark for columns such as 1,234 or 1.234, which read under either."""
         chosen, doubtful = {}, {}
         for name, values in columns.items():
-            marked = pc.filter(values, pc.match_substring_regex(values, "[.,]"))[:1]
-            has_comma = _any(marked, ",")
-            is_own_number = self.separator is None and not (has_comma or "," in self._marks_seen)
-            if not len(marked) or is_own_number:
+            if not len(marked := pc.filter(values, pc.match_substring_regex(values, "[.,]"))):
                 continue
-            known = {self.decimal} if self.decimal else self._marks_seen
-            usual = "," if self.separator == ";" and has_comma else "."
-            chosen[name] = next(iter(known)) if len(known) == 1 else usual
-            if not self.decimal and (has_comma or chosen[name] == "," or self.separator == ";"):
-                doubtful[name] = marked
+            has_comma, trained = any_match(marked[:1], ","), self.trained.get(name)
+            is_plain = not (has_comma or self.separator == ";" or (trained and trained.decimal))
+            if len(self._marks_seen) == 1:
+                [chosen[name]] = self._marks_seen
+            else:
+                chosen[name] = "." if is_plain else self._likelier(marked, has_comma, trained)
+            if not is_plain or chosen[name] == ",":
+                doubtful[name] = marked[:1]
         if doubtful:
             name, marked = next(iter(doubtful.items()))
-            other = "." if chosen[name] == "," else ","
-            self.notes.append(
+            other = THOUSANDS[chosen[name]]
+            notes.append(
                 f"Read numbers such as {marked[0].as_py()!r} as "
-                f"{_numbers(marked, chosen[name])[0]:.15g}, in {listed(doubtful)}. If the decimal "
+                f"{_floats(marked, chosen[name])[0]:.15g}, in {listed(doubtful)}. If the decimal "
                 f"mark is {other!r}, set --decimal {other!r}."
             )
         return chosen
 
-    def _other(self, values: pa.Array, present: pa.Array | None) -> pd.Series:
-        if present is not None and _all(present, "(?i:true|false)"):
+    def _likelier(self, marked: pa.Array, has_comma: bool, trained: Column | None) -> str:
+        """Follow the training file, or else the separator, unless only the other mark fits."""
+        usual = "," if self.separator == ";" and has_comma else "."
+        if trained is None:
+            return usual
+        if trained.decimal and self.separator == ";":
+            return trained.decimal
+        usual = trained.decimal or usual
+        other = THOUSANDS[usual]
+        is_other = fits_better(_floats(marked, other), _floats(marked, usual), trained.span)
+        return other if is_other else usual
+
+    def _other(
+        self, name: str, values: pa.Array, present: pa.Array | None, stored: pa.Array | None
+    ) -> pd.Series:
+        if present is not None and all_match(present, "(?i:true|false)"):
             return pc.equal(pc.ascii_lower(present), "true").to_pandas()
-        if present is not None and self.separator is None and _all(present, ISO_DATE):
+        if present is not None and self.separator is None and all_match(present, ISO_DATE):
             return pc.cast(present, pa.timestamp("us")).to_pandas().astype(DATETIME)
-        gaps = pc.is_in(values, pa.array(TEXT_GAPS))
-        if _all(_masked(values, gaps), "[A-Z]{2}"):
-            gaps = pc.and_(gaps, pc.not_equal(values, "NA"))  # Namibia, North America
-        return to_text(_masked(values, gaps).to_pandas())
+        spelling = self.trained[name].spelling if name in self.trained else None
+        words = gaps.WRITTEN.difference(spelling.words if spelling else ())
+        empty = pc.is_in(values, pa.array(sorted(words | {""})))
+        if all_match(_masked(values, empty), "[A-Z]{2}"):
+            empty = pc.and_(empty, pc.not_equal(values, "NA"))  # Namibia, North America
+        if stored is not None and (present is not None or (spelling and spelling.written)):
+            # Among text such as "1.234,5 €", a fourth decimal keeps 7.155 from meaning 7155.
+            is_european = (spelling and self.trained[name].comma) or any_match(
+                values, r"\d,\d\d?\b"
+            )
+            longer = pc.replace_substring_regex(values, DOUBTFUL, r"\1" + "0")
+            values = pc.if_else(stored, longer, values) if is_european else values
+        return to_text(_rewritten(_masked(values, empty), composed).to_pandas())
 
 
-def _numbers(values: pa.Array, decimal: str) -> pd.Series:
-    plain = values
-    if decimal == "," or _any(values, f"[,+−({SPACERS}]|-$"):
-        thousands = "," if decimal == "." else "."
-        plain = pc.replace_substring_regex(plain, f"[{thousands}+){SPACERS}]", "")
-        plain = pc.replace_substring_regex(plain, "^[(−](.*)|(.*)-$", r"-\1\2")
-        plain = pc.replace_substring(plain, ",", ".")
-    if not _all(plain, r"-?\d{1,18}"):
+def _without_gaps(values: pa.Array) -> pa.Array:
+    if not any_match(values[:100], r"\pL{12}|(\pL+ ){2}"):  # prose is not worth narrowing
+        values = _rewritten(values, narrow)
+    return _masked(values, pc.is_in(pc.ascii_lower(values), pa.array(sorted(gaps.AMONG_NUMBERS))))
+
+
+def _rewritten(values: pa.Array, rewrite: Callable[[str], str]) -> pa.Array:
+    """Apply a function that changes only text outside ASCII, once to each distinct value."""
+    foreign = pc.unique(pc.filter(values, pc.invert(pc.string_is_ascii(values))))
+    if (new := [rewrite(text) for text in foreign.to_pylist()]) == foreign.to_pylist():
+        return values
+    return pc.coalesce(pc.take(pa.array(new, values.type), pc.index_in(values, foreign)), values)
+
+
+def _numbers(values: pa.Array, typed: pa.Array, decimal: str) -> pd.Series:
+    """`typed` lacks the values that a workbook stores as numbers, which need no rewriting."""
+    plain = pc.coalesce(column_digits(typed, decimal), values)
+    if not all_match(plain, r"-?\d{1,18}"):
         return pc.cast(plain, pa.float64()).to_pandas()
-    if plain.null_count and _any(plain, r"\d{16}"):
+    if plain.null_count and any_match(plain, r"\d{16}"):
         return to_text(values.to_pandas())  # the floats that hold gaps would round these
     return pc.cast(plain, pa.int64()).to_pandas()
 
 
-def _masked(values: pa.Array, mask: pa.Array) -> pa.Array:
-    return pc.if_else(mask, None, values) if pc.any(mask).as_py() else values
+def _merged_codes(name: str, values: pa.Array, decimal: str) -> list[str]:
+    """Point out a column in which 250.1 stands beside 250.10, as diagnoses and versions do."""
+    texts = pc.unique(values[:ROWS_COMPARED])
+    longer = pc.filter(texts, pc.match_substring_regex(texts, rf"[{decimal}]\d+0$"))
+    shorter = pc.utf8_slice_codeunits(longer, 0, -1)
+    if not len(both := pc.filter(shorter, pc.is_in(shorter, texts))):
+        return []
+    return [
+        f"Read {both[0].as_py()!r} and {both[0].as_py() + '0'!r} in {name!r} as one number. If "
+        "they are codes, read the file with pandas and dtype=str, and pass the frame."
+    ]
 
 
-def _all(values: pa.Array, pattern: str) -> bool:
-    # Most columns fail on their first values.
-    return all(
-        pc.all(pc.match_substring_regex(part, f"^({pattern})$"), min_count=0).as_py()
-        for part in ([values[:100], values] if len(values) > 5_000 else [values])
-    )
+def _floats(values: pa.Array, decimal: str) -> pd.Series:
+    return pc.cast(column_digits(values, decimal), pa.float64()).to_pandas()
 
 
-def _any(values: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())
+def _masked(values: pa.Array, mask: pa.Array | None) -> pa.Array:
+    return pc.if_else(mask, None, values) if mask is not None and pc.any(mask).as_py() else values

@@ -17,7 +17,7 @@ YEAR_NAME = re.compile(r"(?i)year|yr")
 # A pattern for the name, the period, and the least maximum that shows the column to cover it.
 CYCLES = (
     (r"hour|hr", 24, 20),
-    (r"month|mnth|mo", 12, 11),
+    (r"month|mon|mo", 12, 11),
     (r"weekday|dow|wday|dayofweek|day", 7, 6),
     (r"week", 53, 50),
     (r"day|doy|yday|dayofyear", 366, 350),

@@ -1,6 +1,5 @@
 """Decide how each column is read: the statements that every preprocess cell starts with."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,12 +11,12 @@ import pandas as pd
 from jupyter_dsagent.planners.recipes.naming import new_suffix
 from jupyter_dsagent.planners.recipes.recipe import Context
 from jupyter_dsagent.planners.recipes.rendering import Code, literal
-from jupyter_dsagent.tables.profile import TOP_LEVELS, ColumnProfile
-from jupyter_dsagent.tables.profile_dates import ISO
-from jupyter_dsagent.tables.profile_numbers import NumberForm, sentinel
+from jupyter_dsagent.runtime.parsing import number_forms
+from jupyter_dsagent.runtime.parsing.date_formats import ISO
+from jupyter_dsagent.runtime.parsing.number_forms import MINUS_SIGNS, NumberForm
+from jupyter_dsagent.runtime.parsing.numbers import ANSWERS
+from jupyter_dsagent.tables.profile import TOP_LEVELS, ColumnProfile, sentinel
 
-ANSWERS = {"yes": 1, "no": 0, "y": 1, "n": 0, "true": 1, "false": 0, "t": 1, "f": 0}
-MINUS_SIGNS = {"−": "−", "(": r"^\("}
 ROWS_READ = 5_000
 
 
@@ -72,10 +71,18 @@ def _number_values(forms: dict[str, NumberForm]) -> dict[str, Any]:
     dotted = any(form.clock and ":" not in form.example for form in forms.values())
     return {
         "typed": [f'{name} ("{form.example}")' for name, form in forms.items()],
-        "words": [f'"{form.words[0]}" in {name}' for name, form in forms.items() if form.words],
+        "words": [name for name, form in forms.items() if form.words and not form.worded],
+        "kept_words": [
+            f'"{form.words[0]}" in {name}' for name, form in forms.items() if form.worded
+        ],
         "marks": {decimal: _marks(forms.values(), decimal) for decimal in ".,"},
         "minus": "|".join(sorted(minus)),
-        "separator": "[:.]" if dotted else ":",
+        "patterns": {
+            "number": number_forms.NUMBER,
+            "unit": number_forms.UNIT,
+            "piece": number_forms.PIECE,
+            "clock": number_forms.clock_pattern(dotted),
+        },
         "reads_units": any(form.sizes and not form.compound for form in forms.values()),
     }
 
@@ -100,8 +107,9 @@ def _convert(column: ColumnProfile, head: pd.DataFrame) -> Iterator[Round]:
             spellings = dict.fromkeys([*column.dates.formats, ISO])
             yield 3, Conversion("date", ", ".join(map(literal, spellings)))
     elif column.numbers:
-        if column.numbers.labelled:
-            yield 0, Conversion("unit", suffix="_unit")
+        if column.numbers.labelled or column.numbers.worded:
+            kept = "unit" if column.numbers.labelled else "word"
+            yield 0, Conversion(kept, suffix=f"_{kept}")
         yield 1, _number(column.numbers)
     elif _is_yes_no(column):
         yield 0, Conversion("yes_no")
@@ -127,10 +135,8 @@ def _number(form: NumberForm) -> Conversion:
 
 
 def _marks(forms: Iterable[NumberForm], decimal: str) -> str:
-    """Return a pattern for what surrounds the digits in the columns with this decimal mark."""
     marks = {mark for form in forms if form.decimal == decimal for mark in form.marks}
-    words = sorted((re.escape(mark) for mark in marks if len(mark) > 1), reverse=True)
-    return "|".join([*words, f"[{''.join(sorted(mark for mark in marks if len(mark) == 1))}]"])
+    return number_forms.marks_pattern(marks)
 
 
 def _is_yes_no(column: ColumnProfile) -> bool:
@@ -156,8 +162,6 @@ def _differs_in_case(column: ColumnProfile, values: pd.Series) -> bool:
 def _sentinel(column: ColumnProfile, head: pd.DataFrame) -> float | None:
     if column.role != "number":
         return None
-    if column.numbers and not column.numbers.sizes and column.numbers.decimal == ".":
-        text = head[column.name].fillna("").str.replace(",", "")
-        digits = text.str.extract(r"(-?[0-9]*\.?[0-9]+)")[0]
-        return sentinel(np.sort(digits.dropna().astype(float).to_numpy()))
+    if column.numbers and not (column.numbers.sizes or column.numbers.clock):
+        return sentinel(np.sort(column.numbers.parse(head[column.name]).dropna().to_numpy()))
     return column.sentinel

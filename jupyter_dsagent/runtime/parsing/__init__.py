@@ -1,0 +1,1 @@
+"""Gaps, numbers and dates as people write them. Files, frames, targets and cells all use these."""

@@ -1,0 +1,35 @@
+"""Text that looks the same, and that a computer tells apart."""
+
+import re
+import unicodedata
+
+# NFKC would do this too, but it also turns 10² into 102.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: " ", 0xFFE5: "¥"}
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
+_TYPOGRAPHY = str.maketrans("‘’“”‐‑–—", "''\"\"----")
+_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
+
+
+def composed(text: str) -> str:
+    """Join accents to their letters, as macOS does not."""
+    return unicodedata.normalize("NFC", text)
+
+
+def narrow(text: str) -> str:
+    """Write full-width characters, and the digits of any script, in ASCII."""
+    if text.isascii():
+        return text
+    return _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_NARROW | _INVISIBLE))
+
+
+def folded(text: str) -> str:
+    """Return what stays the same under any case, padding or Unicode form."""
+    if not text.isascii():
+        text = composed(narrow(text)).translate(_TYPOGRAPHY)
+    return " ".join(text.casefold().split())
+
+
+def bare(text: str) -> str:
+    """Fold text, and drop its accents and what stands between its words."""
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", folded(text)))
+    return re.sub(r"(?<=[^\W\d_])[-_ ]+(?=[^\W_])|(?<=\d)[_ ]+(?=[^\W\d_])", "", letters)

@@ -1,0 +1,1 @@
+"""How the training rows wrote each column of text, and new values rewritten the same way."""

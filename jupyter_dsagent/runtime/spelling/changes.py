@@ -1,0 +1,56 @@
+"""What the kinds of spelling share: the shapes of known values, and the words for a change."""
+
+import warnings
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ..errors import PredictionNote
+
+_DIGITS = str.maketrans("012345678", "9" * 9)
+
+
+def shape(text: str) -> int:
+    """Number a value by all but its digits. As a checksum, it keeps nobody's text in a model."""
+    return zlib.crc32(text.translate(_DIGITS).encode(errors="replace"))
+
+
+def shapes(texts: Iterable[str]) -> frozenset[int]:
+    return frozenset(map(shape, texts))
+
+
+@dataclass
+class Changes:
+    """New values of one column with their training spellings, where None is a gap."""
+
+    to: dict[str, str | None] = field(default_factory=dict)
+    told: dict[str, list[str]] = field(default_factory=dict)  # the values, by what is said of them
+
+    def add(self, text: str, spelling: str | None, remark: str = "") -> None:
+        """`remark` ends a warning, with {} for the spelling. Without one, nothing was assumed."""
+        self.to[text] = spelling
+        if remark:
+            self.told.setdefault(remark, []).append(text)
+
+    def apply(self, text: pd.Series, name: str) -> pd.Series:
+        for remark, values in self.told.items():
+            warn_of(name, text, values, remark.format(repr(self.to[values[0]])))
+        return replaced(text, self.to)
+
+
+def replaced(text: pd.Series, to: Mapping[str, str | None]) -> pd.Series:
+    if not (to := {old: new for old, new in to.items() if old != new}):
+        return text
+    gone = [old for old, new in to.items() if new is None]
+    return text.mask(text.isin(list(to)), text.map(to).astype(text.dtype)).mask(text.isin(gone))
+
+
+def warn_of(name: str, text: pd.Series, values: list[str], remark: str) -> None:
+    warnings.warn(
+        f"In {name!r}, {text.isin(values).sum():,} of {len(text):,} values, such as "
+        f"{values[0][:60]!r}, {remark}",
+        PredictionNote,
+        stacklevel=2,
+    )

@@ -1,0 +1,92 @@
+"""The levels of a category, and the other ways in which each can be written."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import pandas as pd
+
+from ..parsing import gaps
+from ..parsing.characters import bare, folded
+from ..parsing.numbers import ANSWERS
+from .changes import Changes
+
+MOST_LEVELS = 100_000
+FEW_LEVELS = 20
+MOST_DISTINCT = 0.8  # of the rows; more are names or ids, which a model must not carry
+MOST_SINGLE = 0.2  # of the rows; with more that are one of a kind, new levels are no news
+LONGEST = 60
+CASES = ("upper", "lower", "title")
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The training values, commonest first. Of names, ids and sentences, only their case."""
+
+    names: Mapping[str, None] = field(default_factory=dict, hash=False)  # an ordered set
+    complete: bool = False  # new rows are not expected to bring others
+    case: str = ""  # the method of `str` that changes no training value
+
+    @classmethod
+    def of(cls, counts: pd.Series) -> Self:
+        names, rows = counts.index.tolist(), counts.sum()
+        cases = (case for case in CASES if all(getattr(name, case)() == name for name in names))
+        case = next(cases, "") if any(name.lower() != name.upper() for name in names) else ""
+        few = len(names) <= FEW_LEVELS
+        repeats = len(names) <= min(MOST_LEVELS, MOST_DISTINCT * rows)
+        if not few and not (repeats and sum(map(len, names)) <= LONGEST * len(names)):
+            return cls(case=case)
+        return cls(
+            dict.fromkeys(names), few or bool((counts == 1).sum() <= MOST_SINGLE * rows), case
+        )
+
+    def unseen(self, texts: Iterable[str]) -> list[str]:
+        return [text for text in texts if text not in self.names]
+
+    def changes(self, texts: list[str]) -> Changes:
+        if not self.names:
+            return Changes({text: getattr(text, self.case)() for text in texts if self.case})
+        changes = Changes()
+        if not (unseen := self.unseen(texts)):
+            return changes
+        by_key = self._index(_key)
+        by_key, by_letters = _answers(by_key) | by_key, self._index(bare)
+        for text in unseen:
+            if level := by_key.get(_key(text)):
+                changes.add(text, level)
+            elif gaps.placeholders_among([text.strip()]):
+                changes.add(text, None)
+            elif level := by_letters.get(bare(text)):
+                changes.add(text, level, "are taken for a training value, as that one for {}.")
+        return changes
+
+    def _index(self, key_of: Callable[[str], str]) -> dict[str, str]:
+        """Give each key its commonest level, unless training tells its levels apart."""
+        alike: dict[str, list[str]] = {}
+        for name in self.names:
+            alike.setdefault(key_of(name), []).append(name)
+        # Where "a" stands beside "A", the case of a short code means something.
+        cased = any(len(k) <= 2 and len({n.strip() for n in v}) > 1 for k, v in alike.items())
+        return {
+            key: names[0]
+            for key, names in alike.items()
+            if len(set(map(folded, names))) == 1 and not (cased and len(key) <= 2)
+        }
+
+
+def _answers(by_key: Mapping[str, str]) -> dict[str, str]:
+    """Map every word for yes and no to the training's, where it has such a pair."""
+    words, meanings = list(ANSWERS), ANSWERS | {"1": 1, "0": 0}
+    has_others = bool(set(by_key) - {*words, *gaps.AMONG_LEVELS})
+    for yes, no in zip(words[::2], words[1::2], strict=True):
+        if yes in by_key and no in by_key and not (len(yes) == 1 and has_others):
+            return {word: by_key[yes if bit else no] for word, bit in meanings.items()}
+    return {}
+
+
+def _key(text: str) -> str:
+    """Fold a level, also over what a spreadsheet does to a code: 007, 7 and 7.0."""
+    text = folded(text)
+    number = re.fullmatch(r"0*([0-9]+)(?:\.0+)?", text)
+    return number[1] if number else text
