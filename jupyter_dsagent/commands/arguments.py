@@ -11,7 +11,7 @@ import inspect
 import shlex
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NoReturn
 
@@ -155,7 +155,10 @@ class Parser(argparse.ArgumentParser):
         namespace, extra = self.parse_known_args(words)
         if extra:
             self.error(f"did not expect {extra[0]!r}. Put quotes around a name that has spaces")
-        typed = vars(namespace)
+        return self.converted(vars(namespace))
+
+    def converted(self, typed: Mapping[str, Any]) -> dict[str, Any]:
+        """The keywords for each argument's text, or texts."""
         keywords: dict[str, Any] = {each.into: {} for each in self.arguments if each.into}
         for argument in self.arguments:
             if argument.name in typed:

@@ -34,6 +34,8 @@ class Context(ABC):
     """What `--name` said in a notebook, or the leading DIR in a terminal."""
     trust: bool = False
     """Whether that DIR is opened even if somebody else wrote it."""
+    share: str = "rows"
+    """What the reader may see of the data. It is less where that is a language model."""
 
     @property
     @abstractmethod
@@ -63,6 +65,11 @@ class Context(ABC):
 
         They may be dataclasses, frames, paths and NumPy values. `ok=False` makes the exit status 1.
         """
+
+    def tell(self, panel: Panel, **fields: Any) -> None:
+        """Give the same thing in both forms, so that a reader of fields can skip the panel."""
+        self.present(panel)
+        self.answer(**fields)
 
     def ready(self) -> None:  # noqa: B027
         """Send the answer now. A command that goes on until it is stopped calls this."""

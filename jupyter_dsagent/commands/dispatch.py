@@ -1,7 +1,10 @@
 """From the words that a user typed to the call of one command."""
 
 import inspect
+import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from ..runtime.errors import DSAgentError, suggest
 from ..settings import FLAGS, Flag
@@ -17,6 +20,7 @@ RUN_FOLDER = Argument(
     "run_name", Flag("The run's folder.", metavar="DIR"), positional=True, required=True
 )
 TRUST = Argument("trust_folder", FLAGS["trust"], typed_as="--trust")
+BODY = Argument("file", Flag("The file with the cell's text, or - for stdin.", Path, "FILE"))
 JSON = Argument("json", Flag("Write one JSON document, and nothing else, to stdout.", bool))
 
 
@@ -29,18 +33,34 @@ def dispatch(context: Context, words: Sequence[str], body: str = "") -> None:
     if any(word in HELP for word in words):
         context.say(parser.format_help())
         return
-    keywords = parser.keywords(words)
+    invoke(context, command, parser.keywords(words), body)
+
+
+def invoke(context: Context, command: Command, keywords: dict[str, Any], body: str = "") -> None:
     context.run_name = keywords.pop(RUN_NAME.name, context.run_name)
     context.trust = keywords.pop(TRUST.name, False)
     function = command.load()
-    if "body" in inspect.signature(function).parameters:
-        keywords["body"] = body
+    if takes_body(command):
+        keywords["body"] = _text_of(keywords.pop(BODY.name)) if BODY.name in keywords else body
     elif body.strip():
         raise DSAgentError(
-            f"`{parser.prog}` takes no text below its line. Write it with a single %, "
+            f"`%dsagent {command.name}` takes no text below its line. Write it with a single %, "
             "or move that text to another cell."
         )
     function(context, **keywords)
+
+
+def takes_body(command: Command) -> bool:
+    return "body" in inspect.signature(command.load()).parameters
+
+
+def _text_of(file: Path) -> str:
+    from ..runtime.reading.files import read_text
+
+    text = sys.stdin.read() if str(file) == "-" else read_text(file.expanduser())
+    if not text.strip():
+        raise DSAgentError(f"--file {file} is empty. Write the cell's text into it.")
+    return text
 
 
 def find_command(place: Place, words: Sequence[str]) -> tuple[Command, Sequence[str]]:
@@ -58,8 +78,9 @@ def parser_for(command: Command, place: Place) -> Parser:
     if command.on_run:
         arguments = [*arguments, RUN_NAME] if place is NOTEBOOK else [RUN_FOLDER, *arguments, TRUST]
     if place is not NOTEBOOK:
-        arguments = [*arguments, JSON]  # for the help: the command line takes it out beforehand
-    prefix = "%%" if "body" in inspect.signature(function).parameters else "%"
+        # JSON is here for the help. The command line takes it out beforehand.
+        arguments = [*arguments, *[BODY] * takes_body(command), JSON]
+    prefix = "%%" if takes_body(command) else "%"
     prog = f"{prefix if place is NOTEBOOK else ''}dsagent {command.name}".strip()
     return Parser(prog, inspect.getdoc(function) or command.summary, arguments)
 

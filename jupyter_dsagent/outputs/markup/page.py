@@ -102,12 +102,16 @@ class Page(Panel):
         return self
 
     def table(
-        self, header: Sequence[str], rows: Sequence[Sequence[str]], numbers: Sequence[str] = ()
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        numbers: Sequence[str] = (),
+        of_rows: bool = False,
     ) -> Self:
         lines = [[markdown_cell(cell) for cell in row] for row in (header, *rows)]
         lines.insert(1, ["--:" if name in numbers else ":--" for name in header])
         self._markdown.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
-        super().table(header, rows, numbers)
+        super().table(header, rows, numbers, of_rows)
         return self
 
     def _html_file(self, file: Path) -> dict[Path, bytes]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Tone = Literal["plain", "lead", "quiet", "warning"]
+WITHHELD = "(A table that may show single rows is withheld. The user can allow it: --share rows.)"
 
 # Colours are JupyterLab's where it defines them, and otherwise suit a light or a dark page.
 STYLE = """<style>
@@ -49,10 +50,17 @@ class Panel:
     # For scripts, which should not have to read them out of the text.
     warnings: list[str] = field(default_factory=list)
     tables: list[dict[str, list]] = field(default_factory=list)
+    _of_rows: dict[int, bool] = field(default_factory=dict)  # each table, by its place in `_texts`
 
     @property
     def text(self) -> str:
         return "\n".join(self._texts).strip("\n").replace("\n\n\n", "\n\n")
+
+    def text_without_rows(self, other_tables: bool) -> str:
+        """The text for a reader who may see no single rows, and perhaps no table at all."""
+        hidden = {at for at, of_rows in self._of_rows.items() if of_rows or not other_tables}
+        texts = [WITHHELD if at in hidden else text for at, text in enumerate(self._texts)]
+        return Panel(_texts=texts).text
 
     @property
     def html(self) -> str:
@@ -73,9 +81,14 @@ class Panel:
         return self
 
     def table(
-        self, header: Sequence[str], rows: Sequence[Sequence[str]], numbers: Sequence[str] = ()
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        numbers: Sequence[str] = (),
+        of_rows: bool = False,
     ) -> "Panel":
-        """Add a table. The columns named in `numbers` are aligned to the right."""
+        """Add a table, with `numbers` aligned to the right. `of_rows`: it tells of single rows."""
+        self._of_rows[len(self._texts)] = of_rows
         self.tables.append({"header": list(header), "rows": [list(row) for row in rows]})
         right = [name in numbers for name in header]
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
