@@ -74,6 +74,21 @@ class Options:
         None, "The most milliseconds for one row's prediction.", float, metavar="MS", minimum=0
     )
 
+    # Forecasting
+    horizon: int | None = option(
+        None, "Forecast this many steps along --time.", int, metavar="N", minimum=1
+    )
+    series: tuple[str, ...] = option((), "A column that tells the series apart.", metavar="COL")
+    known: tuple[str, ...] = option((), "A column whose future values are given.", metavar="COL")
+    spacing: str | int | None = option(
+        None, "One step of a forecast, such as D, W or M.", count_or_column, metavar="STEP"
+    )
+    seasons: tuple[int, ...] = option((), "A season's steps.", int, metavar="N", minimum=2)
+    absent: str | None = option(None, "What a step with no row is.", choices=("gap", "zero"))
+    duplicates: str | None = option(
+        None, "What several rows for one step give.", choices=("mean", "sum")
+    )
+
     # Validation
     group: str | None = option(None, "Keep rows that share this column in one fold.", metavar="COL")
     time: tuple[str, ...] = option((), "Validate forward along this column.", metavar="COL")

@@ -13,6 +13,7 @@ from ..runtime.decision import Decision
 from ..runtime.errors import DSAgentError
 from ..runtime.model import Model
 from ..settings import Options
+from ..task.kinds import by_kind
 from ..task.table import Table
 from .decisions import check_reached, check_settings, fit_decision, outcome_of
 from .estimate import (
@@ -74,6 +75,7 @@ def preview(table: Table, spec: EnsembleSpec, results: Sequence[Result]) -> Prev
     )
 
 
+@by_kind
 def blend(
     table: Table, spec: EnsembleSpec, results: Sequence[Result], pool: Sequence[Result]
 ) -> Blend:

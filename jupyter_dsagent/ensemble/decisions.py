@@ -9,6 +9,7 @@ from ..plans.ensemble_cell import EnsembleSpec
 from ..record.blend import Outcome
 from ..runtime.decision import Band, Decision
 from ..runtime.errors import DSAgentError
+from ..task.kinds import by_kind
 from ..task.table import Table
 from .ordinal import ordinal_decision
 from .rows import Scored
@@ -30,6 +31,7 @@ SETTING_KINDS = {
 }
 
 
+@by_kind
 def check_settings(spec: EnsembleSpec, table: Table) -> None:
     problem = table.problem
     if spec.rows is not None and not table.split.refits:

@@ -16,14 +16,14 @@ from ..task.metrics.metric import default_metric, make_metric, metric_kinds, met
 from ..task.sizing import size_findings, sized
 from ..task.table import named_columns, resolved
 from ..task.targets import guess_kind
-from ..task.task import Task, default_transform
+from ..task.task import FORECAST_SETTINGS, Task, default_transform
 from .aims import with_objective, with_words
+from .forecasting.understanding import is_forecast
 from .instructions import FAMILIES, unheeded
-from .words import metrics_named, sentences, target_candidates
+from .target import target_of
+from .words import metrics_named, sentences
 
-USUAL_TARGETS = ("target", "label", "y")
 SCORING_WORDS = ("evaluat", "scor", "metric", "judged", "ranked")
-ASKS_YES_OR_NO = ("whether", "who", "which", "if", "will")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ def understand(
 ) -> Understanding:
     """Flags decide first, then the user's words, then a competition's files, then the values."""
     frame, words = source.frame, words or ""
+    if is_forecast(source, target, words, options):
+        raise DSAgentError("Forecasts cannot be searched for yet. Leave out the horizon.")
+    if stray := [name for name in FORECAST_SETTINGS if getattr(options, name, None)]:
+        raise DSAgentError(f"`{stray[0]}` is for a forecast. Give {flag('horizon', 'N')} too.")
     columns = list(frame.columns)
     keep = named_columns(options.keep, columns, "keep")
     task = resolved(_stated_task(source, target, words, options), columns)
@@ -62,7 +66,7 @@ def _stated_task(source: Source, target: Sequence[Any], words: str, options: Opt
     for family in options.models:
         if family not in FAMILIES:
             raise DSAgentError(f"There is no model {family!r}. {suggest(family, FAMILIES)}")
-    targets = named_columns(target, frame.columns, "target") or _target(source, words)
+    targets = named_columns(target, frame.columns, "target") or target_of(source, words)
     metric = options.metric if options.metric is not None else _metric(source, words)
     y = frame[list(targets)]
     options = with_objective(with_words(options, words, y, list(frame.columns)), metric, y)
@@ -112,36 +116,6 @@ def _classifies(metric: Any, options: Options) -> bool | None:
     ):
         return False
     return True if (kinds and "regression" not in kinds) or options.positive is not None else None
-
-
-def _target(source: Source, words: str) -> tuple[str, ...]:
-    columns = list(source.frame.columns)
-    withheld = source.competition.targets if source.competition else ()
-    found, is_list = target_candidates(words, columns)
-    if withheld and (not found or set(found) & set(withheld)) and not is_list:
-        chosen = [name for name in found if name in withheld]
-        return tuple(chosen) if len(found) == 1 else withheld
-    if len(found) > 1 and not is_list:
-        found = _likeliest(source.frame[found], words)
-    found = found or [name for name in columns if name.strip().casefold() in USUAL_TARGETS]
-    if len(found) == 1 or is_list:
-        return tuple(found)
-    if found:
-        raise DSAgentError(
-            f"Which column is the target: {listed(found)}? Say so: {flag('target', found[0])}."
-        )
-    cause = "The words name no column to predict" if words.strip() else "No target is named"
-    raise DSAgentError(f"{cause}. Give `--target COL`, with one of {listed(columns)}.")
-
-
-def _likeliest(candidates: pd.DataFrame, words: str) -> list[str]:
-    """In "whether a customer will churn", the answer is the column of two values."""
-    counts = candidates.astype(str).nunique()
-    if set(words.casefold().split()) & set(ASKS_YES_OR_NO) and (counts == 2).any():
-        return list(counts.index[counts == 2])
-    texts = candidates.select_dtypes(exclude="number")
-    names = {name for name in texts if counts[name] == len(candidates)}
-    return [name for name in counts.index if name not in names] or list(counts.index)
 
 
 def _metric(source: Source, words: str) -> str | None:

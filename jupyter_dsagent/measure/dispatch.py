@@ -38,7 +38,8 @@ class Dispatcher:
         affinity: int = 0,
     ) -> Future[Any]:
         job = Job(function, table.key, argument, timeout or self.timeout, priority, affinity)
-        shared = SharedTable(table.X, table.truth, table.weights, table.problem, table.split.folds)
+        rows = table.X, table.truth, table.weights, table.problem, table.split.folds
+        shared = SharedTable(*rows, table.task.task_kind, table.context)
         with self._lock:
             if threading.current_thread() in self._stopped:
                 raise CancelledError

@@ -25,6 +25,7 @@ from ..runtime.fitting import (
     target_rows,
 )
 from ..runtime.problem import Problem
+from ..task.kinds import ROWS, by_kind
 from .contract import check_contract
 from .failures import blaming, blaming_cause
 from .rounds import Curve, cut, fit_watched
@@ -44,6 +45,8 @@ class SharedTable:
     weights: np.ndarray | None
     problem: Problem
     folds: tuple[tuple[np.ndarray, np.ndarray], ...]
+    task_kind: str = ROWS
+    context: Any = None
 
     def rows(self, target: int, positions: np.ndarray) -> Rows:
         rows = target_rows(self.X, self.truth, self.weights, self.problem, target)
@@ -133,6 +136,7 @@ class _Fitter:
         return _Stage(step, pickled, train, valid, seconds, size)
 
 
+@by_kind
 def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
     started = time.perf_counter()
     fitter = _Fitter(table, job)
@@ -176,6 +180,7 @@ def cut_fold(table: SharedTable, job: tuple[FoldFit, int]) -> FoldFit:
     return replace(fit, parts=parts, valid=None, seconds=time.perf_counter() - started)
 
 
+@by_kind
 def call_on_input(
     table: SharedTable, job: tuple[CompiledPath, np.ndarray, Callable[[Rows], Any]]
 ) -> Any:

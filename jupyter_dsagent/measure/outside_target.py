@@ -28,6 +28,13 @@ LEARN_IN_FIT = (
 )
 
 
+def notebook_holdings(cell: Cell, targets: Collection[str]) -> tuple[bool, int]:
+    """Say whether the notebook's values in a plan hold a target, and how long the longest is."""
+    shuffler = _TargetShuffler(io.BytesIO(), targets)
+    shuffler.dump(dict(cell.names))
+    return shuffler.found is not None, shuffler.longest
+
+
 def refuse_outside_target(cell: Cell, rows: Rows, output: pd.DataFrame, problem: Problem) -> None:
     buffer = io.BytesIO()
     shuffler = _TargetShuffler(buffer, problem.targets)

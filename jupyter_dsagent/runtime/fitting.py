@@ -48,7 +48,7 @@ class FittedStep:
     unread: Unread = ()
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        return _checked_output(self.name, self.transformer.transform(_own_copy(X)), X)
+        return checked_output(self.name, self.transformer.transform(_own_copy(X)), X)
 
     def converted(self, X: pd.DataFrame) -> pd.DataFrame:
         """Run only the function that a Pipeline starts with, since later parts may fill gaps."""
@@ -122,7 +122,7 @@ def fit_step(
     else:
         transformer.fit(X, y)
         output = transformer.transform(X)
-    output = _checked_output(cell.name, output, rows.X)
+    output = checked_output(cell.name, output, rows.X)
     step = FittedStep(cell.name, transformer)
     if cell.stage == "preprocess":
         converted = step.converted(rows.X) if _conversion(transformer) else output
@@ -257,7 +257,7 @@ def _training_positions(cell: Cell, train_rows: Callable[..., Any], rows: Rows) 
     return np.flatnonzero(mask)
 
 
-def _checked_output(name: str, output: Any, X: pd.DataFrame) -> pd.DataFrame:
+def checked_output(name: str, output: Any, X: pd.DataFrame) -> pd.DataFrame:
     if isinstance(output, np.ndarray) and output.ndim == 2:
         output = pd.DataFrame(output).add_prefix("x").infer_objects()
     if not isinstance(output, pd.DataFrame):

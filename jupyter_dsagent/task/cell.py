@@ -19,6 +19,7 @@ WIDTH = 100
 UNNAMED_METRIC = "custom_metric"
 DEFAULTS = {field.name: field.default for field in fields(Task)}
 LISTS = ("target", "ignore", "ids", "models", "time", "increasing", "decreasing")
+LISTS += ("series", "known")
 ALWAYS_SHOWN = ("target", "kind", "metric", "ignore", "folds", "group", "time", "seed")
 COMMENTS = {
     "ids": "feature plans can read these, models cannot",
@@ -37,6 +38,30 @@ COMMENTS = {
     "sample": "training rows while plans are compared",
 }
 
+# A forecast's cell shows these, first and in this order.
+FORECAST_LINES = {
+    "target": None,
+    "kind": None,
+    "time": None,
+    "series": "the columns that tell the series apart",
+    "horizon": "steps to forecast",
+    "spacing": "one step",
+    "seasons": "in steps; the first is that of seasonal naive and of scaled metrics",
+    "known": "columns whose future values are given",
+    "ignore": None,
+    "absent": 'a step with no row is a "gap" or "zero"',
+    "duplicates": 'several rows for one step give their "mean" or "sum"',
+    "metric": None,
+    "lookback": "steps of the past that plans receive",
+    "backtests": "origins that every path forecasts from",
+    "folds": "fits that those share",
+}
+FORECAST_COMMENTS = FORECAST_LINES | {
+    "wide": "the table has a column for each of these",
+    "sample": "series in each backtest",
+    "examples": "the most rows that a model learns from",
+}
+
 
 def _whole(least: int) -> Callable[[Any], bool]:
     return lambda value: type(value) is int and value >= least
@@ -44,6 +69,10 @@ def _whole(least: int) -> Callable[[Any], bool]:
 
 def _between(low: float, high: float) -> Callable[[Any], bool]:
     return lambda value: value is None or (type(value) in (int, float) and low < value < high)
+
+
+def _optional(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: value is None or accepts(value)
 
 
 def _labels(value: Any) -> bool:
@@ -69,6 +98,15 @@ ACCEPTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "positive": (lambda value: isinstance(value, str | int | float | None), "one label"),
     "transform": (lambda value: value in ("log", None), '"log" or None'),
     "folds": (lambda value: isinstance(value, str) or _whole(1)(value), "a count or a column"),
+    **dict.fromkeys(
+        ("horizon", "lookback", "backtests"), (_optional(_whole(1)), "a whole number, 1 or more")
+    ),
+    "examples": (_optional(_whole(10)), "10 rows or more"),
+    "spacing": (lambda v: isinstance(v, str) or _between(0, np.inf)(v), 'a step, such as "W" or 1'),
+    "seasons": (lambda v: all(map(_whole(2), as_tuple(v))), "a list of steps, such as [7, 364]"),
+    "absent": (lambda value: value in ("gap", "zero", None), '"gap" or "zero"'),
+    "duplicates": (lambda value: value in ("mean", "sum", None), '"mean" or "sum"'),
+    "wide": (lambda value: value in ("series", "times", None), '"series", "times" or None'),
     "order": (_labels, 'a list of classes, such as ["low", "medium", "high"]'),
     "quantile": (_between(*BETWEEN["quantile"]), "a share between 0 and 1, as 0.9"),
     "power": (_between(*BETWEEN["power"]), "between 1 and 2, as 1.5"),
@@ -84,11 +122,13 @@ def task_to_cell(
 ) -> str:
     """Write the cell's body. `namespace` is searched for the name of a callable metric."""
     leaks = {finding.column for finding in findings if finding.kind == "leak"}
-    defaults = {**DEFAULTS, "transform": default_transform(task.metric)}
-    lines = []
+    defaults = {**DEFAULTS, "transform": None if task.horizon else default_transform(task.metric)}
+    lines, shown = [], ALWAYS_SHOWN
+    if task.horizon:
+        defaults, shown = dict.fromkeys(FORECAST_LINES) | defaults, (*FORECAST_LINES, "seed")
     for name, default in defaults.items():
         value = getattr(task, name)
-        if name not in ALWAYS_SHOWN and value == default:
+        if name not in shown and value == default:
             continue
         if name == "metric" and callable(value):
             lines.append(f"metric = {_kernel_name(value, namespace or {})}")
@@ -117,11 +157,14 @@ def task_from_cell(text: str, namespace: Mapping[str, Any] | None = None) -> Tas
     for name, example in (("target", "y"), ("kind", "binary"), ("metric", "roc_auc")):
         if values.get(name, MISSING) in (MISSING, ()):
             raise DSAgentError(f'The task cell needs a line such as `{name} = "{example}"`.')
-    values.setdefault("transform", default_transform(values["metric"]))
+    if values.get("horizon") is None:
+        values.setdefault("transform", default_transform(values["metric"]))
     return Task(**values)
 
 
 def _comment(name: str, task: Task) -> str | None:
+    if task.horizon and name in FORECAST_COMMENTS:
+        return FORECAST_COMMENTS[name]
     if name == "metric" and task.transform and default_transform(task.metric):
         return "models learn log1p of the target"
     if name == "folds" and task.folds == 1:
@@ -215,6 +258,6 @@ def _checked(name: str, value: Any) -> Any:
     accepts, wanted = ACCEPTED[name]
     if not accepts(value):
         raise DSAgentError(f"In the task cell, `{name}` is {value!r}. It should be {wanted}.")
-    if name == "order":
-        return tuple(value)
+    if name in ("order", "seasons") and value is not None:
+        return as_tuple(value)
     return tuple(dict.fromkeys(map(str, as_tuple(value)))) if name in LISTS else value

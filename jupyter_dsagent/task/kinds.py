@@ -13,12 +13,21 @@ from typing import Any, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-ROWS = "rows"
+ROWS, FORECAST = "rows", "forecast"
 PACKAGE = __name__.partition(".")[0]
 
 # For each kind: the name of a marked function, and the module that holds the kind's own.
 KINDS: Mapping[str, Mapping[str, str]] = {
     ROWS: {},
+    FORECAST: {
+        "prepare": "task.forecasting.table",
+        "row_blocks": "task.forecasting.table",
+        "findings_for": "task.forecasting.findings",
+        "fit_fold": "measure.forecasting",
+        "call_on_input": "measure.forecasting",
+        "blend": "ensemble.forecasting",
+        "check_settings": "ensemble.forecasting",
+    },
 }
 
 

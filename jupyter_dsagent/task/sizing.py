@@ -35,12 +35,12 @@ LOAD_PER_SECOND = 50_000
 def sized(task: Task, review: Review, options: Options) -> Task:
     """Fill in what the user left open."""
     rows = len(review.evidence.X)
-    load = rows * _load_per_row(task, review) / _power(options)
+    load = rows * _load_per_row(task, review) / power_of(options)
     if options.folds is None:
         task = replace(task, folds=_folds(task, review, load))
     if options.repeats is None and options.folds is None and not task.time and task.folds != 1:
         # More cores alone do not repeat, so that a small table gets the same task everywhere.
-        affordable = 2 * LOAD_REPEATED * options.budget / 60 / (load * _power(options))
+        affordable = 2 * LOAD_REPEATED * options.budget / 60 / (load * power_of(options))
         task = replace(task, repeats=int(np.clip(affordable, 1, MOST_REPEATS)))
     sample = max(_rounded(rows * LOAD_SAMPLED / load), FEWEST_SAMPLED_ROWS)
     return replace(task, sample=sample) if rows > 2 * sample else task
@@ -59,7 +59,7 @@ def size_findings(task: Task, review: Review, options: Options) -> Iterator[Find
         yield Finding("budget", None, message)
 
 
-def _power(options: Options) -> float:
+def power_of(options: Options) -> float:
     cores = min(options.jobs or cpu_count(), MOST_CORES)
     return max(options.budget, 1) * cores / USUAL_CORE_SECONDS
 

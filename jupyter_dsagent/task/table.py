@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,12 @@ from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.problem import Problem
 from ..runtime.schema import Schema, as_frame, column_name, find_column
 from ..runtime.scheme import Scheme
+from .kinds import by_kind
 from .metrics.metric import Metric, make_metric
 from .split import Split, held_out
 from .table_key import table_key
 from .targets import labelled
-from .task import Task
+from .task import FORECAST_SETTINGS, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,19 @@ class Table:
     holdout: pd.DataFrame | None  # the user's rows that stay untouched until the end
     key: str  # changes with all that can change a fit, and so not with the metric
 
+    # What a score is expected on, and what it has to beat, as outputs name them.
+    scored_on: ClassVar[str] = "new rows"
+    guess: ClassVar[str] = "a constant guess"
+
+    @property
+    def context(self) -> Any:
+        """What workers need besides the rows."""
+        return None
+
+    @property
+    def extent(self) -> str:
+        return f"{self.X.shape[1]:,} columns and {len(self.X):,} rows"
+
     @property
     def scored_truth(self) -> np.ndarray:
         """The truth of the rows that out-of-fold predictions cover."""
@@ -44,6 +58,7 @@ class Table:
         return None if self.weights is None else self.weights[self.split.rows]
 
 
+@by_kind
 def prepare(frame: pd.DataFrame, task: Task) -> Table:
     """Check the task against the frame, and draw the folds."""
     frame = as_frame(frame)
@@ -124,6 +139,8 @@ def _check_roles(task: Task, columns: Iterable[str]) -> None:
                 f"{both[0]!r} is the target, so it cannot also be given as {setting}. "
                 f"Remove it from {setting}."
             )
+    if stray := [name for name in FORECAST_SETTINGS if getattr(task, name)]:
+        raise DSAgentError(f"`{stray[0]}` is for a forecast. Give a `horizon` too, or remove it.")
     if task.fold_column and (task.group or task.time or task.group_duplicates):
         raise DSAgentError(
             f"The column {task.fold_column!r} fixes the folds, so group and time would have no "

@@ -6,6 +6,10 @@ from typing import Any, Literal
 
 from ..runtime.problem import Kind
 from ..runtime.scheme import Scheme
+from .kinds import FORECAST, ROWS
+
+FORECAST_SETTINGS = ("horizon", "series", "known", "spacing", "seasons", "absent", "duplicates")
+FORECAST_SETTINGS += ("wide", "lookback", "backtests", "examples")
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,22 @@ class Task:
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
     latency: float | None = None  # milliseconds for one row
+    # A forecast. What is None is worked out from the table.
+    horizon: int | None = None
+    series: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()  # columns whose future values are given
+    spacing: str | int | float | None = None
+    seasons: tuple[int, ...] | None = None
+    absent: Literal["gap", "zero"] | None = None
+    duplicates: Literal["mean", "sum"] | None = None
+    wide: Literal["series", "times"] | None = None  # what the table has a column for each of
+    lookback: int | None = None
+    backtests: int | None = None
+    examples: int | None = None
+
+    @property
+    def task_kind(self) -> str:
+        return ROWS if self.horizon is None else FORECAST
 
     @property
     def fold_column(self) -> str | None:

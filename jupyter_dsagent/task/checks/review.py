@@ -15,6 +15,8 @@ from ...runtime.times import time_ranks
 from ...tables.competition import Source
 from ...tables.nested import nested_columns
 from ..findings import Finding, flag, percent
+from ..forecasting.recognising import unasked_forecast
+from ..kinds import by_kind
 from ..table import resolved, working_rows
 from ..task import Task
 from .drift import drift_findings
@@ -34,6 +36,7 @@ WHEN = {
 }
 
 
+@by_kind
 def findings_for(
     frame: pd.DataFrame, task: Task, source: Source | None = None
 ) -> tuple[Finding, ...]:
@@ -96,6 +99,7 @@ class Review:
     def findings(self, task: Task) -> tuple[Finding, ...]:
         return (
             *(_leak_finding(leak, task) for leak in self.leaks),
+            *unasked_forecast(self.rows, task),
             *self._dependent_rows(task),
             *self._new_rows(task),
             *(Finding("reading", None, note) for note in self.notes),

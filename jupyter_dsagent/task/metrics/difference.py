@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from ...runtime.decision import Decision
 from ...runtime.times import time_ranks
+from ..kinds import by_kind
 from ..table import Table
 from .metric import Metric
 
@@ -62,6 +63,7 @@ def paired_difference(
     return Difference(value, error, not abs(value) > margin)
 
 
+@by_kind
 def row_blocks(table: Table, rows: np.ndarray) -> np.ndarray:
     """Number some of a table's rows from 0, so that those that err together stay together."""
     scheme = table.scheme

@@ -1,0 +1,151 @@
+"""What the backtests say of a forecast's ensemble: its expected score and its quantiles."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+from sklearn.linear_model import PoissonRegressor
+
+from ..plans.ensemble_cell import EnsembleSpec
+from ..record.blend import Blend, Estimate
+from ..record.result import Result
+from ..runtime.errors import DSAgentError
+from ..runtime.forecasting.bands import LEVELS, Bands, recent, swell
+from ..task.forecasting.table import ForecastTable
+from ..task.kinds import as_for_rows
+from ..task.metrics.difference import ONE_SIDED_LEVEL, jackknife, random_blocks
+from . import blending, decisions
+
+GROWTH, ELASTICITY = (0.05, 0.8), (0.0, 1.0)
+# A series' own errors count for half once it has been through this many backtests.
+DOUBTED_WINDOWS = 3
+LARGEST_ERRORS = 0.02
+
+
+def check_settings(spec: EnsembleSpec, table: ForecastTable) -> None:
+    remedies = {"rows": "Set `examples` in the task", "interval": "Give `forecast` its quantiles"}
+    for name, remedy in remedies.items():
+        if getattr(spec, name) is not None:
+            raise DSAgentError(f"`{name}` does not apply to a forecast. {remedy} instead.")
+    as_for_rows(decisions.check_settings)(spec, table)
+
+
+def blend(
+    table: ForecastTable, spec: EnsembleSpec, results: Sequence[Result], pool: Sequence[Result]
+) -> Blend:
+    """Weigh the paths as for rows, and compare them with seasonal naive instead of a constant."""
+    plain = as_for_rows(blending.blend)(table, spec, results, pool)
+    return replace(
+        plain,
+        constant=table.metric.score(table.truth, table.naive, table.weights),
+        estimate=_estimate(table, plain),
+        coverage=calibrated(table, plain.predictions)[1],
+    )
+
+
+def scores_by(table: ForecastTable, predictions: np.ndarray, column: str) -> pd.Series:
+    """Score the cells of each origin, step ahead or series."""
+    assert table.weights is not None
+    scores = {
+        value: table.metric.score(table.truth[rows], predictions[rows], table.weights[rows])
+        for value, rows in table.cells.groupby(column).indices.items()
+    }
+    return pd.Series(scores, dtype=float)
+
+
+def calibrated(table: ForecastTable, predictions: np.ndarray) -> tuple[Bands, float | None]:
+    """Return the bands of these forecasts, and what 10% to 90% covers of a backtest left out."""
+    cells, forecasts = table.cells, table.natural(predictions)
+    changes, swells = band_inputs(table, forecasts)
+    errors = (cells["actual"].to_numpy() - forecasts) / changes
+    ahead = cells["ahead"].to_numpy()
+    growth, elasticity = _powers(errors, ahead, swells)
+    errors /= ahead**growth * swells**elasticity
+    factors, without_own = _factors(cells, errors)
+    errors /= without_own
+    offsets = _offsets(errors, is_median=table.metric.loss == "absolute")
+    labels = table.layout.labels(table.panel.keys)[factors.index]
+    bands = Bands(offsets, growth, elasticity, dict(zip(labels, factors, strict=True)))
+    return bands, _coverage(errors, cells["origin"].to_numpy())
+
+
+def band_inputs(table: ForecastTable, forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's recent change and swell, as `Bands.widths` takes them."""
+    windows = table.cells.groupby(["series", "origin"])
+    window = windows.ngroup().to_numpy()
+    changes, sizes = recent(
+        table.layout, table.panel, *windows.size().index.to_frame().to_numpy().T
+    )
+    return changes[window], swell(forecasts, sizes[window])
+
+
+def _estimate(table: ForecastTable, plain: Blend) -> Estimate:
+    """The next forecast is one more stretch, so its score varies as those of the backtests do."""
+    metric, value = table.metric, plain.estimate.value
+    scores = scores_by(table, plain.predictions, "origin").dropna()
+    scores = scores[np.isfinite(scores)]
+
+    def resampled(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        assert table.weights is not None
+        return metric.scores(
+            table.truth[rows], plain.predictions[rows], counts, table.weights[rows]
+        )
+
+    series = pd.factorize(table.cells["series"])[0]
+    blocks = series % 40 if series.max() >= 10 else random_blocks(len(series))
+    margin = np.nan_to_num(jackknife(resampled, blocks)[1])
+    if (count := len(scores)) > 1:
+        # Stretches that overlap score more alike than separate ones would.
+        fresh = min(np.diff(scores.index).mean() / table.layout.horizon, 1)
+        spread = scores.std() * math.sqrt((1 + 1 / count) / max(fresh, 0.25))
+        margin = max(margin, spread * stdtrit(count - 1, ONE_SIDED_LEVEL))
+    margin = math.hypot(margin, value - plain.score)
+    if metric.higher_is_better or value <= 0:
+        return Estimate(value, value - margin, value + margin)
+    # An error has no room below 0, and more above.
+    return Estimate(value, value * math.exp(-margin / value), value + margin)
+
+
+def _powers(errors: np.ndarray, ahead: np.ndarray, swells: np.ndarray) -> tuple[float, float]:
+    sizes = _capped(errors)
+    if not sizes.any():
+        return GROWTH[0], 0.0
+    inputs = np.log(np.column_stack([ahead, swells]))
+    slopes = PoissonRegressor(alpha=1e-3).fit(inputs, sizes / sizes.mean()).coef_
+    return float(np.clip(slopes[0], *GROWTH)), float(np.clip(slopes[1], *ELASTICITY))
+
+
+def _factors(cells: pd.DataFrame, errors: np.ndarray) -> tuple[pd.Series, np.ndarray]:
+    """Return how much each series errs beside the rest, and the same without each cell's window."""
+    sizes = pd.Series(_capped(errors))
+    sizes = sizes / sizes.mean() if sizes.any() else sizes + 1
+    windows = sizes.groupby([cells["series"], cells["origin"]])
+    means = windows.mean().groupby("series")
+    totals, counts = means.sum() + DOUBTED_WINDOWS, means.size() + DOUBTED_WINDOWS
+    others = cells["series"].map(totals) - windows.transform("mean")
+    return totals / counts, (others / (cells["series"].map(counts) - 1)).to_numpy()
+
+
+def _capped(errors: np.ndarray) -> np.ndarray:
+    sizes = np.abs(errors)
+    return np.minimum(sizes, np.quantile(sizes, 1 - LARGEST_ERRORS))
+
+
+def _offsets(errors: np.ndarray, is_median: bool) -> np.ndarray:
+    offsets = np.quantile(errors, LEVELS, method="weibull")
+    if not is_median:
+        return offsets
+    return np.sign(LEVELS - 0.5) * np.maximum(np.sign(LEVELS - 0.5) * offsets, 0)
+
+
+def _coverage(errors: np.ndarray, origins: np.ndarray) -> float | None:
+    if origins.min() == origins.max():
+        return None
+    inside = 0
+    for origin in np.unique(origins):
+        low, high = np.quantile(errors[origins != origin], [0.1, 0.9], method="weibull")
+        inside += np.count_nonzero((origins == origin) & (low <= errors) & (errors <= high))
+    return inside / len(errors)

@@ -1,0 +1,1 @@
+"""From flags and words to the task of a forecast."""

@@ -1,0 +1,211 @@
+"""The evenly spaced times of a forecast, numbered by whole steps."""
+
+import datetime as dt
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from ..coercion import parse_dates, plain_values, to_numbers
+from ..errors import DSAgentError
+
+Spacing = str | int | float
+# How the table writes a time: as a date, 17, 20240301, 202403, 202409 (an ISO week) or a Period.
+Form = Literal["date", "number", "year-day", "year-month", "year-week", "period"]
+# For a time written as digits: what completes it, and how the whole is read.
+CODES = {"year-day": ("", "%Y%m%d"), "year-month": ("01", "%Y%m%d"), "year-week": ("1", "%G%V%u")}
+
+SPACING = re.compile(r"([1-9]\d*)?(s|min|h|D|B|W|M|Q|Y)")
+DAY = 86_400
+SECONDS = {"s": 1, "min": 60, "h": 3_600, "D": DAY, "W": 7 * DAY}
+MONTHS = {"M": 1, "Q": 3, "Y": 12}
+NOUNS = {"s": "second", "min": "minute", "h": "hour", "D": "day", "B": "business day"}
+NOUNS |= {"W": "week", "M": "month", "Q": "quarter", "Y": "year"}
+WEEK_TEXT = r"^\s*(\d{4})[-_ /]?[Ww](\d\d?)\s*$"
+QUARTER_TEXT = r"^\s*(\d{4})[-_ /]?[Qq]([1-4])\s*$"
+EPOCH = np.datetime64("1970-01-01")
+MONTH_END = 31
+
+
+def parse_spacing(spacing: str) -> tuple[int, str]:
+    if not (match := SPACING.fullmatch(spacing)):
+        raise DSAgentError(
+            f"The spacing {spacing!r} is not known. Give one of {', '.join(NOUNS)}, with a count "
+            "in front if need be, as in '15min' or '2W'."
+        )
+    return int(match[1] or 1), match[2]
+
+
+def moments(times: pd.DataFrame, form: Form) -> pd.Series:
+    """Return the time columns as one column of dates or numbers. Two are a year and its part."""
+    name, values = str(times.columns[-1]), times.iloc[:, -1].reset_index(drop=True)
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return values.dt.to_timestamp()
+    if is_datetime64_any_dtype(values) and form != "number":
+        return values
+    values = plain_values(values)
+    if form == "number":
+        return to_numbers(values, name)
+    if form in CODES:
+        codes = _codes(values, name)
+        if times.shape[1] == 2:
+            codes += 100 * to_numbers(plain_values(times.iloc[:, 0]), name).to_numpy()
+        suffix, layout = CODES[form]
+        texts = codes.astype("Int64").astype("string") + suffix
+        return pd.to_datetime(texts, format=layout, errors="coerce")
+    if is_numeric_dtype(values):
+        raise DSAgentError(f"{name!r} holds numbers here, and dates in the training table.")
+    if (quarters := values.astype("string").str.extract(QUARTER_TEXT)).notna().any(axis=None):
+        months = (3 * quarters[1].astype("Int64") - 2).astype("string")
+        return pd.to_datetime(quarters[0] + "-" + months, format="%Y-%m")
+    return parse_dates(values, name)
+
+
+def _codes(values: pd.Series, name: str) -> pd.Series:
+    if not is_numeric_dtype(values):
+        weeks = values.astype("string").str.extract(WEEK_TEXT).astype(float)
+        if weeks[0].notna().any():
+            return 100 * weeks[0] + weeks[1]
+    return to_numbers(values, name)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Times one `spacing` apart. A time between two of them belongs to the earlier.
+
+    phase: where the grid lies, in its own unit: seconds, months, business days or numbers.
+    day: the day of the month of monthly times, where 31 is the last.
+    zone: steps shorter than a day are counted in elapsed time, and longer ones by its clock.
+    """
+
+    columns: tuple[str, ...]
+    spacing: Spacing
+    form: Form = "date"
+    phase: float = 0
+    day: int = 1
+    zone: dt.tzinfo | None = None
+    period: str | None = None  # the frequency of a Period column
+
+    @property
+    def unit(self) -> str | None:
+        return parse_spacing(self.spacing)[1] if isinstance(self.spacing, str) else None
+
+    @property
+    def stride(self) -> float:
+        """One step, in the grid's own unit."""
+        if not isinstance(self.spacing, str):
+            return self.spacing
+        count, unit = parse_spacing(self.spacing)
+        return count * (SECONDS | MONTHS).get(unit, 1)
+
+    @property
+    def is_within_day(self) -> bool:
+        return self.unit in SECONDS and self.stride < DAY
+
+    @property
+    def seconds(self) -> float | None:
+        """The usual length of a step, where times are dates."""
+        if self.unit is None:
+            return None
+        return self.stride * (
+            365.25 / 12 * DAY if self.unit in MONTHS else 1.4 * DAY if self.unit == "B" else 1
+        )
+
+    def steps(self, count: int) -> str:
+        """Write "8 weeks" or "4 steps of 15 minutes"."""
+        size, unit = parse_spacing(self.spacing) if isinstance(self.spacing, str) else (1, "")
+        noun, plural = NOUNS.get(unit, "step"), "s" * (count != 1)
+        return f"{count:,} " + (noun + plural if size == 1 else f"step{plural} of {size} {noun}s")
+
+    def positions(self, frame: pd.DataFrame) -> np.ndarray:
+        """Return each row's step, as a float that is NaN where the row has no time."""
+        codes, distinct = distinct_rows(frame[list(self.columns)])
+        counts = self.counts(moments(distinct, self.form))
+        return np.floor((counts - self.phase) / self.stride + 1e-9)[codes]
+
+    def counts(self, times: pd.Series) -> np.ndarray:
+        """Return dates or numbers in the grid's own unit."""
+        if self.unit is None:
+            return times.to_numpy(dtype=float, na_value=np.nan)
+        dates = self._plain(times).to_numpy()
+        known = ~np.isnat(dates)
+        counts = np.full(len(dates), np.nan)
+        if self.unit == "B":
+            days = dates[known].astype("datetime64[D]")
+            counts[known] = np.busday_count(EPOCH, np.busday_offset(days, 0, roll="backward"))
+        else:
+            resolution = "M" if self.unit in MONTHS else "s" if self.is_within_day else "D"
+            whole = dates[known].astype(f"datetime64[{resolution}]").astype(np.int64)
+            counts[known] = whole * DAY if resolution == "D" else whole
+        return counts
+
+    def times(self, positions: np.ndarray) -> pd.Index:
+        """Return the numbers, or the dates by the local clock, of these steps."""
+        times = self._zoned(positions)
+        return times.tz_localize(None) if self.unit else times
+
+    def written(self, positions: np.ndarray) -> dict[str, Any]:
+        """Return the time columns for these steps, as the table writes them."""
+        times = self._zoned(positions)
+        if self.form == "period":
+            times = times.to_period(self.period)
+        elif self.form == "year-day":
+            times = times.strftime("%Y%m%d").astype(np.int64)
+        elif self.form in CODES:
+            weeks = times.isocalendar()
+            parts = (
+                (weeks.year, weeks.week) if self.form == "year-week" else (times.year, times.month)
+            )
+            year, part = (np.asarray(each, dtype=np.int64) for each in parts)
+            if len(self.columns) == 2:
+                return dict(zip(self.columns, (year, part), strict=True))
+            times = 100 * year + part
+        return {self.columns[0]: times}
+
+    def label(self, position: int) -> str:
+        time = self.times(np.array([position]))[0]
+        return str(time).removesuffix("" if self.is_within_day else " 00:00:00")
+
+    def _plain(self, times: pd.Series) -> pd.Series:
+        if self.zone is None:
+            return times.dt.tz_localize(None)
+        if times.dt.tz is None:
+            if not self.is_within_day:
+                return times
+            times = times.dt.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
+        return times.dt.tz_convert("UTC" if self.is_within_day else self.zone).dt.tz_localize(None)
+
+    def _zoned(self, positions: np.ndarray) -> pd.Index:
+        counts = np.asarray(positions) * self.stride + self.phase
+        if self.unit is None:
+            is_whole = self.stride % 1 == 0 and self.phase % 1 == 0
+            return pd.Index(counts.astype(np.int64) if is_whole else counts.round(9))
+        counts = counts.astype(np.int64)
+        if self.unit == "B":
+            dates = np.busday_offset(EPOCH, counts)
+        elif self.unit in MONTHS:
+            first, following = (
+                (counts + n).astype("datetime64[M]").astype("M8[D]") for n in (0, 1)
+            )
+            dates = np.minimum(first + self.day, following) - 1
+        else:
+            dates = counts.astype("datetime64[s]")
+        times = pd.DatetimeIndex(dates.astype("datetime64[us]"))
+        if self.zone is None:
+            return times
+        if self.is_within_day:
+            return times.tz_localize("UTC").tz_convert(self.zone)
+        return times.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
+
+
+def distinct_rows(times: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Number the rows by their values, and return the first row of each number."""
+    codes = pd.factorize(times.iloc[:, 0], use_na_sentinel=False)[0]
+    for _, column in times.iloc[:, 1:].items():
+        own, values = pd.factorize(column, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(values) + own)[0]
+    firsts = pd.Series(codes).drop_duplicates().index
+    return codes, times.iloc[firsts].reset_index(drop=True)
