@@ -70,6 +70,9 @@ class Options:
     )
     increasing: tuple[str, ...] = option((), "Predictions never fall with this.", metavar="COL")
     decreasing: tuple[str, ...] = option((), "Predictions never rise with this.", metavar="COL")
+    protected: tuple[str, ...] = option(
+        (), "A column to keep from the models, and to report on by group.", metavar="COL"
+    )
     latency: float | None = option(
         None, "The most milliseconds for one row's prediction.", float, metavar="MS", minimum=0
     )

@@ -11,6 +11,7 @@ from ..runtime.labels import clean_targets
 from ..settings import DEFAULTS, Options
 from ..task.metrics.metric import metric_name
 from ..task.metrics.names import POWERS
+from .protection import protected_in
 from .words import mentions, sentences
 
 DENIAL = r"\b(?:not|never|no|cannot)\b|n't\b"
@@ -54,6 +55,8 @@ def asked(text: str, columns: Sequence[str]) -> dict[str, Any]:
     for sentence in sentences(text):
         for name, column in _constraints(sentence, columns):
             found[name] = (*found.get(name, ()), column)
+        if protected := protected_in(sentence, columns):
+            found["protected"] = (*found.get("protected", ()), *protected)
         if (limit := _search(MILLISECONDS, sentence)) and _search(ASKS_SPEED, sentence):
             found["latency"] = float(limit[1])
         if not _search(DENIAL, sentence):
@@ -66,6 +69,7 @@ def with_words(options: Options, words: str, y: pd.DataFrame, columns: Sequence[
     found = asked(words, [name for name in columns if name not in y])
     if not options.kind and (order := _order(words, y)):
         found["order"] = order
+    options = replace(options, protected=(*options.protected, *found.pop("protected", ())))
     flagged = {*options.increasing, *options.decreasing}
     for name in found.keys() & {"increasing", "decreasing"}:
         more = [column for column in found.pop(name) if column not in flagged]

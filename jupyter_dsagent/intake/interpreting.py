@@ -21,9 +21,20 @@ from ..task.table import named_columns
 from .instructions import FAMILIES
 from .understanding import Understanding, understand
 
-SETTINGS = ("target", "metric", "positive", "ignore", "group", "time", "weight", "folds", "models")
-SEVERAL = ("target", "ignore", "time", "models")
-COLUMN_SETTINGS = ("target", "ignore", "group", "time", "weight")
+SETTINGS = (
+    "target",
+    "metric",
+    "positive",
+    "ignore",
+    "group",
+    "time",
+    "weight",
+    "folds",
+    "models",
+    "protected",
+)
+SEVERAL = ("target", "ignore", "time", "models", "protected")
+COLUMN_SETTINGS = ("target", "ignore", "group", "time", "weight", "protected")
 READINGS = record(settings=array(record(setting=TEXT, value=TEXT, quote=TEXT)))
 SHARE_OF_ALLOWANCE = 0.15
 SHORTEST_QUOTE = 3
@@ -58,12 +69,12 @@ def interpret(source: Source, target: Sequence[Any], words: str, client: Client)
 
 
 def _settled(source: Source, target: Sequence[Any], options: Options) -> set[str]:
-    """The settings that flags have decided. Ignored columns add up, so those stay open."""
+    """The settings that flags have decided. Ignored and protected columns add up, and stay open."""
     flagged = {name for name in SETTINGS[1:] if getattr(options, name) != DEFAULTS[name]}
     if options.group or options.time or isinstance(options.folds, str):
         flagged |= {"group", "time"}
     has_target = target or (source.competition and source.competition.targets)
-    return (flagged - {"ignore"}) | ({"target"} if has_target else set())
+    return (flagged - {"ignore", "protected"}) | ({"target"} if has_target else set())
 
 
 def _read(source: Source, words: str, settled: set[str], client: Client) -> list[Reading]:
@@ -115,7 +126,9 @@ def _fault(reading: Reading, source: Source) -> str | None:
 def _understand_with(
     readings: list[Reading], source: Source, target: Sequence[Any], words: str, options: Options
 ) -> Understanding:
-    found: dict[str, list[Any]] = defaultdict(list, ignore=list(options.ignore))
+    found: dict[str, list[Any]] = defaultdict(
+        list, ignore=list(options.ignore), protected=list(options.protected)
+    )
     for reading in readings:
         is_count = reading.setting == "folds" and reading.value.isdecimal()
         found[reading.setting].append(int(reading.value) if is_count else reading.value)

@@ -47,6 +47,8 @@ def understand(
     task = resolved(_stated_task(source, target, words, options), columns)
     if both := [name for name in keep if name in task.ignore]:
         raise DSAgentError(f"{listed(both)} is both kept and ignored. Remove one of the two.")
+    if both := [name for name in keep if name in task.protected]:
+        raise DSAgentError(f"{listed(both)} is both kept and protected. Remove one of the two.")
     review = Review.of(frame, task, source)
     metric = make_metric(task.metric, review.problem)
     task = sized(review.settled(task, (*keep, *review.problem.signs)), review, options)
@@ -94,6 +96,7 @@ def _stated_task(source: Source, target: Sequence[Any], words: str, options: Opt
         exposure=options.exposure,
         power=options.power and float(options.power),
         quantile=options.quantile and float(options.quantile),
+        protected=options.protected,
         increasing=options.increasing,
         decreasing=options.decreasing,
         latency=options.latency and float(options.latency),

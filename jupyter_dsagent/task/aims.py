@@ -110,6 +110,7 @@ def aims_in_words(task: Task) -> list[str]:
         (task.power, f"The Tweedie power is {task.power}."),
         (task.increasing, f"{what} never falls with {listed(task.increasing)}."),
         (task.decreasing, f"{what} never rises with {listed(task.decreasing)}."),
+        (task.protected, f"Protected, and so kept from every plan: {listed(task.protected)}."),
         (task.latency, f"One row's prediction may take {task.latency or 0:g} ms."),
     ]
     return [sentence for is_set, sentence in sentences if is_set]

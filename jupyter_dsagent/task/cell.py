@@ -18,7 +18,7 @@ from .task import Task, default_transform
 WIDTH = 100
 UNNAMED_METRIC = "custom_metric"
 DEFAULTS = {field.name: field.default for field in fields(Task)}
-LISTS = ("target", "ignore", "ids", "models", "time", "increasing", "decreasing")
+LISTS = ("target", "ignore", "ids", "models", "time", "increasing", "decreasing", "protected")
 LISTS += ("series", "known")
 ALWAYS_SHOWN = ("target", "kind", "metric", "ignore", "folds", "group", "time", "seed")
 COMMENTS = {
@@ -34,6 +34,7 @@ COMMENTS = {
     "exposure": "plans learn the target per unit of this column",
     "increasing": "the prediction never falls with these",
     "decreasing": "the prediction never rises with these",
+    "protected": "no plan receives these; the report compares their groups",
     "latency": "milliseconds for one row's prediction",
     "sample": "training rows while plans are compared",
 }

@@ -98,7 +98,7 @@ def resolved(task: Task, columns: Iterable[str]) -> Task:
     """Return the task with each column spelled as the table spells it, or say what is wrong."""
     known = dict.fromkeys(columns)
     changes: dict[str, Any] = {}
-    for setting in ("target", "ignore", "ids", "time", "increasing", "decreasing"):
+    for setting in ("target", "ignore", "ids", "time", "increasing", "decreasing", "protected"):
         changes[setting] = named_columns(getattr(task, setting), known, setting)
     for setting in ("weight", "group", "folds", "exposure"):
         value = getattr(task, setting)
@@ -127,6 +127,7 @@ def named_columns(labels: Iterable[object], columns: Iterable[str], use: str) ->
 def _check_roles(task: Task, columns: Iterable[str]) -> None:
     uses = {
         "ignore": task.ignore,
+        "protected": task.protected,
         "ids": task.ids,
         "time": task.time,
         "group": (task.group,),

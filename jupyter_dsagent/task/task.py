@@ -40,6 +40,7 @@ class Task:
     quantile: float | None = None
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()  # columns that no plan receives, and reports are split by
     latency: float | None = None  # milliseconds for one row
     # A forecast. What is None is worked out from the table.
     horizon: int | None = None
@@ -77,7 +78,7 @@ class Task:
 
     def inputs(self, columns: Iterable[str]) -> list[str]:
         """Return those of a table's columns that plans receive."""
-        left_out = {*self.target, *self.ignore, self.weight, self.fold_column}
+        left_out = {*self.target, *self.ignore, *self.protected, self.weight, self.fold_column}
         return [name for name in columns if name not in left_out]
 
     def model_inputs(self, columns: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ...tables.profile import ColumnProfile
     from ...task.task import Task
 
-TASK = ("metric", "kind", "positive", "ignore", "keep", "weight", "group", "time")
+TASK = ("metric", "kind", "positive", "ignore", "keep", "weight", "group", "time", "protected")
 MOST_COLUMNS = 200
 LONGEST_VALUE = 24
 WARNINGS = ("leak", "time", "group", "duplicates", "unavailable", "drift", "dates")
@@ -57,7 +57,7 @@ def _row(column: "ColumnProfile", task: "Task | None") -> list[str]:
     from ...task.findings import percent
 
     role: str = column.role
-    if task is not None and column.name in (*task.target, *task.ignore):
+    if task is not None and column.name in (*task.target, *task.ignore, *task.protected):
         role = "target" if column.name in task.target else "left out"
     empty = percent(column.missing) if column.missing else ""
     return [column.name, role, empty, f"{column.distinct:,}", _values(column)]

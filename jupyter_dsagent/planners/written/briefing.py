@@ -34,7 +34,8 @@ class Briefing:
 
     @cached_property
     def privacy(self) -> Privacy:
-        frames, ignored = [self.snapshot.table.frame], self.snapshot.task.ignore
+        task = self.snapshot.task
+        frames, ignored = [self.snapshot.table.frame], (*task.ignore, *task.protected)
         return Privacy(frames, self.share, ignored, public=_recipe_text())
 
     def team_notes(self, topic: str) -> Elastic:
