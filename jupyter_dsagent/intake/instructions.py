@@ -12,20 +12,41 @@ from ..task.findings import Finding, flag
 from ..task.metrics.metric import metric_name
 from ..task.task import Task
 from .aims import asked
+from .grammar import Mood, clauses, is_english, mood
+from .methods import methods_unmet
 from .words import mentions, metrics_named, sentences, target_candidates
 
 LONGEST_QUOTE = 160
-IMPERATIVE = (
-    r"(?:please|do not|don't|never|always|only|use|try|make|keep|avoid|add|create|drop|remove|"
-    r"ignore|exclude|leave|include|treat|consider|prefer|limit|ensure|tune|impute|scale|encode|"
-    r"validate|split|hold|weight|stop|finish|explain|plot|show|handle|fill|oversample|balance)\b"
-)
-ORDER = rf"^\W*{IMPERATIVE}|\b(?:must|should|needs? to|ha(?:s|ve) to|i want)\b"
-CLAUSE_START = re.compile(
-    rf"(?:,? (?:and|but|then)|,) (?={IMPERATIVE})|,? (?=(?:without|ignoring|excluding) )", re.I
-)
 GOAL = r"\b(?:predict|forecast|classify|estimate)\b"
-HEEDED = rf"{GOAL}|\b(?:target|{'|'.join(ENGINES)})\b"
+# These state the goal where they go on to name the target: "Build a model of churn".
+WEAK_GOAL = (
+    r"\b(?:model|classifier|predictor|detect|guess|identify|flag|find|tell|learn|regress|know|"
+    r"predicting|prediction of)\b"
+)
+NAMES_TARGET = (
+    r"\b(?:target|label|outcome)\w*(?: \w+)?(?: is| are| ?[:=])|\b(?:is|are|as) \w+ target"
+)
+# "Never predict below zero" and "predict for adults only" ask for more than the goal.
+RIDER = (
+    r"(?:\bnever|\bnot|n't) (?:\w+ )?(?:predict|forecast)|\b(?:only|except|unless|but)\b|"
+    r"\b(?:keep|mak|treat|avoid|weight|allow|account|assum|ensur|favou?r)ing (?:it|the|for|sure)"
+)
+ASKS_NOTHING = (
+    r"^\W*(?:(?:please )?(?:do your best|go ahead|help(?: me)?|see \w+)|please|"
+    r"(?:build|train|fit|make|find|get) (?:me )?(?:an?|the) (?:(?:best|good) )?model)\W*$"
+)
+SEED = r"\b(?:seed|random.state)(?: of| to| is)?[ :=]+(\d+)"
+COSTS = r"\b(?:false (?:negative|positive|alarm)|miss)\w*.*\b(?:cost|worse|expensive)"
+# Of a statement, only these parts bear on the task: "duration is not known in advance".
+BEARING = (
+    rf"\bleak|(?:\bnot|n't|\bnever) (?:be )?(?:known|available)|\bpositive (?:class|label|one)|"
+    rf"\bis (?:the )?positive|\b(?:regression|classification) (?:task|problem)|\bgrouped by|"
+    rf"\bsample weights?|\bonly (?:known|available) after|{COSTS}|{SEED}"
+)
+ABOUT_MODEL = (
+    r"^\W*(?:the |our |my |all )?(?:final )?(?:model(?= is| has| will| can| may| runs)|predictions|"
+    r"validation|loss|objective|(?:interpret|explain)ability|fairness|calibration|speed)\b"
+)
 FAMILIES = {
     "lightgbm": r"light ?gbm|lgbm?",
     "xgboost": r"xgb\w*",
@@ -38,8 +59,8 @@ FAMILIES = {
 # "Predict who drops out" leaves nothing out, and "ignore the ids" does.
 LEAVE_OUT = (
     r"\b(?:ignor|exclud|remov|omit|skip|discard|disregard|avoid|leak)\w*|\bdrop(?:ped)?\b(?! out)|"
-    r"\ble(?:ave|ft)\b.*\bout\b|\bwithout\b|"
-    r"(?:\bnot|n't|\bnever)\s+(?:be\s+)?(?:use|includ|known|available)\w*"
+    r"\ble(?:ave|ft)\b.*\bout\b|\bwithout\b|\boff.limits|\bonly (?:known|available) after|"
+    r"(?:\bnot|n't|\bnever|\bno circumstances)\s+(?:to )?(?:be\s+)?(?:use|includ|known|available)\w*"
 )
 
 
@@ -50,6 +71,7 @@ class Clause:
     task: Task
     problem: Problem
     options: Options
+    mood: Mood
 
     def says(self, pattern: str) -> bool:
         return re.search(pattern, self.text, re.IGNORECASE) is not None
@@ -73,6 +95,8 @@ def _ignored(clause: Clause) -> Request:
 
 
 def _kept(clause: Clause) -> Request:
+    if clause.says(r"\b(?:all|every)(?: of)?(?: the)? (?:column|feature|variable)"):
+        return ["all", *clause.task.ignore, *clause.task.ids], ["all"]
     return clause.columns, clause.task.model_inputs(clause.columns)
 
 
@@ -113,6 +137,15 @@ def _budget(clause: Clause) -> Request:
     return [int(count) * (60 if unit == "minute" else 1)], [clause.options.budget]
 
 
+def _seed(clause: Clause) -> Request:
+    return [int(re.findall(rf"(?i){SEED}", clause.text)[0])], [clause.task.seed]
+
+
+def _costs(clause: Clause) -> Request:
+    example = ["fn=5,fp=1"] * (clause.task.kind == "binary")
+    return example, example if clause.options.cost else []
+
+
 # The first whose pattern matches, and that has something to ask for, speaks for a clause.
 RULES: tuple[tuple[str, str, Callable[[Clause], Request]], ...] = (
     ("models", rf"\b(?:{'|'.join(FAMILIES.values())})\b", _families),
@@ -125,6 +158,8 @@ RULES: tuple[tuple[str, str, Callable[[Clause], Request]], ...] = (
     ("folds", r"\d[ -]folds?\b", _folds),
     ("holdout", r"\bh[oe]ld.*\d ?%|\d ?%.*\bh[oe]ld", _holdout),
     ("budget", r"\b(?:within|at most|under|spend|take) \d+ (?:second|minute)", _budget),
+    ("seed", SEED, _seed),
+    ("cost", COSTS, _costs),
     ("ignore", r"\bonly (?:use|from)\b|\b(?:use|using|from) only\b", _all_others_ignored),
     ("keep", r"\b(?:keep|retain|include|use)\b", _kept),
 )
@@ -135,8 +170,10 @@ def unheeded(
 ) -> Iterator[Finding]:
     """Yield a finding for each clause that asks for something other than the task does."""
     inputs = [name for name in columns if name not in task.target]
-    for text in (part for sentence in sentences(words) for part in CLAUSE_START.split(sentence)):
-        clause = Clause(text, mentions(text, inputs), task, problem, options)
+    for text in (part for sentence in sentences(words) for part in clauses(sentence, columns)):
+        is_about_model = re.search(ABOUT_MODEL, text, re.I) and not mentions(text, inputs)
+        found = "request" if is_about_model else mood(text, columns)
+        clause = Clause(text, mentions(text, inputs), task, problem, options, found)
         if remedy := _overruled(clause, columns) or _remedy(clause, columns):
             quote = text[:LONGEST_QUOTE].rstrip(".;") + "…" * (len(text) > LONGEST_QUOTE)
             yield Finding("instruction", None, f'Not acted on: "{quote}". {remedy}')
@@ -159,20 +196,49 @@ def _names_target(clause: Clause) -> bool:
 
 
 def _remedy(clause: Clause, columns: Sequence[str]) -> str | None:
+    flags = _flags_wanted(clause, columns)
+    if flags:
+        return f"To ask for that, use {' '.join(flags)}."
+    if not is_english(clause.text):
+        cause = "No flag expresses it, since only English is read."
+    elif clause.mood == "statement":
+        return None
+    elif flags is None and clause.mood == "request" and not _states_task(clause, columns):
+        cause = "No flag expresses it."
+    elif unmet := methods_unmet(clause.text, clause.columns, clause.task):
+        cause = f"No flag expresses {unmet[0]!r} as it is put here."
+    elif flags is None and clause.says(GOAL) and clause.says(RIDER):
+        cause = "No flag expresses more of it than the target."
+    else:
+        return None
+    if clause.options.llm:
+        return f"{cause} The language model reads it; the built-in plans do not."
+    return f"{cause} Edit the cells, or let a language model read it with `--llm`."
+
+
+def _flags_wanted(clause: Clause, columns: Sequence[str]) -> list[str] | None:
+    """Return the flags that a clause asks for and lacks, or None if no flag bears on it."""
     if aims := asked(clause.text, [name for name in columns if name not in clause.task.target]):
-        unmet = [
+        return [
             flag(name, *as_tuple(wanted))
             for name, wanted in aims.items()
             if not set(as_tuple(wanted)) <= set(as_tuple(getattr(clause.task, name)))
         ]
-        return f"To ask for that, use {' '.join(unmet)}." if unmet else None
+    if clause.mood == "statement" and not clause.says(BEARING):
+        return None
     for name, pattern, request in RULES:
         wanted, in_force = request(clause) if clause.says(pattern) else ((), ())
         if wanted:
             missing = [value for value in wanted if value not in in_force]
-            return f"To ask for that, use {flag(name, *missing)}." if missing else None
-    if clause.says(HEEDED) or metrics_named(clause.text, columns) or not clause.says(ORDER):
-        return None
-    if clause.options.llm:
-        return "No flag expresses it. The language model reads it; the built-in plans do not."
-    return "No flag expresses it. Edit the cells, or let a language model read it with `--llm`."
+            return [flag(name, *missing)] if missing else []
+    return None
+
+
+def _states_task(clause: Clause, columns: Sequence[str]) -> bool:
+    """Whether a request is for the target, the metric or an engine, which are read elsewhere."""
+    is_goal = clause.says(GOAL) or (
+        clause.says(WEAK_GOAL)
+        and bool(mentions(clause.text, clause.task.target) or _names_target(clause))
+    )
+    is_known = clause.says(rf"{NAMES_TARGET}|{ASKS_NOTHING}|\b(?:{'|'.join(ENGINES)})\b")
+    return is_goal or is_known or bool(metrics_named(clause.text, columns))

@@ -15,6 +15,7 @@ from .features.arithmetic import all_combinations
 from .features.catalog import RECIPES as FEATURES
 from .features.selection import select
 from .features.text import has_prose, text
+from .features.vectors import vectors
 from .models.proposals import baseline, model_proposals, tune_proposals
 from .preprocess.catalog import RECIPES as PREPROCESS
 from .recipe import Context, Recipe, failing_alone
@@ -98,7 +99,7 @@ def _additions(
         with failing_alone(recipe.name, context.probe):
             path = snapshot.trunk.plus(recipe.name, YARDSTICK)
             cost = seconds * recipe.cost(context)
-            is_vital = recipe is text and has_prose(context)
+            is_vital = recipe is vectors or (recipe is text and has_prose(context))
             if recipe.name in snapshot.plans:
                 yield Proposal((), path, cost, is_vital=is_vital)
             elif (source := recipe.write(context)) is not None:
