@@ -60,7 +60,8 @@ FAMILIES = {
 LEAVE_OUT = (
     r"\b(?:ignor|exclud|remov|omit|skip|discard|disregard|avoid|leak)\w*|\bdrop(?:ped)?\b(?! out)|"
     r"\ble(?:ave|ft)\b.*\bout\b|\bwithout\b|\boff.limits|\bonly (?:known|available) after|"
-    r"(?:\bnot|n't|\bnever|\bno circumstances)\s+(?:to )?(?:be\s+)?(?:use|includ|known|available)\w*"
+    r"(?:\bnot|n't|\bnever|\bno circumstances)\s+(?:to )?(?:be\s+)?"
+    r"(?:use|includ|known|available)\w*"
 )
 
 
