@@ -203,9 +203,9 @@ class Model(BaseEstimator):
     def _blended(self, inputs: pd.DataFrame) -> np.ndarray:
         """Return calibrated predictions for rows that conform to the schema."""
         shares = np.asarray(self.weights, dtype=float) / np.sum(self.weights)
-        targets, X = [], per_unit(inputs, self.problem_)
+        targets, outputs = [], {(): per_unit(inputs, self.problem_)}
         for fits in zip(*self.members_, strict=True):
-            folds = [_weighted_mean(fold, shares, X) for fold in zip(*fits, strict=True)]
+            folds = [_weighted_mean(fold, shares, outputs) for fold in zip(*fits, strict=True)]
             targets.append(np.mean(folds, axis=0))
         return self._decision.calibrate(totals(np.hstack(targets), inputs, self.problem_))
 
@@ -291,12 +291,20 @@ def _applied(plan: str, action: Callable[[pd.DataFrame], Any], X: pd.DataFrame) 
         ) from error
 
 
-def _weighted_mean(paths: Sequence[FittedPath], shares: np.ndarray, X: pd.DataFrame) -> np.ndarray:
-    """Blend one fold's paths, running the steps that they share only once."""
-    outputs: dict[tuple[int, ...], pd.DataFrame] = {(): X}
+def _weighted_mean(
+    paths: Sequence[FittedPath], shares: np.ndarray, outputs: dict[Any, pd.DataFrame]
+) -> np.ndarray:
+    """Blend one fold's paths, running each step once.
+
+    `outputs` holds the frames after each run of steps, from the rows themselves under (). Those of
+    the fold before stay if this fold has the same steps, as it has where they learn nothing.
+    """
+    runs = [tuple(map(id, path.steps)) for path in paths]
+    for done in [done for done in outputs if all(run[: len(done)] != done for run in runs)]:
+        del outputs[done]
     predictions = []
     for path in paths:
-        done: tuple[int, ...] = ()
+        done = ()
         for step in path.steps:
             before, done = done, (*done, id(step))
             if done not in outputs:

@@ -23,6 +23,8 @@ ROWS_SEARCHED_FOR_SPELLINGS = 50_000
 SPELLINGS_KEPT = 1_000
 # Sharing memory leaves one block per column, which slows pandas down on wide frames.
 COLUMNS_SHARED = 40
+# Up to here, looking at each value in Python is quicker than any call to pandas.
+FEW_ROWS = 32
 DECIMAL_COMMA = r"\D*(\d+,(\d\d?|\d{4,})|\d+([. ]\d{3})+,\d+)\D*"
 ROWS_SAMPLED = 5_000
 
@@ -95,6 +97,18 @@ class Column:
             case "text":
                 return self._text(values)
         return pd.Series(np.nan, values.index, dtype=np.float64)
+
+    def quickly(self, values: list[Any]) -> Any:
+        """Return what `conform` would, as an array, if the values plainly need no reading."""
+        if self.type == "text" and self.spelling:
+            known = self.spelling.levels.names
+            if all(v in known if type(v) is str else v is np.nan for v in values):
+                return pd.array(values, dtype=coercion.TEXT)
+        elif self.type in ("integer", "number") and not self.spelling:
+            kinds = (int,) if self.type == "integer" else (int, float)
+            if all(type(v) in kinds and not abs(v) > 2**53 for v in values):
+                return np.array(values, dtype=np.int64 if self.type == "integer" else np.float64)
+        return None
 
     def _text(self, values: pd.Series) -> pd.Series:
         text = coercion.to_text(values)
@@ -171,9 +185,13 @@ class Schema:
     def conform(self, data: Any) -> pd.DataFrame:
         """Return exactly these columns, in order and in plain dtypes, with a positional index."""
         frame = self.rows(data)
-        if missing := [name for name in self.columns if name not in frame.columns]:
-            raise DSAgentError(_missing_message(missing, set(frame.columns) - set(self.columns)))
-        columns = {column.name: column.conform(frame[column.name]) for column in self.fields}
+        present = set(frame.columns.tolist())
+        if missing := [name for name in self.columns if name not in present]:
+            raise DSAgentError(_missing_message(missing, present - set(self.columns)))
+        columns, few = {}, _few_values(frame)
+        for column in self.fields:
+            quick = column.quickly(few[column.name]) if few else None
+            columns[column.name] = column.conform(frame[column.name]) if quick is None else quick
         index = pd.RangeIndex(len(frame))
         return pd.DataFrame(columns, index=index, copy=len(columns) > COLUMNS_SHARED)
 
@@ -186,9 +204,12 @@ class Schema:
 
     def warn_of_unseen(self, rows: pd.DataFrame) -> None:
         """Name the levels in conformed rows that models know nothing of."""
+        few = _few_values(rows)
         for column in self.fields:
             if column.spelling and column.type == "text":
-                column.spelling.warn_of_unseen(rows[column.name], column.name)
+                is_known = few and not column.spelling.levels.unseen(few[column.name])
+                if not is_known:
+                    column.spelling.warn_of_unseen(rows[column.name], column.name)
 
     def forgetting(self, ids: Iterable[str]) -> Self:
         """Return the schema without the values of these columns, which name people or things."""
@@ -216,6 +237,12 @@ class Schema:
         if self.columns == [column_name(values.name)] and len(values) > 1:
             return False
         return bool(matched_columns(self.columns, map(column_name, values.index)))
+
+
+def _few_values(frame: pd.DataFrame) -> dict[str, list[Any]]:
+    if not 0 < len(frame) <= FEW_ROWS:
+        return {}
+    return dict(zip(frame.columns.tolist(), frame.to_numpy(object).T.tolist(), strict=True))
 
 
 def _missing_message(missing: list[str], unused: set[str]) -> str:

@@ -73,6 +73,11 @@ def cell_for(name, aim):
     return Cell(name, plan.source)
 
 
+def body_lines(source):
+    first = next(line for line in ast.parse(source).body[1:] if not hasattr(line, "names"))
+    return len(list(filter(None, source.splitlines()[first.lineno - 1 :])))
+
+
 def loss(aim, y, predicted):
     if power := AIMS[aim].get("power"):
         return deviances(y, predicted, power).mean()
@@ -84,8 +89,7 @@ def loss(aim, y, predicted):
 @pytest.mark.parametrize(("name", "aim"), [case for case in CASES if case[0] not in TWINS])
 def test_cell_is_short_and_learns_the_tasks_loss(name, aim):
     cell, (train, new) = cell_for(name, aim), rows_for(aim)
-    body = [s for s in ast.parse(cell.source).body[1:] if not hasattr(s, "names")]
-    assert len(list(filter(None, cell.source.splitlines()[body[0].lineno - 1 :]))) <= 30
+    assert body_lines(cell.source) <= 30
     predicted = fit_path([cell], train, problem_for(aim)).predict(new.X)
     predicted = expected_class(predicted) if aim == "ordinal" else predicted[:, 0]
     constant = np.quantile(train.y, 0.9) if "quantile" in aim else train.y.mean()

@@ -1,10 +1,11 @@
-"""Models besides boosters for a deviance, a quantile or ordered classes. None takes constraints."""
+"""Models that suit a deviance, a quantile or ordered classes. Most cannot take constraints."""
 
 from dataclasses import replace
 
 from . import smooth, trees
 from .design import Design, significant
-from .shape import Shape
+from .objectives import aiming
+from .shape import FEW_LEVELS, Shape
 
 MOST_VECTOR_ROWS = 8_000
 MOST_FOREST_ROWS = 30_000
@@ -32,6 +33,16 @@ def extra_trees(shape: Shape) -> Design | None:
         parameters["min_samples_leaf"] *= 2
     template = "quantile_forest" if shape.quantile else design.template
     return replace(design, template=template, values={**design.values, "parameters": parameters})
+
+
+def categories(shape: Shape) -> Design | None:
+    design = aiming(trees.lightgbm)(shape)
+    if design is None or not design.search_rounds or max(shape.levels, default=0) < FEW_LEVELS / 2:
+        return None
+    parameters = {**design.values["parameters"], "min_data_per_group": 30, "cat_l2": 3}
+    return replace(
+        design, template="categories", values={**design.values, "parameters": parameters}
+    )
 
 
 def errors(shape: Shape) -> Design | None:

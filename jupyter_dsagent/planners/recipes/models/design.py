@@ -15,11 +15,12 @@ class Design:
     values: Mapping[str, Any]
     seconds: float  # for one fit on one core, encoding aside
     search_rounds: bool = False
+    packed: bool = False  # several keyword arguments share a line
 
     def source(self, shape: Shape) -> str:
         template = Path(__file__).with_name(f"{self.template}.jinja")
         source = render(template, {**shape.template_values, **self.values})
-        return pack_arguments(source) if shape.is_aimed else source
+        return pack_arguments(source) if self.packed or shape.is_aimed else source
 
     def total_seconds(self, shape: Shape) -> float:
         return (self.seconds + shape.encoding_seconds) * shape.fits

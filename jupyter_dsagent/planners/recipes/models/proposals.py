@@ -15,6 +15,7 @@ from ..tune.spaces import tune_plan
 from .catalog import AIMED_RECIPES, RECIPES
 from .design import Design, ModelRecipe
 from .objectives import aiming
+from .quick import QUICK_RECIPES, UNCONVERTED, UNCONVERTED_SOURCE
 from .shape import Shape, shape_of
 from .trees import yardstick
 
@@ -54,6 +55,8 @@ def model_proposals(
     plain = snapshot.trunk.without(all_combinations.name)
     combining = ["model/random_splits", *["model/deep"] * (plain != snapshot.trunk)]
     shape = shape_of(probe.input(plain, SAMPLE_ROWS), snapshot)
+    if snapshot.task.latency:
+        yield from _quick_proposals(snapshot, shape, plain)
     for recipe in _in_order(_allowed(snapshot, shape), shape):
         if snapshot.entry(plain.plus(recipe.name)) is not None:
             continue
@@ -75,6 +78,27 @@ def tune_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
         if plan is not None and plan.name not in snapshot.plans:
             yield Proposal((plan,), entry.path.plus(plan.name), _seconds(entry))
             return
+
+
+def _quick_proposals(snapshot: Snapshot, shape: Shape, trunk: PlanPath) -> Iterator[Proposal]:
+    """Yield the quick models with no steps before them, and then the first two on the trunk."""
+    if "lightgbm" not in (snapshot.task.models or ["lightgbm"]):
+        return
+    designs = [
+        (recipe.name, design) for recipe in QUICK_RECIPES if (design := recipe.design(shape))
+    ]
+    bare, new = PlanPath((UNCONVERTED,)), Plan(UNCONVERTED, UNCONVERTED_SOURCE, "built-in")
+    are_numbers = all(snapshot.profile[n].storage == "number" for n in snapshot.table.problem.signs)
+    for name, design in designs if are_numbers else ():
+        if snapshot.entry(bare.plus(name)) is None:
+            model = _proposal(name, design, shape, bare, snapshot)
+            is_written = UNCONVERTED in snapshot.plans
+            yield model if is_written else replace(model, plans=(new, *model.plans))
+    for name, design in designs[:2]:
+        # Where the cell is new, the next round knows it and its count of rounds.
+        is_ready = name in snapshot.plans or not are_numbers
+        if is_ready and snapshot.entry(trunk.plus(name)) is None:
+            yield _proposal(name, design, shape, trunk, snapshot)
 
 
 def _allowed(snapshot: Snapshot, shape: Shape) -> list[ModelRecipe]:

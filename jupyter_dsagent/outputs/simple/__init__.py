@@ -1,0 +1,1 @@
+"""Models that can be read in full, with their terms and their price."""
