@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -90,6 +90,21 @@ class Options:
     absent: str | None = option(None, "What a step with no row is.", choices=("gap", "zero"))
     duplicates: str | None = option(
         None, "What several rows for one step give.", choices=("mean", "sum")
+    )
+
+    # Related tables
+    table: str | None = option(
+        None, "The main table of a database, a folder or a workbook.", metavar="NAME"
+    )
+    query: str | None = option(None, "A SELECT that gives the main table.", metavar="SQL")
+    tables: tuple[Any, ...] = option(
+        (), "A related table, or a folder or database of them.", metavar="DATA"
+    )
+    links: tuple[str, ...] = option(
+        (), 'A foreign key, as in "orders.customer -> customers.id".', metavar="LINK"
+    )
+    stamps: tuple[str, ...] = option(
+        (), "When a table's rows became known, as in orders=placed_at.", metavar="TABLE=COL"
     )
 
     # Validation
@@ -183,6 +198,7 @@ class Options:
     decimal: str | None = option(None, "The file's decimal mark.", choices=(".", ","))
 
     def __post_init__(self) -> None:
+        self._wrap_mappings()
         for name, flag in FLAGS.items():
             value = getattr(self, name)
             if flag.repeatable:
@@ -197,6 +213,14 @@ class Options:
         for name in ("timeout", "memory", "latency"):
             if getattr(self, name) == 0:
                 raise DSAgentError(f"{name} must be above 0. For the default, leave it out.")
+
+    def _wrap_mappings(self) -> None:
+        """A mapping of tables is one place to find them, and a stamp is spelled as its flag."""
+        if type(self.tables) not in (list, tuple, type(None)):
+            object.__setattr__(self, "tables", (self.tables,))
+        if isinstance(self.stamps, Mapping):
+            pairs = (f"{table}={column or ''}" for table, column in self.stamps.items())
+            object.__setattr__(self, "stamps", tuple(pairs))
 
     @classmethod
     def of(cls, **keywords: Any) -> "Options":

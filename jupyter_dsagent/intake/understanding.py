@@ -13,6 +13,8 @@ from ..task.aims import aims_in_words
 from ..task.checks.review import Review
 from ..task.findings import Finding, flag
 from ..task.metrics.metric import default_metric, make_metric, metric_kinds, metric_name
+from ..task.related.findings import related_findings, tables_in_words
+from ..task.related.settling import own_names, with_anchors_kept, with_tables
 from ..task.sizing import size_findings, sized
 from ..task.table import named_columns, resolved
 from ..task.targets import guess_kind
@@ -43,8 +45,9 @@ def understand(
     if stray := [name for name in FORECAST_SETTINGS if getattr(options, name, None)]:
         raise DSAgentError(f"`{stray[0]}` is for a forecast. Give {flag('horizon', 'N')} too.")
     columns = list(frame.columns)
-    keep = named_columns(options.keep, columns, "keep")
-    task = resolved(_stated_task(source, target, words, options), columns)
+    keep = named_columns(own_names(options.keep, source), columns, "keep")
+    task = with_tables(_stated_task(source, target, words, options), source, options)
+    task = resolved(task, columns)
     if both := [name for name in keep if name in task.ignore]:
         raise DSAgentError(f"{listed(both)} is both kept and ignored. Remove one of the two.")
     if both := [name for name in keep if name in task.protected]:
@@ -52,6 +55,7 @@ def understand(
     review = Review.of(frame, task, source)
     metric = make_metric(task.metric, review.problem)
     task = sized(review.settled(task, (*keep, *review.problem.signs)), review, options)
+    task = with_anchors_kept(task, source)
     if task.kind == "binary":
         task = replace(task, positive=review.problem.positive[0])
     task = replace(task, order=review.problem.order, quantile=review.problem.quantile)
@@ -59,6 +63,7 @@ def understand(
         *size_findings(task, review, options),
         *unheeded(words, columns, task, review.problem, options),
         *review.findings(task),
+        *related_findings(source, task),
     )
     return Understanding(task, findings, _summary(task, review, metric.name, source.label))
 
@@ -154,4 +159,4 @@ def _summary(task: Task, review: Review, metric: str, label: str) -> str:
         text += f", training on a sample of {task.sample:,} rows until the final fit"
     if task.holdout:
         text += f"; {task.holdout:.0%} of all rows stay untouched until the end"
-    return " ".join([f"{text}.", *aims_in_words(task)])
+    return " ".join([f"{text}.", *aims_in_words(task), *tables_in_words(task)])

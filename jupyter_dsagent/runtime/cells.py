@@ -53,6 +53,8 @@ class Cell:
 
 def build_transformer(cell: Cell, defined: Mapping[str, Any], seed: int) -> Any:
     """Return the unfitted step of a preprocess or feature plan."""
+    if "look_up" in defined and "step" not in defined:
+        return FunctionTransformer()
     step = _step(cell, defined)
     if hasattr(step, "transform"):
         return _returning_frames(unfitted_copy(step, seed))

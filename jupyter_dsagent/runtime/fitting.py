@@ -20,6 +20,7 @@ from .estimators import final_estimator, is_regressor, target_origin
 from .exposure import exposures, per_unit, rate_weights
 from .monotone import check_monotone
 from .problem import Problem
+from .related.look_up import LookUp, anchored, with_anchors, without_anchors
 from .unread import Unread, unread_in
 
 TRANSFORMING_STAGES = ("preprocess", "features")
@@ -46,14 +47,25 @@ class FittedStep:
     name: str
     transformer: Any
     unread: Unread = ()
+    anchors: tuple[str, ...] = ()
+    look_up: LookUp | None = None
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        return checked_output(self.name, self.transformer.transform(_own_copy(X)), X)
+        X, anchors = self.received(X)
+        output = checked_output(self.name, self.transformer.transform(_own_copy(X)), X)
+        return with_anchors(output, anchors)
+
+    def received(self, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return what the plan's `step` is given, and the anchors that pass it by."""
+        X, anchors = anchored(X, self.anchors)
+        return self.look_up.added(X, anchors) if self.look_up else X, anchors
 
     def converted(self, X: pd.DataFrame) -> pd.DataFrame:
         """Run only the function that a Pipeline starts with, since later parts may fill gaps."""
         conversion = _conversion(self.transformer)
-        output = conversion.transform(_own_copy(X)) if conversion else self.transform(X)
+        if conversion is None:
+            return without_anchors(self.transform(X))
+        output = conversion.transform(_own_copy(self.received(X)[0]))
         return output if isinstance(output, pd.DataFrame) and len(output) == len(X) else X
 
 
@@ -99,7 +111,7 @@ class FittedPath:
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         for step in self.steps:
             X = step.transform(X)
-        return X
+        return without_anchors(X)
 
     def converted(self, X: pd.DataFrame) -> pd.DataFrame:
         return self.steps[0].converted(X) if self.steps else X
@@ -116,18 +128,19 @@ def fit_step(
     transformer = build_transformer(cell, defined, problem.seed)
     if select_rows and "train_rows" in defined:
         rows = rows.take(_training_positions(cell, defined["train_rows"], rows))
-    X, y = _own_copy(rows.X), pd.Series(rows.y, copy=True)
+    step = FittedStep(cell.name, transformer, (), problem.anchors, LookUp.of(cell, defined))
+    given, anchors = step.received(rows.X)
+    X, y = _own_copy(given), pd.Series(rows.y, copy=True)
     if hasattr(transformer, "fit_transform"):
         output = transformer.fit_transform(X, y)
     else:
         transformer.fit(X, y)
         output = transformer.transform(X)
     output = checked_output(cell.name, output, rows.X)
-    step = FittedStep(cell.name, transformer)
     if cell.stage == "preprocess":
         converted = step.converted(rows.X) if _conversion(transformer) else output
         step = replace(step, unread=unread_in(rows.X, converted))
-    return step, replace(rows, X=output)
+    return step, replace(rows, X=with_anchors(output, anchors))
 
 
 def fit_estimator(estimator: Any, rows: Rows, **fit_params: Any) -> None:
@@ -208,7 +221,7 @@ def target_rows(
 
 def model_inputs(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     """Return the columns that a model receives. A ratio that divided by zero is missing."""
-    X = X.drop(columns=[name for name in problem.ids if name in X])  # always a copy
+    X = without_anchors(X).drop(columns=[n for n in problem.ids if n in X])  # always a copy
     floats = X.select_dtypes("floating")
     infinite = np.isinf(floats.to_numpy(dtype=float, na_value=np.nan)).any(axis=0)
     for name in floats.columns[infinite]:
@@ -248,7 +261,7 @@ def _probabilities(estimator: Any, X: pd.DataFrame) -> np.ndarray:
 
 
 def _training_positions(cell: Cell, train_rows: Callable[..., Any], rows: Rows) -> np.ndarray:
-    mask = np.asarray(train_rows(_own_copy(rows.X), pd.Series(rows.y, copy=True)))
+    mask = np.asarray(train_rows(_own_copy(without_anchors(rows.X)), pd.Series(rows.y, copy=True)))
     if mask.dtype != bool or mask.shape != rows.y.shape or not mask.any():
         raise PlanError(
             f"`train_rows` in {cell.name} must return True or False for each row and keep some, "

@@ -34,6 +34,7 @@ class Problem:
     quantile: float | None = None  # predicted instead of the mean
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
+    anchors: tuple[str, ...] = ()  # the keys and the time by which related rows are looked up
 
     @property
     def is_classification(self) -> bool:

@@ -48,6 +48,10 @@ class Source:
     competition: Competition | None = None
     path: Path | None = None  # the file or folder that the user named
     files: tuple[Path, ...] = ()  # any others that were read for it, now or before a refit
+    tables: dict[str, pd.DataFrame] | None = None  # related ones, by name
+    name: str | None = None  # the main table's own, among those
+    declared: tuple[str, ...] = ()  # the links that a database declares
+    address: str | None = None  # a database's URL, without its password
 
     @property
     def read(self) -> tuple[Path, ...]:

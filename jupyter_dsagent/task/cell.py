@@ -19,7 +19,7 @@ WIDTH = 100
 UNNAMED_METRIC = "custom_metric"
 DEFAULTS = {field.name: field.default for field in fields(Task)}
 LISTS = ("target", "ignore", "ids", "models", "time", "increasing", "decreasing", "protected")
-LISTS += ("series", "known")
+LISTS += ("series", "known", "links", "hidden")
 ALWAYS_SHOWN = ("target", "kind", "metric", "ignore", "folds", "group", "time", "seed")
 COMMENTS = {
     "ids": "feature plans can read these, models cannot",
@@ -36,6 +36,9 @@ COMMENTS = {
     "decreasing": "the prediction never rises with these",
     "protected": "no plan receives these; the report compares their groups",
     "latency": "milliseconds for one row's prediction",
+    "links": "from each foreign key to the key that it names",
+    "stamps": "a row is seen only if this is before the main row's time",
+    "hidden": "columns of related tables that no plan may read",
     "sample": "training rows while plans are compared",
 }
 
@@ -84,6 +87,10 @@ def _names(value: Any) -> bool:
     return all(type(name) in (str, int) for name in as_tuple(value))
 
 
+def _stamps(value: Any) -> bool:
+    return isinstance(value, dict) and all(map(_column, [*value, *value.values()]))
+
+
 def _column(value: Any) -> bool:
     return value is None or isinstance(value, str)
 
@@ -108,6 +115,7 @@ ACCEPTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "absent": (lambda value: value in ("gap", "zero", None), '"gap" or "zero"'),
     "duplicates": (lambda value: value in ("mean", "sum", None), '"mean" or "sum"'),
     "wide": (lambda value: value in ("series", "times", None), '"series", "times" or None'),
+    "stamps": (_stamps, 'each table\'s column, such as {"orders": "placed_at"}'),
     "order": (_labels, 'a list of classes, such as ["low", "medium", "high"]'),
     "quantile": (_between(*BETWEEN["quantile"]), "a share between 0 and 1, as 0.9"),
     "power": (_between(*BETWEEN["power"]), "between 1 and 2, as 1.5"),
@@ -135,6 +143,8 @@ def task_to_cell(
             lines.append(f"metric = {_kernel_name(value, namespace or {})}")
         elif name == "ignore" and leaks & set(value):
             lines += _listing(name, value, dict.fromkeys(leaks, "gives the target away"))
+        elif name in ("links", "stamps"):
+            lines += _one_a_line(name, value)
         else:
             lines += _assignment(name, value, _comment(name, task))
     return "\n".join(lines) + "\n"
@@ -182,6 +192,13 @@ def _assignment(name: str, value: Any, comment: str | None) -> list[str]:
         return [line]
     first, *rest = _listing(name, value, {})
     return [first + remark, *rest]
+
+
+def _one_a_line(name: str, items: tuple[Any, ...]) -> list[str]:
+    """Write a list, or pairs as a dict, so that deleting a line deletes an item."""
+    start, end = "[]" if isinstance(items[0], str) else "{}"
+    entries = (": ".join(map(_literal, as_tuple(item))) for item in items)
+    return [f"{name} = {start}  # {COMMENTS[name]}", *(f"    {entry}," for entry in entries), end]
 
 
 def _listing(name: str, items: tuple[str, ...], reasons: Mapping[Any, str]) -> list[str]:
@@ -259,6 +276,8 @@ def _checked(name: str, value: Any) -> Any:
     accepts, wanted = ACCEPTED[name]
     if not accepts(value):
         raise DSAgentError(f"In the task cell, `{name}` is {value!r}. It should be {wanted}.")
+    if name == "stamps":
+        return tuple((table, column) for table, column in value.items() if column)
     if name in ("order", "seasons") and value is not None:
         return as_tuple(value)
     return tuple(dict.fromkeys(map(str, as_tuple(value)))) if name in LISTS else value

@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-ROWS, FORECAST = "rows", "forecast"
+ROWS, FORECAST, RELATED = "rows", "forecast", "related"
 PACKAGE = __name__.partition(".")[0]
 
 # For each kind: the name of a marked function, and the module that holds the kind's own.
@@ -27,6 +27,11 @@ KINDS: Mapping[str, Mapping[str, str]] = {
         "call_on_input": "measure.forecasting",
         "blend": "ensemble.forecasting",
         "check_settings": "ensemble.forecasting",
+    },
+    RELATED: {
+        "table_of": "task.related.table",
+        "fit_fold": "measure.related.jobs",
+        "call_on_input": "measure.related.jobs",
     },
 }
 

@@ -12,6 +12,7 @@ from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.problem import Problem
 from ..runtime.schema import Schema, as_frame, column_name, find_column
 from ..runtime.scheme import Scheme
+from ..tables.competition import Source
 from .kinds import by_kind
 from .metrics.metric import Metric, make_metric
 from .split import Split, held_out
@@ -56,6 +57,12 @@ class Table:
     @property
     def scored_weights(self) -> np.ndarray | None:
         return None if self.weights is None else self.weights[self.split.rows]
+
+
+@by_kind
+def table_of(source: Source, task: Task) -> Table:
+    """Prepare a source's rows, with whatever else of it the task uses."""
+    return prepare(source.frame, task)
 
 
 @by_kind
@@ -153,7 +160,9 @@ def _check_roles(task: Task, columns: Iterable[str]) -> None:
         raise DSAgentError(f"The seed {task.seed} is too large for the models. Keep it below 2³².")
     if task.group_duplicates and task.group:
         raise DSAgentError("Set `group` or `group_duplicates`, not both.")
-    if not task.model_inputs(columns):
+    if (task.stamps or task.hidden) and not task.links:
+        raise DSAgentError("`stamps` and `hidden` are for related tables. Give `links` too.")
+    if not (task.model_inputs(columns) or task.links):
         left_out = [name for name in columns if name not in task.target]
         raise DSAgentError(
             f"No column is left to predict {listed(task.target)} from. "

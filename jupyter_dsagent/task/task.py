@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ..runtime.problem import Kind
 from ..runtime.scheme import Scheme
-from .kinds import FORECAST, ROWS
+from .kinds import FORECAST, RELATED, ROWS
 
 FORECAST_SETTINGS = ("horizon", "series", "known", "spacing", "seasons", "absent", "duplicates")
 FORECAST_SETTINGS += ("wide", "lookback", "backtests", "examples")
@@ -42,6 +42,9 @@ class Task:
     decreasing: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()  # columns that no plan receives, and reports are split by
     latency: float | None = None  # milliseconds for one row
+    links: tuple[str, ...] = ()  # "table.column -> parent.key"
+    stamps: tuple[tuple[str, str], ...] = ()  # each table's column of when a row became known
+    hidden: tuple[str, ...] = ()  # "table.column", which no plan may read
     # A forecast. What is None is worked out from the table.
     horizon: int | None = None
     series: tuple[str, ...] = ()
@@ -57,7 +60,9 @@ class Task:
 
     @property
     def task_kind(self) -> str:
-        return ROWS if self.horizon is None else FORECAST
+        if self.horizon is not None:
+            return FORECAST
+        return RELATED if self.links else ROWS
 
     @property
     def fold_column(self) -> str | None:

@@ -1,0 +1,1 @@
+"""Feature plans that look rows up in related tables."""

@@ -1,0 +1,1 @@
+"""Other tables, as each main row could have seen them at its time."""

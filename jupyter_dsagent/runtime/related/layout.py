@@ -1,0 +1,65 @@
+"""What training decided about the related tables. It holds none of their rows."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .. import coercion
+from .clocks import Clock
+from .links import MAIN, Link, Route, routes
+
+
+@dataclass(frozen=True)
+class Layout:
+    links: tuple[Link, ...]
+    stamps: Mapping[str, str]  # each table's column of times; the main table's is the cut-off
+    columns: Mapping[str, Mapping[str, coercion.ColumnType]]  # those that plans may read
+    clocks: Mapping[tuple[str, str], Clock]  # of the stamps and of the other columns of dates
+    unpadded: tuple[tuple[str, str], ...] = ()  # the keys under which "007" and 7 are the same
+    quiet: Mapping[str, float] = field(default_factory=dict)  # the longest wait for a table's row
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return list(routes(self.links))
+
+    @property
+    def anchors(self) -> list[str]:
+        """The main table's columns that say which rows are its own: the keys and the time."""
+        names = [link.column for link in self.links if link.table == MAIN]
+        names += [link.key for link in self.links if link.parent == MAIN]
+        return list(dict.fromkeys([*names, *filter(None, [self.stamps.get(MAIN)])]))
+
+    @property
+    def zone(self) -> dt.tzinfo | None:
+        """The zone of times that name none: the main table's, or else the first stamp's."""
+        zones = (self.clocks[pair].zone for pair in self.stamps.items())
+        return next((zone for zone in zones if zone is not None), None)
+
+    @property
+    def counts_days(self) -> bool:
+        """Whether times are dates, and not plain numbers."""
+        return MAIN in self.stamps and not self.clocks[MAIN, self.stamps[MAIN]].is_number
+
+    def keys(self, column: pd.Series, link: Link) -> tuple[np.ndarray, pd.Index]:
+        return key_codes(column, (link.parent, link.key) in self.unpadded)
+
+
+def key_codes(column: pd.Series, unpadded: bool = False) -> tuple[np.ndarray, pd.Index]:
+    """Number a column's keys, with -1 for none. 7, 7.0, "7" and " 7" are one key."""
+    codes, distinct = pd.factorize(coercion.plain_values(column))
+    values = pd.Series(distinct)
+    if values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**63)).all():
+        values = values.astype(np.int64)
+    if values.dtype.kind in "iu":
+        return codes, pd.Index(values.astype(str), dtype=object)
+    if values.empty:
+        return codes, pd.Index([], dtype=object)
+    texts = coercion.to_text(values).str.strip()
+    if unpadded:
+        texts = texts.str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
+    merged, keys = pd.factorize(texts.mask(texts == ""))
+    return np.append(merged, -1)[codes], pd.Index(keys, dtype=object)
