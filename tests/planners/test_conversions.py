@@ -83,6 +83,17 @@ def test_codes_stay_codes(codes):
     assert reader(codes)[1](codes).tolist() == codes
 
 
+def test_a_word_among_a_few_counts_is_a_level_like_them():
+    stops = ["non-stop", "1 stop", "2 stops", "3 stops", "4 stops"]
+    assert reader(stops)[1](stops).tolist() == stops
+
+
+def test_a_word_among_amounts_gets_a_column_of_its_own():
+    source, _ = reader(["on request", "$4.99", "$12.50", "$7", "$30", None])
+    read = Cell(base.name, source).run()["step"](pd.DataFrame({"x": ["on request", "$7", None]}))
+    assert read["x"][1] == 7 and read["x_word"].tolist() == ["on request", "a number", ""]
+
+
 def test_an_ambiguous_date_names_the_other_reading():
     source, _ = reader(["03/04/2024", "05/06/2024", "07/02/2023"])
     reason = " ".join(source.split())

@@ -72,7 +72,7 @@ def _typed(
         return f"{which_rows(numbers[positions].tolist())}, such as {quoted(first)}"
 
     frame, assumed = convert()
-    totals = find_totals(frame)
+    totals = find_totals(frame, converter.levels)
     if len(totals.rows):
         # Their labels may have kept a column from being numbers.
         frame, assumed = convert(~np.isin(np.arange(len(frame)), totals.rows))

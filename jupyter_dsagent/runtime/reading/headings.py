@@ -93,8 +93,10 @@ class Headings:
         counts = Counter(name for name in below if name)
         starts = [position for position in labels if below[position]]
         gaps = [after - before for before, after in pairwise(starts)]
-        repeats = len(counts) < counts.total()
-        widest = len(below) if repeats else max(gaps) if gaps and min(gaps) > 1 else 1
+        # Where lone columns have their name in this row, no blank in it is a lone column.
+        is_full = any(below) and len(starts) < len(labels)
+        repeats = not is_full and len(counts) < counts.total()
+        widest = len(below) if repeats or is_full else max(gaps) if min(gaps, default=1) > 1 else 1
         for start in starts:
             for position in range(start + 1, min(start + widest, len(below))):
                 if position in labels or counts[below[position]] < 1 + repeats:
@@ -116,30 +118,29 @@ class Headings:
             end += 1
         words = any(words_in(row, self.numeric) for row in head[end : end + ROWS_COMPARED])
         is_merged = self._spans(head[at]) or self._is_merged_down(head[at])
-        return end if is_merged or (len(head) - end > 1 and not words) else at + 1
+        units = (text for row in head[at + 1 : end] for text in row.filled.values())
+        is_clear = len(head) - end > 1 or all(map(_is_unit, units))
+        return end if is_merged or (is_clear and not words) else at + 1
 
     def _is_label_row(self, at: int, position: int) -> bool:
         """Tell a row of names or units from the first row of data."""
         row, above, below = self.head[position], self.head[position - 1], self.head[position + 1 :]
         if not row.filled:
-            return (
-                position > at + 1 and self._is_label_row(at, position + 1) if below[1:] else False
-            )
+            return False
         if self._is_merged_down(above):
             return True
         names = self.names(at, position)
         unnamed = {i for i in row.filled if i >= len(names) or not names[i].strip()}
-        if position > at + 1 and unnamed == set(row.filled) and not numbers_in(row, self.numeric):
+        is_third = position > at + 1 or (at and self._spans(self.head[at - 1]))
+        if is_third and unnamed == set(row.filled) and not numbers_in(row, self.numeric):
             return True  # pandas writes the name of the index in a row of its own
         if numbers := numbers_in(row, self.numeric):
             under = [text for other in below[:3] for text in numbers_in(other, self.numeric)]
             is_grouped = unnamed - {0} or len(set(names)) < len(names)
             are_years = all(map(YEAR.fullmatch, numbers)) and not any(map(YEAR.fullmatch, under))
             return bool(is_grouped) and are_years
-        words, values = (
-            words_in(row, self.numeric),
-            [t for t in row.filled.values() if not is_gap(t)],
-        )
+        words = words_in(row, self.numeric)
+        values = [text for text in row.filled.values() if not is_gap(text)]
         is_like_data = any(
             re.search(r"\d", text) or any(other.filled.get(i) == text for other in below)
             for i, text in row.filled.items()
@@ -147,21 +148,18 @@ class Headings:
         )
         if self._spans(above) and unnamed:
             return bool(words) or not is_like_data
-        return bool(words) and (
-            len(words) == len(values) or (len(set(words)) > 1 and not is_like_data)
-        )
+        return 0 < len(words) == len(values) or (len(set(words)) > 1 and not is_like_data)
 
     def _is_units(self, at: int, position: int) -> bool:
         """Tell units, types and descriptions from labels that the names above need."""
         row, names = self.head[position], self.names(at, position)
-        above = [names[i].strip() if i < len(names) else "" for i in row.filled]
-        if self._is_merged_down(self.head[position - 1]) or len(set(above) - {""}) < len(above):
-            is_caption = set(above[1:]) and "" not in above[1:] and len(set(above)) == len(above)
-            if not (is_caption and UNIT.fullmatch(row.filled.get(0, ""))):
-                return False
-        labels = [text for i, text in row.filled.items() if i in self.numeric]
-        units = [t for t in labels if UNIT.fullmatch(t) or any(t.lower() in f for f in FAMILIES)]
-        return 2 * len(units) >= len(labels) or max(map(len, row.filled.values())) > LONGEST_NAME
+        labels = {i: text for i, text in row.filled.items() if i in self.numeric}
+        above = {names[i].strip() for i in labels if i < len(names)} - {""}
+        if self._is_merged_down(self.head[position - 1]) or not 0 < len(labels) == len(above):
+            return False
+        texts = set(row.filled.values())
+        are_units = 2 * sum(map(_is_unit, labels.values())) >= len(labels)
+        return are_units or len(texts) == 1 < len(labels) or max(map(len, texts)) > LONGEST_NAME
 
     def _is_group(self, position: int, end: int) -> bool:
         """Tell labels that stand over groups of columns from a title."""
@@ -184,5 +182,9 @@ class Headings:
             return set(labels) == {span.left for span in spans} and list(labels) != named[:1]
         is_spaced = all(after - before > 1 for before, after in pairwise([*labels, len(names)]))
         return (
-            len(labels) > 1 and (named[0] not in labels or is_spaced) and max(labels) < len(names)
+            len(labels) > 1 and max(labels) < len(names) and (named[0] < min(labels) or is_spaced)
         )
+
+
+def _is_unit(text: str) -> bool:
+    return bool(UNIT.fullmatch(text)) or any(text.lower() in family for family in FAMILIES)

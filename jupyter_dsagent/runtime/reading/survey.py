@@ -32,7 +32,9 @@ def numeric_columns(head: list[Row]) -> set[int]:
     numeric = set()
     for position, cells in enumerate(zip_longest(*rows, fillvalue="")):
         values = [text for cell in cells if not is_gap(text := cell.strip())]
-        if 2 * sum(bool(NUMBER.fullmatch(text)) for text in values) > len(values):
+        are_numbers = [bool(NUMBER.fullmatch(text)) for text in values]
+        # The last value breaks a tie, as between one row of units and one of data.
+        if 2 * sum(are_numbers) + sum(are_numbers[-1:]) > len(values):
             numeric.add(position)
     return numeric
 

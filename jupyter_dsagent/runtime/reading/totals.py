@@ -5,24 +5,28 @@ built like a total: a label, figures, and nothing else.
 """
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ..coercion import TEXT
 from ..errors import counted, listed
 from ..parsing.numbers import amount, decimal_mark
 
-_WORD = (
+_SUM = (
     r"(?:grand |sub[- ]?|sous[- ]|zwischen|gesamt|teil)?(?:totals?|totale|totaal|totalt|sum|summe"
-    r"|suma|soma|gesamt|insgesamt|ergebnis|razem|итого|всего|average|mean)"
+    r"|suma|soma|gesamt|insgesamt|ergebnis|razem|итого|всего)"
 )
-TOTAL = re.compile(rf"(?i){_WORD}:?")
+_WORD = rf"(?:{_SUM}|average|mean)"
+TOTAL = re.compile(rf"(?i){_SUM}:?")
 _ENDS = rf"(?:^|[\s(:-]){_WORD}[\s:)*]*$|[合小総总]計$|[合小总]计$"
 _STARTS = rf"^\W*{_WORD}(?:[\s:(-]|$)"
 ROWS_GLANCED = 50_000  # in a longer table, only a label makes a row a suspect
 BLOCKS_TRIED = 50
+LONGEST_LABEL = 60
 
 
 class Totals(NamedTuple):
@@ -30,10 +34,11 @@ class Totals(NamedTuple):
     doubtful: np.ndarray  # labelled as totals, with figures that do not add up
 
 
-def find_totals(frame: pd.DataFrame) -> Totals:
+def find_totals(frame: pd.DataFrame, levels: Collection[str] = ()) -> Totals:
+    """`levels` are known to be values, whatever they sound like."""
     frame = frame.reset_index(drop=True)
     texts = frame.loc[:, [dtype in (TEXT, object) for dtype in frame.dtypes]]
-    labels = _labels(texts)
+    labels = _labels(texts, levels)
     labelled = labels.notna().to_numpy()
     bare = _lacks_text(texts) & ~labelled
     if not (labelled | bare).any():
@@ -66,16 +71,19 @@ def totals_noticed(frame: pd.DataFrame) -> tuple[str, ...]:
     )
 
 
-def _labels(texts: pd.DataFrame) -> pd.Series:
+def _labels(texts: pd.DataFrame, levels: Collection[str]) -> pd.Series:
     """Return each row's first text that reads like the label of a total."""
     labels = pd.Series(None, texts.index, dtype=object)
-    for _, column in texts.items():
-        if pd.api.types.infer_dtype(column) not in ("string", "mixed", "mixed-integer"):
-            continue
-        words = column.astype(TEXT)
-        levels = pd.Series(words[words.str.len() < 60].unique(), dtype=TEXT)
-        if len(found := levels[levels.str.contains(f"{_ENDS}|{_STARTS}", case=False)]):
-            labels = labels.where(labels.notna(), words.where(words.isin(found)).astype(object))
+    columns = [
+        c.astype(TEXT) for _, c in texts.items() if infer_dtype(c) in ("string", "mixed-integer")
+    ]
+    if not columns:
+        return labels
+    values = pd.concat([column.drop_duplicates() for column in columns])
+    values = values[values.str.len() < LONGEST_LABEL]
+    found = set(values[values.str.contains(f"{_ENDS}|{_STARTS}", case=False)]).difference(levels)
+    for column in columns if found else ():
+        labels = labels.where(labels.notna(), column.where(column.isin(found)).astype(object))
     return labels
 
 
@@ -118,6 +126,9 @@ def _add_up(
     zero = np.zeros((1, values.shape[1]))
     sums = np.vstack([zero, np.where(present, values, 0).cumsum(axis=0)])
     counts = np.vstack([zero, present.cumsum(axis=0)])
+    # Most rows with a gap are turned away at once: a sum is no smaller than its last two terms.
+    smaller = values < np.fmax(np.roll(values, 1, axis=0), np.roll(values, 2, axis=0))
+    bare = bare & ~(smaller & ~(values < 0).any(axis=0)).any(axis=1)
     found, starts = np.zeros(len(values), bool), [0]
     for row in np.flatnonzero(labelled | bare):
         since = [0, *starts[-BLOCKS_TRIED:]]

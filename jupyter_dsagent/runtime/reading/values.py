@@ -23,6 +23,7 @@ from ..parsing.numbers import (
 from ..schema import Column
 
 ROWS_COMPARED = 50_000
+LONGEST_NUMBER = 40
 CODE = r"^(0\d+|\d{19,})$"
 ISO_DATE = r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?"
 DOUBTFUL = r"^(-?[1-9]\d{0,2}\.\d{3})$"
@@ -43,6 +44,12 @@ class Converter:
         self.separator = separator  # None in a workbook
         self.trained = trained  # in rows to predict, what training knew of each column
         self._marks_seen: set[str] = set()
+
+    @property
+    def levels(self) -> set[str]:
+        """The training's values in its columns of categories."""
+        spellings = (column.spelling for column in self.trained.values() if column.spelling)
+        return {level for spelling in spellings for level in spelling.levels.names}
 
     def frame(self, columns: Mapping[str, Cells]) -> tuple[pd.DataFrame, list[str]]:
         """Return the typed columns, and sentences on what was assumed."""
@@ -142,7 +149,7 @@ class Converter:
 
 
 def _without_gaps(values: pa.Array) -> pa.Array:
-    if not any_match(values[:100], r"\pL{12}|(\pL+ ){2}"):  # prose is not worth narrowing
+    if (pc.max(pc.utf8_length(values)).as_py() or 0) <= LONGEST_NUMBER:
         values = _rewritten(values, narrow)
     return _masked(values, pc.is_in(pc.ascii_lower(values), pa.array(sorted(gaps.AMONG_NUMBERS))))
 

@@ -31,7 +31,7 @@ class Changes:
     def add(self, text: str, spelling: str | None, remark: str = "") -> None:
         """`remark` ends a warning, with {} for the spelling. Without one, nothing was assumed."""
         self.to[text] = spelling
-        if remark:
+        if remark and spelling != text:
             self.told.setdefault(remark, []).append(text)
 
     def apply(self, text: pd.Series, name: str) -> pd.Series:

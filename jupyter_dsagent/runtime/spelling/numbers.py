@@ -14,7 +14,8 @@ from ..parsing.units import MULTIPLES, TIMES, families_of
 from .changes import Changes, shape, shapes
 
 CLOCK = re.compile(
-    r"(?:(\d+) days?,? |\d{4}-\d\d-\d\d[ T])?(\d+)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))? ?([ap]m)?",
+    r"(?:(?P<days>\d+) days?,? |\d{4}-\d\d-\d\d[ T])?(?P<hours>\d+)(?P<colon>[:.])"
+    r"(?P<minutes>\d\d(?:\.\d+)??)(?:(?P=colon)(?P<seconds>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?",
     re.IGNORECASE,
 )
 CONVERTED = "are written unlike the training rows, and were converted: that one to {}."
@@ -132,9 +133,9 @@ class WrittenNumbers:
             return None
         seconds = sum(number * TIMES[unit] for number, unit in parts)
         # The cell reads 18:30 as minutes and seconds, and a spreadsheet makes it 18:30:00.
-        is_short, was_short = clock is not None and clock[4] is None, self.form.clock == 2
+        is_short, was_short = clock is not None and not clock["seconds"], self.form.clock == 2
         usual, other = seconds, seconds / 60
-        if was_short and seconds % 60 == 0:
+        if was_short and (is_short or seconds % 60 == 0):
             usual, other = other, usual
         is_other = is_short != was_short and fits_better([other], [usual], self.span)
         minutes, rest = divmod(other if is_other else usual, 60)
@@ -144,12 +145,16 @@ class WrittenNumbers:
 
     def _written(self, number: float, style: Style) -> str:
         digits = np.format_float_positional(float(f"{abs(number):.15g}"), trim="-")
+        if Amount("", digits, "", "").doubtful:
+            digits += "0"  # so that 7.155 cannot be taken for 7155 when it is read again
         digits = digits.replace(".", self.form.decimal)
         return f"{'-' * (number < 0)}{style.before}{digits}{style.after}"
 
 
 def _seconds(clock: re.Match[str]) -> float:
-    days, hours, minutes, seconds = (float(field or 0) for field in clock.groups()[:4])
-    if half := clock[5]:
+    days, hours, minutes, seconds = (
+        float(clock[name] or 0) for name in ("days", "hours", "minutes", "seconds")
+    )
+    if half := clock["half"]:
         hours = hours % 12 + 12 * (half.lower() == "pm")
     return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

@@ -1,0 +1,305 @@
+"""Workbooks and exports as people make them: headings, merged cells, totals, other programs."""
+
+import datetime as dt
+import unicodedata
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+import pytest
+
+from jupyter_dsagent import DSAgentError
+from jupyter_dsagent.runtime.reading.table import read_chunks, read_with_notes
+from jupyter_dsagent.runtime.schema import Schema
+from jupyter_dsagent.tables.competition import load_data
+
+BODY = [[f"shop {'abcdef'[n]}", 10 + n, 25 + 3 * n, 7 * n, 90 - n] for n in range(6)]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(rows, merges=(), suffix=".xlsx", **options):
+        file = tmp_path / f"table{suffix}"
+        if suffix == ".csv":
+            pd.DataFrame(rows, dtype=object).to_csv(file, index=False, header=False)
+        else:
+            book = openpyxl.Workbook()
+            for row in rows:
+                book.active.append([None if cell == "" else cell for cell in row])
+            for cells in merges:
+                book.active.merge_cells(cells)
+            book.save(file)
+        frame, notes = read_with_notes(file, **options)
+        return frame, " ".join(notes)
+
+    return saved
+
+
+HEADINGS = {
+    "merged": (
+        [["Shop", "Men", "", "Women", ""], ["", "#", "%", "#", "%"]],
+        ["A1:A2", "B1:C1", "D1:E1"],
+        "Shop|Men #|Men %|Women #|Women %",
+    ),
+    "groups above": (
+        [["", "Men", "", "Women", ""], ["Shop", "#", "%", "#", "%"]],
+        ["B1:C1", "D1:E1"],
+        "Shop|Men #|Men %|Women #|Women %",
+    ),
+    "groups above distinct names": (
+        [["", "Staff", "", "Money", ""], ["Shop", "Full", "Part", "Sales", "Rent"]],
+        ["B1:C1", "D1:E1"],
+        "Shop|Staff Full|Staff Part|Money Sales|Money Rent",
+    ),
+    "years above": (
+        [["Shop", 2023, "", 2024, ""], ["", "Q1", "Q2", "Q1", "Q2"]],
+        ["A1:A2", "B1:C1", "D1:E1"],
+        "Shop|2023 Q1|2023 Q2|2024 Q1|2024 Q2",
+    ),
+    "years below": (
+        [["Shop", "Sales", "", "Cost", ""], ["", 2023, 2024, 2023, 2024]],
+        ["B1:C1", "D1:E1"],
+        "Shop|Sales 2023|Sales 2024|Cost 2023|Cost 2024",
+    ),
+    "three rows under a title": (
+        [
+            ["Report", "", "", "", ""],
+            ["Shop", "Visits", "", "", ""],
+            ["", "Men", "", "Women", ""],
+            ["", "#", "%", "#", "%"],
+        ],
+        ["A1:E1", "A2:A4", "B2:E2", "B3:C3", "D3:E3"],
+        "Shop|Visits Men #|Visits Men %|Visits Women #|Visits Women %",
+    ),
+    "one column outside the groups": (
+        [["Shop", "Sales", "", "", "Churn"], ["", "Q1", "Q2", "Q3", ""]],
+        ["A1:A2", "B1:D1", "E1:E2"],
+        "Shop|Sales Q1|Sales Q2|Sales Q3|Churn",
+    ),
+    "stacked": (
+        [
+            ["Shop", "Monthly", "Yearly", "Open", "Floor"],
+            ["name", "rent", "sales", "since", "area"],
+        ],
+        [],
+        "Shop name|Monthly rent|Yearly sales|Open since|Floor area",
+    ),
+    "stacked from the bottom": (
+        [["", "Monthly", "Yearly", "", "Floor"], ["Shop", "rent", "sales", "Age", "area"]],
+        [],
+        "Shop|Monthly rent|Yearly sales|Age|Floor area",
+    ),
+    "repeated": (
+        [["Shop", "Men", "Men", "Women", "Women"], ["", "n", "kg", "n", "kg"]],
+        [],
+        "Shop|Men n|Men kg|Women n|Women kg",
+    ),
+    "units": ([["Shop", "a", "b", "c", "d"], ["", "kg", "EUR", "m/s", "(x)"]], [], "Shop|a|b|c|d"),
+    "title": ([["Sales", "", "", "", ""], ["Shop", "a", "b", "c", "d"]], ["A1:C1"], "Shop|a|b|c|d"),
+    "caption": (
+        [["Made:", "2024-03-01", "", "Page 1", ""], ["Shop", "a", "b", "c", "d"]],
+        [],
+        "Shop|a|b|c|d",
+    ),
+}
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".csv"])
+@pytest.mark.parametrize(("rows", "merges", "names"), HEADINGS.values(), ids=HEADINGS)
+def test_headings_of_several_rows_are_joined(saved, rows, merges, names, suffix):
+    frame, notes = saved(rows + BODY, merges, suffix)
+    assert list(frame.columns) == names.split("|")
+    assert frame.to_numpy().tolist() == BODY
+    assert ("Joined the headings" in notes) == (names != "Shop|a|b|c|d")
+    one, _ = saved(rows + BODY[:1], merges, suffix, schema=Schema.of(frame))
+    pd.testing.assert_frame_equal(one, frame[:1])
+
+
+def test_a_named_column_or_header_decides_which_rows_are_the_heading(saved):
+    rows, merges, _ = HEADINGS["groups above distinct names"]
+    assert list(saved(rows + BODY, merges, wanted=["Rent"])[0]) == rows[1]
+    assert list(saved(rows + BODY, merges, header=1)[0]) == rows[1]
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.csv"])
+def test_two_levels_of_names_as_pandas_writes_them(tmp_path, name):
+    columns = pd.MultiIndex.from_product([["sales", "cost"], ["min", "max"]])
+    frame = pd.DataFrame(BODY).set_index(0).rename_axis("shop").set_axis(columns, axis=1)
+    (frame.to_csv if name == "t.csv" else frame.to_excel)(tmp_path / name)
+    read, _ = read_with_notes(tmp_path / name)
+    assert list(read) == ["shop", "sales min", "sales max", "cost min", "cost max"]
+    assert read.to_numpy().tolist() == BODY
+
+
+def test_cells_merged_downwards_fill_their_rows(saved):
+    rows = [["region", "tax", "n"], ["North", 0.2, 1], ["", "", 2], ["", 0.3, 3], ["South", "", 4]]
+    frame, _ = saved(rows, ["A2:A4", "B2:B3"])
+    assert frame["region"].tolist() == ["North"] * 3 + ["South"]
+    np.testing.assert_equal(frame["tax"].tolist(), [0.2, 0.2, 0.3, np.nan])
+
+
+RANDOM = np.random.default_rng(0)
+SALES = pd.DataFrame(
+    {
+        "id": range(101, 125),
+        "region": np.repeat(["North", "South", "East"], 8),
+        "item": RANDOM.choice(["tea", "milk"], 24),
+        "units": RANDOM.integers(1, 40, 24),
+        "sales": RANDOM.uniform(5, 90, 24).round(2),
+    }
+)
+
+
+def with_totals(labels, above=False, grand=None, how="sum"):
+    rows = [list(SALES.columns)]
+    for region, part in SALES.groupby("region", sort=False):
+        total = [*(text.format(region) for text in labels), *part.iloc[:, 3:].agg(how).round(2)]
+        rows += [total, *part.to_numpy().tolist()] if above else [*part.to_numpy().tolist(), total]
+    if grand is not None:
+        rows.insert(grand or len(rows), ["Grand Total", "", "", *SALES.iloc[:, 3:].sum().round(2)])
+    return rows
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".csv"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        with_totals(["", "{} Total", ""], grand=0),
+        with_totals(["", "{}", "Subtotal"], grand=1),
+        with_totals(["Total {}", "", ""], above=True, grand=1),
+        with_totals(["", "{} Ergebnis", "tea"]),
+        with_totals(["", "{} Average", ""], how="mean"),
+        with_totals(["", "{} total", ""], how="max"),
+        with_totals(["", "{}", ""]),
+        with_totals(["", "", ""]),
+    ],
+    ids=["excel", "grand first", "above", "filled", "means", "stale", "group alone", "no label"],
+)
+def test_totals_are_skipped_wherever_they_stand(saved, rows, suffix):
+    frame, notes = saved(rows, suffix=suffix)
+    pd.testing.assert_frame_equal(frame, SALES)
+    assert "Skipped totals of other rows" in notes
+
+
+def test_totals_of_amounts_in_text_are_skipped_in_chunks_too(tmp_path):
+    rows = pd.DataFrame(with_totals(["", "{} Total", "tea"])[1:], columns=SALES.columns)
+    rows.assign(units=1, sales=rows["sales"].map("${:,.2f}".format)).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    with pytest.warns(UserWarning, match=r"3 rows \(from row 10\), such as 'North Total"):
+        assert sum(map(len, read_chunks(tmp_path / "t.csv", Schema.of(SALES)))) == 24
+
+
+def test_rows_that_only_sound_like_totals_stay(saved):
+    names = np.where(np.arange(24) % 3, "Partial", "Total").astype(object)
+    names[[4, 10]] = "Total Recall", "Colgate Total"
+    table = SALES.assign(item=names, units=np.arange(24) % 2 + 1).drop(columns="sales")
+    assert len(saved([list(table), *table.to_numpy().tolist()])[0]) == 24
+    rows = [list(SALES), *SALES.to_numpy().tolist()]
+    rows[9][2] = "Total"
+    frame, notes = saved(rows)
+    assert len(frame) == 24 and "Kept row 10" in notes
+
+
+def test_totals_in_a_frame_are_pointed_out():
+    rows = with_totals(["", "{} Total", ""])
+    source = load_data(pd.DataFrame(rows[1:], columns=rows[0]))
+    assert len(source.frame) == 27 and "positions 8, 17, 26" in source.notes[0]
+
+
+def test_the_sheet_with_the_wanted_columns_is_read(tmp_path):
+    with pd.ExcelWriter(file := tmp_path / "book.xlsx") as book:
+        glossary = pd.DataFrame({"column": list(SALES), "meaning": "some words"})
+        glossary.to_excel(book, sheet_name="About", index=False)
+        SALES.to_excel(book, sheet_name="Data", index=False, startrow=2)
+    source = load_data(file, ["sales"])
+    assert source.frame.equals(SALES) and "sheet 'Data', and not 'About'" in source.notes[0]
+    assert read_with_notes(file, Schema.of(SALES[["units", "item"]]))[0].equals(SALES)
+
+
+def test_tables_of_a_folder_that_go_unused_are_named(tmp_path):
+    for name in ("train", "shops", "prices", "holidays"):
+        SALES.to_csv(tmp_path / f"{name}.csv", index=False)
+    assert "not 'holidays.csv', 'prices.csv', 'shops.csv'" in load_data(tmp_path).notes[0]
+
+
+def test_full_width_digits_and_loose_accents(saved):
+    apart = unicodedata.normalize("NFD", "Orléans")
+    rows = [
+        [apart, "n", "area"],
+        [apart, "１２．５", "10²"],
+        ["Orléans", "－３", "5"],
+        ["x", "٧", "6"],
+    ]
+    frame, _ = saved(rows, suffix=".csv")
+    assert frame.to_dict("list") == {
+        "Orléans": ["Orléans", "Orléans", "x"],
+        "n": [12.5, -3, 7],
+        "area": ["10²", "5", "6"],
+    }
+
+
+def test_a_workbooks_own_numbers_stand_beside_typed_ones(saved):
+    frame, _ = saved([["a", "price"], ["x", 7.155], ["y", "1.234,5"], ["z", "3.985"]])
+    assert frame["price"].tolist() == [7.155, 1234.5, 3985]
+    frame, _ = saved([["a", "price"], ["x", 7.155], ["y", "12,50 €"]])
+    assert frame["price"].tolist() == ["7.1550", "12,50 €"]
+
+
+def test_codes_that_become_one_number_are_pointed_out(saved):
+    assert "'250.1' and '250.10'" in saved([["a", "b"], ["250.1", 1], ["250.10", 2]], (), ".csv")[1]
+
+
+ARFF = """\
+% A comment, with a comma
+@RELATION weather
+@attribute 'wind speed' numeric
+@ATTRIBUTE\tsky\t{sunny, 'light rain'}
+@attribute note string
+@attribute day DATE "yyyy-MM-dd"
+
+@data
+1.5,sunny,'dry, mostly',2024-03-01
+% another
+?,'light rain',?,2024-03-02
+"""
+
+
+def test_arff(tmp_path):
+    (file := tmp_path / "t.arff").write_text(ARFF)
+    expected = {
+        "wind speed": [1.5, None],
+        "sky": ["sunny", "light rain"],
+        "note": ["dry, mostly", None],
+        "day": ["2024-03-01", "2024-03-02"],
+    }
+    pd.testing.assert_frame_equal(read_with_notes(file)[0], pd.DataFrame(expected))
+    file.write_text("@relation r\n@attribute a real\n@attribute b real\n@data\n{1 5}\n{0 2}\n")
+    assert read_with_notes(file)[0].to_numpy().tolist() == [[0, 5], [2, 0]]
+    file.write_text(ARFF.replace("1.5,sunny", "1.5,foggy"))
+    with pytest.raises(DSAgentError, match=r"not valid ARFF.*foggy.*line 9"):
+        read_with_notes(file)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("t.dta", pyreadstat.write_dta),
+        ("t.sav", pyreadstat.write_sav),
+        ("t.xpt", pyreadstat.write_xport),
+    ],
+)
+def test_stata_spss_and_sas(tmp_path, name, write):
+    days = [dt.date(2024, 3, 1), dt.date(2024, 3, 2)]
+    frame = pd.DataFrame({"x": [1.5, None], "town": ["Bern", ""], "sex": [1, 2], "day": days})
+    labels = {} if name == "t.xpt" else {"variable_value_labels": {"sex": {1: "m", 2: "f"}}}
+    write(frame, str(tmp_path / name), **labels)
+    read, _ = read_with_notes(tmp_path / name)
+    expected = frame.assign(town=["Bern", None], sex=["m", "f"] if labels else [1.0, 2.0])
+    pd.testing.assert_frame_equal(
+        Schema.of(read).conform(read), Schema.of(expected).conform(expected)
+    )
+    (tmp_path / name).write_text("a,b\n1,2\n")
+    with pytest.raises(DSAgentError, match="could not be read as"):
+        read_with_notes(tmp_path / name)
