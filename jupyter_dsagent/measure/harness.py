@@ -67,17 +67,24 @@ class Harness:
         return Result(path.key, path.path, self.table.split.key, failure=cause, dropped=dropped)
 
     def fits(
-        self, paths: Sequence[CompiledPath], fold: int | None = None, rows: int | None = None
+        self,
+        paths: Sequence[CompiledPath],
+        fold: int | None = None,
+        rows: int | None = None,
+        once: bool = False,
     ) -> list[Fits]:
         """Return what `model` averages for each path: its fold models, or one final fit.
 
-        With `fold`, return the fits that scored that fold. `rows` limits a final fit.
+        With `fold`, return the fits that scored that fold. `rows` limits a final fit, and `once`
+        asks for one whatever the folds.
         """
         split, targets = self.table.split, range(self.table.truth.shape[1])
         if fold is not None and not split.refits:
             return [[[folds[fold]] for folds in fits] for fits in self.fits(paths)]
         folds: Sequence[Fold | None] = [fold] if split.refits else range(len(split.folds))
         suffix = "" if fold is None else f"-{fold}"
+        if once and fold is None and not split.refits:
+            folds, suffix = [None], "-once"
         if fold is None and rows is not None and rows < len(self.table.X):
             train = replace(self.table.scheme, final_rows=rows).final_positions(len(self.table.X))
             folds, suffix = [(train, train[:0])], f"-rows{rows}"

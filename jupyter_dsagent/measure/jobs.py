@@ -29,6 +29,7 @@ from ..task.kinds import ROWS, by_kind
 from .contract import check_contract
 from .failures import blaming, blaming_cause
 from .rounds import Curve, cut, fit_watched
+from .timing import row_seconds
 
 STEP_CACHE_BYTES = 300 * 2**20
 
@@ -71,6 +72,7 @@ class FoldFit:
     notes: tuple[str, ...] = ()
     curve: Curve | None = None
     valid: pd.DataFrame | None = None  # the model's validation inputs, kept for the cut
+    row_seconds: float = 0.0  # for one row alone; only a checked fold is timed
 
 
 @dataclass(frozen=True)
@@ -161,10 +163,11 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
         if job.check and fit.predictions is not None:
             X, y = fitter.raw_valid.X, fitter.raw_valid.y
             notes = check_contract(job.path, fitted, X, y, fit.predictions, table.problem)
-            fit = replace(fit, notes=notes)
+            fit = replace(fit, notes=notes, row_seconds=row_seconds(fitted, X))
     if is_search:
         steps_seconds = sum(stage.predict_seconds for stage in fitter.stages)
-        fit = FoldFit(parts, None, 0.0, steps_seconds, fit.notes, job.curve, fitter.valid)
+        fit = replace(fit, predictions=None, predict_seconds=steps_seconds)
+        fit = replace(fit, curve=job.curve, valid=fitter.valid)
     return replace(fit, seconds=time.perf_counter() - started)
 
 

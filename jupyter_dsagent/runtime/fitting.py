@@ -1,5 +1,6 @@
 """Fit one path on one target. Measuring, `Model.fit` and exports all come through here."""
 
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -221,7 +222,12 @@ def target_rows(
 
 def model_inputs(X: pd.DataFrame, problem: Problem) -> pd.DataFrame:
     """Return the columns that a model receives. A ratio that divided by zero is missing."""
-    X = without_anchors(X).drop(columns=[n for n in problem.ids if n in X])  # always a copy
+    X, hidden = without_anchors(X), [name for name in problem.ids if name in X]
+    X = X.drop(columns=hidden) if hidden else _own_copy(X)
+    if len(X) == 1 and not any(
+        isinstance(v, float) and math.isinf(v) for v in X.to_numpy(object)[0]
+    ):
+        return X  # several times sooner than below
     floats = X.select_dtypes("floating")
     infinite = np.isinf(floats.to_numpy(dtype=float, na_value=np.nan)).any(axis=0)
     for name in floats.columns[infinite]:

@@ -25,10 +25,10 @@ RECIPES = (
 
 # For a deviance, a quantile, ordered classes or constraints.
 AIMED_RECIPES = (
-    ModelRecipe("model/random_splits", "lightgbm", aiming(trees.random_splits)),
     ModelRecipe("model/categories", "lightgbm", aimed.categories),
-    ModelRecipe("model/additive", "linear", aimed.additive),
     ModelRecipe("model/extra_trees", "extra_trees", aimed.extra_trees),
+    ModelRecipe("model/additive", "linear", aimed.additive),
+    ModelRecipe("model/random_splits", "lightgbm", aiming(trees.random_splits)),
     ModelRecipe("model/lightgbm", "lightgbm", aiming(trees.lightgbm)),
     ModelRecipe("model/errors", "lightgbm", aimed.errors),
     ModelRecipe("model/support_vectors", "kernel", aimed.support_vectors),

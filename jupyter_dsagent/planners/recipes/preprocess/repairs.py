@@ -55,7 +55,9 @@ def outliers(context: Context) -> Values | None:
     extreme = _extreme(context.frame[names[:MOST_COLUMNS]])
     columns = extreme.columns[extreme.any()].tolist()
     rows = extreme.any(axis=1).to_numpy()
-    is_regression = not context.problem.is_classification
+    # The largest amounts are what a deviance or a quantile is about.
+    problem = context.problem
+    is_regression = not (problem.is_classification or problem.power or problem.quantile)
     in_target = _extreme(pd.DataFrame(context.truth)).any(axis=1).to_numpy() & is_regression
     share = (rows | in_target).mean()
     if not 0 < share <= MOST_OUTLIERS:
