@@ -3,6 +3,7 @@
 import ast
 import datetime
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,11 @@ from ..plans.plan import Plan, PlanPath
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
 from ..runtime.errors import DSAgentError, listed, suggest
+from ..runtime.writing import Spared, write_files
+from ..tables.examples import COMMON, made_up
 from ..task.metrics.difference import paired_difference, row_blocks
+
+QUOTED = re.compile(r"""(?<!\w)(["'])(.+?)\1(?!\w)""", re.DOTALL)
 
 
 def remember(snapshot: Snapshot, folder: Path, names: Sequence[str] = ()) -> list[str]:
@@ -28,12 +33,11 @@ def remember(snapshot: Snapshot, folder: Path, names: Sequence[str] = ()) -> lis
     try:
         folder.mkdir(parents=True, exist_ok=True)
         knowledge = Knowledge(folder)
-        texts = [_text(snapshot.plans[name], chosen, snapshot, knowledge) for name in chosen]
-        for file, text, _ in texts:
-            (folder / file).parent.mkdir(exist_ok=True)
-            (folder / file).write_text(text, encoding="utf-8")
     except OSError as error:
         raise DSAgentError(f"Cannot write to {folder}: {error}. Name another folder.") from error
+    texts = [_text(snapshot.plans[name], chosen, snapshot, knowledge) for name in chosen]
+    files = {folder / file: text.encode() for file, text, _ in texts}
+    write_files(files, Spared(snapshot.source.read))
     return [line for _, _, line in texts]
 
 
@@ -55,6 +59,7 @@ def _text(
             f"{plan.name} uses {listed(sorted(lacking))} from this notebook. Move that into the "
             f"cell, or into a helper file in {knowledge.folder}, and remember the plan again."
         )
+    plan, named = _without_rare_examples(plan, snapshot)
     measured = _measured(plan.name, snapshot)
     record = {**measured, "date": str(datetime.date.today()), "columns": _columns(plan, snapshot)}
     if plan.stage == "tune":
@@ -72,7 +77,44 @@ def _text(
     gain = (
         "{metric} {gain} against {against}".format(**measured) if measured else "no gain measured"
     )
-    return file, plan_file(replace(plan, name=name), record), f"Wrote {file}: {gain}."
+    line = f"Wrote {file}: {gain}."
+    if failure := _failure(plan, snapshot):
+        record["failed"] = True
+        line += f" But the plan failed in this run, so mend it before others use it: {failure}"
+    if named:
+        line += f" Its code names {listed(named)}, which few rows hold. Check before you share it."
+    return file, plan_file(replace(plan, name=name), record), line
+
+
+def _failure(plan: Plan, snapshot: Snapshot) -> str | None:
+    """Return why a plan that never got a score failed, if it was tried."""
+    if plan.tree is None:
+        return "it is not valid Python."
+    entries = [entry for entry in snapshot.entries if plan.name in entry.path]
+    if any(entry.status == "current" for entry in entries):
+        return None
+    results = (entry.result for entry in entries if entry.status == "failed")
+    return next((each.failure.splitlines()[0] for each in results if each and each.failure), None)
+
+
+def _without_rare_examples(plan: Plan, snapshot: Snapshot) -> tuple[Plan, list[str]]:
+    """Make up the docstring's quoted values that few rows hold. Return those in the code too."""
+    if plan.tree is None:
+        return plan, []
+    docstring = ast.get_docstring(plan.tree, clean=False) or ""
+    quoted = {" ".join(match[2].split()): match[2] for match in QUOTED.finditer(docstring)}
+    constants = (node.value for node in ast.walk(plan.tree) if isinstance(node, ast.Constant))
+    coded = {value for value in constants if isinstance(value, str) and len(value) > 3}
+    frame, counts, source = snapshot.source.frame, Counter[str](), plan.source
+    for _, values in frame.select_dtypes(exclude=["number", "bool", "datetime"]).items():
+        texts = values.dropna().astype(str).str.strip()
+        counts.update(texts[texts.isin({*quoted, *coded} - set(frame.columns))])
+    rare = {value for value, count in counts.items() if count < COMMON}
+    for value in rare & quoted.keys():
+        for mark in "\"'":
+            written = f"{mark}{quoted[value]}{mark}"
+            source = source.replace(written, made_up(written), docstring.count(written))
+    return replace(plan, source=source), sorted(rare & coded)
 
 
 def _kept_name(plan: Plan, snapshot: Snapshot) -> str:

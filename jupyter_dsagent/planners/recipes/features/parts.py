@@ -13,6 +13,7 @@ from jupyter_dsagent.planners.recipes.features.evidence import Evidence, bins, e
 from jupyter_dsagent.planners.recipes.naming import new_name
 from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
 from jupyter_dsagent.planners.recipes.rendering import Code, code, regex
+from jupyter_dsagent.tables.examples import example_of
 from jupyter_dsagent.tables.profile import ColumnProfile
 
 MOST_COLUMNS = 8
@@ -67,7 +68,7 @@ def parts(context: Context) -> Values | None:
         telling = seen.telling(codes, seen.target_given(column), len(usable))
         if telling and sum(map(len, chosen.values())) < MOST_PARTS:
             chosen[column] = [part for part in codes if part in telling]
-    examples = [f'{name} ("{seen.frame[name].dropna().iloc[0]}")' for name in chosen]
+    examples = [f'{name} ("{example_of(seen.frame[name])}")' for name in chosen]
     return {"parts": chosen, "examples": examples} if chosen else None
 
 

@@ -15,6 +15,7 @@ from jupyter_dsagent.runtime.parsing import number_forms
 from jupyter_dsagent.runtime.parsing.date_formats import ISO
 from jupyter_dsagent.runtime.parsing.number_forms import MINUS_SIGNS, NumberForm
 from jupyter_dsagent.runtime.parsing.numbers import ANSWERS
+from jupyter_dsagent.tables.examples import SOME_DAY, common_or_made_up, other_digits
 from jupyter_dsagent.tables.profile import TOP_LEVELS, ColumnProfile, sentinel
 
 ROWS_READ = 5_000
@@ -54,7 +55,9 @@ def conversions(context: Context) -> dict[str, Any]:
         "used": dict(used),
         **_level_values([context.profile[name] for name in used.get("tidy", [])], rounds),
         "answers": _answers(context, used.get("yes_no", [])),
-        **_number_values({column.name: column.numbers for column in columns if column.numbers}),
+        **_number_values(
+            {column.name: column.numbers for column in columns if column.numbers}, head
+        ),
         **_date_values([column for column in columns if column.role == "date"]),
     }
 
@@ -66,14 +69,16 @@ def _level_values(columns: list[ColumnProfile], rounds: Iterable[Round]) -> dict
     }
 
 
-def _number_values(forms: dict[str, NumberForm]) -> dict[str, Any]:
+def _number_values(forms: dict[str, NumberForm], head: pd.DataFrame) -> dict[str, Any]:
     minus = {MINUS_SIGNS[sign] for form in forms.values() for sign in form.minus}
     dotted = any(form.clock and ":" not in form.example for form in forms.values())
     return {
-        "typed": [f'{name} ("{form.example}")' for name, form in forms.items()],
+        "typed": [f'{name} ("{other_digits(form.example)}")' for name, form in forms.items()],
         "words": [name for name, form in forms.items() if form.words and not form.worded],
         "kept_words": [
-            f'"{form.words[0]}" in {name}' for name, form in forms.items() if form.worded
+            f'"{common_or_made_up(form.words[0], head[name])}" in {name}'
+            for name, form in forms.items()
+            if form.worded
         ],
         "marks": {decimal: _marks(forms.values(), decimal) for decimal in ".,"},
         "minus": "|".join(sorted(minus)),
@@ -89,6 +94,7 @@ def _number_values(forms: dict[str, NumberForm]) -> dict[str, Any]:
 
 def _date_values(columns: list[ColumnProfile]) -> dict[str, Any]:
     return {
+        "some_day": SOME_DAY,
         "ambiguous": [column for column in columns if column.dates and column.dates.rival],
         "compact_dates": any(column.storage == "number" for column in columns),
     }
