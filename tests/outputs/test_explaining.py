@@ -104,7 +104,7 @@ def test_reasons_name_the_value_and_its_direction(snapshot):
     first = row_reasons(snapshot, rows)["reason_1"]
     assert first["c0"].startswith("bill is $88.00 (+")
     assert first["c1"].startswith("bill is $12.00 (-")
-    assert row_reasons(snapshot, rows[:0]).shape == (0, 3)
+    assert list(row_reasons(snapshot, rows[:0])) == list(row_reasons(snapshot, rows))
 
 
 def test_mistakes_are_named(run, tmp_path):

@@ -7,6 +7,7 @@ from ...runtime.errors import DSAgentError
 from ...settings import READING, Options
 from ..arguments import Settings
 from ..context import Context
+from .profile import TASK
 
 if TYPE_CHECKING:
     from ...outputs.markup.page import Page
@@ -20,13 +21,16 @@ def explore(
     *,
     target: Annotated[tuple[str, ...], "With DATA: the column to predict.", "COL"] = (),
     out: Out = None,
-    settings: Annotated[dict[str, Any], Settings("kind", "positive", "ignore", *READING)],
+    settings: Annotated[dict[str, Any], Settings(*TASK, *READING)],
 ) -> None:
     """Show the target, the columns most related to it, the findings and the table itself."""
     if data is not None:
         page = _explore_data(context.data(data), target, context.options(**settings))
     elif target or settings or not context.has_run:
-        raise DSAgentError("Name the table to explore, as in `explore DATA --target COL`.")
+        raise DSAgentError(
+            "Name the table to explore, as in `explore DATA --target COL`. To change a run's task, "
+            "give such flags where the run starts, or edit its task cell."
+        )
     else:
         page = context.run.explore()
     _deliver(context, page, out)
@@ -35,8 +39,10 @@ def explore(
 def explain(
     context: Context,
     *,
-    by: Annotated[str | None, "Only score each group of this column.", "COL"] = None,
-    row: Annotated[str | None, "Only say why this row got its prediction.", "LABEL"] = None,
+    by: Annotated[str | None, "Only show scores and error rates by this column.", "COL"] = None,
+    row: Annotated[
+        str | None, "Only say why the row with this id got its prediction.", "LABEL"
+    ] = None,
     out: Out = None,
 ) -> None:
     """Show what the model relies on, how well it fits, and where it goes wrong."""

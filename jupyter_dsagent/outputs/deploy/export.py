@@ -21,7 +21,9 @@ from ...runtime.cells import final_estimator
 from ...runtime.engines.catalog import variable
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.model import Model
-from ..markup.page import markdown_cell
+from ...runtime.writing import Spared, write_files
+from ...task.aims import aims_in_words
+from ..markup.page import Page, markdown_cell
 from ..spared import spared_by
 from ..standings.blend_summary import decision_lines
 from .data_inside import Inside, data_inside
@@ -112,8 +114,16 @@ def _write_texts(
     )
     environment.filters.update(literal=repr, text=markdown_cell)
     facts = _facts(snapshot, model) | {"inside": inside, "copied": copied}
+    facts["fairness"], charts = _fairness(snapshot).markdown("card")
+    write_files({folder / name: data for name, data in charts.items()}, Spared())
     for name in ("predict.py", "train.py", "README.md"):
         _write(folder / name, environment.get_template(f"{name}.jinja").render(facts))
+
+
+def _fairness(snapshot: Snapshot) -> Page:
+    from ..explaining.fairness import fairness_page  # matplotlib is slow to import
+
+    return fairness_page(snapshot)
 
 
 def _facts(snapshot: Snapshot, model: Model) -> dict[str, Any]:
@@ -134,7 +144,7 @@ def _facts(snapshot: Snapshot, model: Model) -> dict[str, Any]:
         "findings": snapshot.findings,
         "estimate": blend.estimate,
         "constant": blend.constant,
-        "decisions": list(decision_lines(snapshot.table, blend)),
+        "decisions": [*aims_in_words(snapshot.task), *decision_lines(snapshot.table, blend)],
         "members": list(zip(model.weights, paths, strict=True)),
         "engines": {name: variable(name) for name in _engines(model)},
         "fits": len(model.members_[0][0]),

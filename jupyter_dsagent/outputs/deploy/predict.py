@@ -26,12 +26,18 @@ class Predictions:
     """Predictions for a table or a file. With no data, a competition's submission."""
 
     def __init__(
-        self, snapshot: Snapshot, data: Any, reasons: bool, reading: Mapping[str, Any]
+        self,
+        snapshot: Snapshot,
+        data: Any,
+        reasons: bool,
+        reading: Mapping[str, Any],
+        against: Any = None,
     ) -> None:
-        self._snapshot, self._reasons, self._reading = snapshot, reasons, reading
+        self._snapshot, self._reading = snapshot, reading
+        self._reasons, self._against = reasons or against is not None, against
         self._ids = id_columns(snapshot)
         self._data, sample = _rows_and_sample(snapshot, data)
-        self.sample = None if reasons else sample
+        self.sample = None if self._reasons else sample
         if unknown := set(reading) - set(READING if isinstance(self._data, Path) else ()):
             raise DSAgentError(f"{listed(unknown)} does not apply to these rows. Leave it out.")
 
@@ -61,7 +67,8 @@ class Predictions:
                     warnings.warn(finding.message, PredictionNote, stacklevel=4)
             table = model.predict_table(inputs)
             if self._reasons:
-                table = table.join(row_reasons(snapshot, rows).reset_index(drop=True))
+                found = row_reasons(snapshot, inputs, self._against)
+                table = table.join(found.reset_index(drop=True))
             yield with_ids(table, rows, self._ids)
 
     def _chunks(self) -> Iterator[pd.DataFrame]:

@@ -1,7 +1,6 @@
 """The user's columns and targets in the form in which they are shown."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,19 @@ import pandas as pd
 from ...runtime.labels import clean_labels
 from ...runtime.problem import Problem
 from ...tables.profile import ColumnProfile
+from ...task.checks.signal import name_words
 from ...task.table import Table
-from ..standings.blend_summary import amount
+from ..markup.labels import MISSING, amounts, labels, shown
 
-LONGEST_LABEL = 32
 COMMON_VALUES, COMMON_SHARE = 10, 0.3
-MISSING, OTHER = "(missing)", "(other)"
+OTHER = "(other)"
+CODE_ENDINGS = {"id", "code", "key", "zip", "zipcode", "postcode", "sku"}
+CODED_THINGS = {"store", "shop", "branch", "site", "region", "district", "department", "dept"}
+NUMBER_WORDS = {"no", "nr", "nbr", "num", "number"}
+AMOUNT_WORDS = {
+    *("age", "years", "months", "weeks", "days", "hours", "minutes", "tenure", "duration"),
+    *("n", "count", "amount", "total", "price", "income", "score", "size", "height", "weight"),
+}
 
 
 @dataclass(frozen=True)
@@ -30,22 +36,24 @@ class Curve:
         return self.x.dtype.kind in "fiM"
 
 
-def shown(value: Any) -> str:
-    """Write one value of the user's, on one short line."""
-    if pd.isna(value) is True:
-        return MISSING
-    if isinstance(value, np.datetime64 | pd.Timestamp):
-        return f"{pd.Timestamp(value):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    if isinstance(value, float | np.floating):
-        return f"{value:.4g}" if abs(float(value)) < 10_000 else amount(float(value))
-    text = "".join(char if char.isprintable() else " " for char in str(value))
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+def is_code(values: pd.Series, likely: bool = False) -> bool:
+    """Whether a column's numbers are names. With `likely`, unless it is called like an amount."""
+    words = name_words(str(values.name))
+    if values.dtype.kind not in "fi" or not words:
+        return False
+    is_named = words[-1] in CODE_ENDINGS or (len(words) == 1 and words[0] in CODED_THINGS)
+    is_named |= len(words) == 2 and words[0] in CODED_THINGS and words[1] in NUMBER_WORDS
+    if not is_named and (not likely or AMOUNT_WORDS.intersection(words)):
+        return False
+    return bool((values.dropna() % 1 == 0).all())
 
 
 def quantities(values: pd.Series, profile: ColumnProfile | None) -> pd.Series | None:
     """Return a column as numbers or dates, or None where it has no order."""
     if values.dtype.kind == "M":
         return values
+    if is_code(values):
+        return None
     if values.dtype.kind in "fi":
         unknown = profile.sentinel if profile else None
         return values.where(np.isfinite(values) & (values != unknown))
@@ -54,21 +62,26 @@ def quantities(values: pd.Series, profile: ColumnProfile | None) -> pd.Series | 
     return profile.numbers.parse(values) if profile and profile.numbers else None
 
 
-def levels(values: pd.Series, profile: ColumnProfile | None, most: int) -> pd.Categorical:
-    """Group rows by ranges of a quantity, or by the commonest values of anything else."""
+def levels(
+    values: pd.Series, profile: ColumnProfile | None, most: int, ranges: int | None = None
+) -> pd.Categorical:
+    """Group rows by `ranges` of a quantity, or by the `most` common values of anything else."""
     numbers = quantities(values, profile)
     if numbers is None:
         codes, common = _common(_one_spelling(values, profile), most)
-        names = [*map(shown, common), OTHER]
+        names = [repr(name) if name in (OTHER, MISSING) else name for name in labels(common)]
+        names.append(OTHER)
     else:
-        few = numbers.nunique() <= most
+        count = ranges or most
+        few = numbers.nunique() <= count
         ranks = numbers.rank(method="dense" if few else "min") - 1
-        parts = ranks if few else ranks * most // numbers.count()
+        parts = ranks if few else ranks * count // numbers.count()
         codes = pd.factorize(parts, sort=True)[0]
         ends = numbers[codes >= 0].groupby(codes[codes >= 0]).agg(["min", "max"])
-        names = [" to ".join(dict.fromkeys(map(shown, pair))) for pair in ends.to_numpy()]
-    labels = np.array([*names, MISSING], dtype=object)
-    return pd.Categorical(labels[codes], list(dict.fromkeys(labels))).remove_unused_categories()
+        texts = labels(ends.to_numpy().ravel())
+        names = [" to ".join(dict.fromkeys(texts[i : i + 2])) for i in range(0, len(texts), 2)]
+    codes = np.where(codes < 0, len(names), codes)
+    return pd.Categorical.from_codes(codes, pd.Index([*names, MISSING])).remove_unused_categories()
 
 
 def has_shape(values: pd.Series, profile: ColumnProfile) -> bool:
@@ -96,7 +109,7 @@ def typical_values(values: pd.Series, profile: ColumnProfile, most: int) -> pd.S
 def output_names(problem: Problem) -> list[str]:
     """Name the columns of a matrix of predictions."""
     if problem.kind == "multiclass":
-        return [shown(label) for label in problem.classes[0]]
+        return labels(problem.classes[0])
     if problem.kind == "regression":
         return [shown(target) for target in problem.targets]
     pairs = zip(problem.targets, problem.positive, strict=True)
@@ -112,8 +125,11 @@ def natural(problem: Problem, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def output_shown(problem: Problem, value: float) -> str:
-    return f"{value:.1%}" if problem.is_classification else amount(value)
+def outputs_shown(problem: Problem, *values: float) -> list[str]:
+    """Write chances or quantities that are read together."""
+    if not problem.is_classification:
+        return amounts(*values)
+    return [f"{100 * value:{'.2g' if 1e-6 < value < 0.005 else '.1f'}}%" for value in values]
 
 
 def inputs_at(table: Table, rows: np.ndarray) -> pd.DataFrame:
@@ -128,5 +144,6 @@ def _one_spelling(values: pd.Series, profile: ColumnProfile | None) -> pd.Series
 def _common(values: pd.Series, most: int) -> tuple[np.ndarray, pd.Index]:
     """Number the commonest values; the others come next, and gaps are -1."""
     common = values.value_counts().index[:most]
+    common = common.sort_values() if values.dtype.kind in "fi" else common
     codes = common.get_indexer(values)
     return np.where((codes < 0) & values.notna(), len(common), codes), common

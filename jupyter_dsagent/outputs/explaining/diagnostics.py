@@ -5,16 +5,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from ...record.snapshot import Snapshot
 from ...task.metrics.difference import sampled_rows
 from ..markup.page import Chart
-from .columns import natural, output_names, shown
-from .drawing import COLOURS, GREY, chart, number_ticks
+from .columns import output_names
+from .drawing import COLOURS, GREY, NARROW_LINE, chart, number_ticks, tick_labels
 from .influence import blend_of
 from .mistakes import Judged
+from .rates import rate
 
 MOST_POINTS = 1000
 MOST_CLASSES = 12
@@ -31,12 +31,19 @@ def fit_chart(snapshot: Snapshot, judged: Judged) -> Chart:
             for draw in (_actual_against_predicted, _residuals, _error_sizes)
         ]
         return chart("Predictions against the truth, and their errors", drawings, height=2.7)
-    drawings = [partial(draw, judged) for draw in (_roc, _precision_recall, _calibration)]
+    drawings = [partial(draw, judged) for draw in (_roc, _precision_recall)]
     if problem.kind == "multilabel":
-        return chart("ROC, precision-recall and calibration curves", drawings, height=3.1)
+        return chart("ROC and precision-recall curves", drawings, height=3.1)
     drawings.append(partial(_confusion, judged))
-    caption = "ROC, precision-recall and calibration curves, and the confusion matrix"
-    return chart(caption, drawings, across=2, height=2.7 if problem.width < 5 else 3.6)
+    caption = "ROC and precision-recall curves, and the confusion matrix"
+    if problem.width == 1:
+        return chart(caption, drawings, height=2.7)
+    return chart(caption, drawings, across=2, height=3 if problem.width < 5 else 3.6)
+
+
+def reliability_chart(judged: Judged) -> Chart:
+    caption = "Reliability plot: predicted chances against what happened"
+    return chart(caption, [partial(_reliability, judged)], height=3.4)
 
 
 def progress_chart(snapshot: Snapshot, points: list[tuple[float, float]]) -> Chart:
@@ -60,14 +67,14 @@ def progress_chart(snapshot: Snapshot, points: list[tuple[float, float]]) -> Cha
 def _yes_or_no(judged: Judged) -> list[tuple[str, np.ndarray, np.ndarray]]:
     """Return the name, truth and chances of the commonest outputs."""
     problem = judged.rows.metric.problem
-    actual, names = natural(problem, judged.rows.truth), output_names(problem)
-    shares = actual.mean(axis=0)
-    common = np.sort(np.argsort(-shares, kind="stable")[: len(COLOURS)])
-    return [(names[i], actual[:, i], judged.predictions[:, i]) for i in common if 0 < shares[i] < 1]
+    actual, names = judged.actual, tick_labels(output_names(problem))
+    common = (i for i in judged.commonest_outputs(len(COLOURS)) if 0 < actual[:, i].mean() < 1)
+    return [(names[i], actual[:, i], judged.predictions[:, i]) for i in common]
 
 
-def _unit_square(axes: Axes, title: str, x: str, y: str) -> None:
-    axes.set(title=title, xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+def _unit_square(axes: Axes, title: str, x: str, y: str, top: float = 1) -> None:
+    limits = (-0.02 * top, 1.02 * top)
+    axes.set(title=title, xlabel=x, ylabel=y, xlim=limits, ylim=limits)
     number_ticks(axes.xaxis, percent=True)
     number_ticks(axes.yaxis, percent=True)
 
@@ -100,13 +107,20 @@ def _precision_recall(judged: Judged, axes: Axes) -> None:
     _unit_square(axes, "Precision and recall", "cases caught (recall)", "flags that are right")
 
 
-def _calibration(judged: Judged, axes: Axes) -> None:
+def _reliability(judged: Judged, axes: Axes) -> None:
+    top = 0.0
+    for name, actual, chances in _yes_or_no(judged):
+        edges = np.quantile(chances, np.linspace(0, 1, np.clip(len(actual) // 50, 3, 10) + 1)[1:-1])
+        bins = np.searchsorted(edges, chances)
+        masks = [bins == each for each in np.unique(bins)]
+        points = [(judged.mean(chances, m), e) for m in masks if (e := rate(judged, actual, m))]
+        said, seen, low, high = np.transpose([(x, e.value, e.low, e.high) for x, e in points])
+        [line] = axes.plot(said, seen, marker="o", markersize=3, label=f" {name}")
+        axes.vlines(said, low, high, color=line.get_color(), linewidth=1, alpha=0.6)
+        top = max(top, said.max(), high.max())
     axes.plot([0, 1], [0, 1], ":", color=GREY)
-    for _, actual, chances in _yes_or_no(judged):
-        bins = int(np.clip(len(actual) // 50, 3, 15))
-        seen, said = calibration_curve(actual, chances.clip(0, 1), n_bins=bins, strategy="quantile")
-        axes.plot(said, seen, marker="o", markersize=3)
-    _unit_square(axes, "Calibration", "predicted chance", "how often it happened")
+    title = "Calibration"
+    _unit_square(axes, title, "predicted chance", "how often it happened, with 90% interval", top)
 
 
 def _confusion(judged: Judged, axes: Axes) -> None:
@@ -122,8 +136,8 @@ def _confusion(judged: Judged, axes: Axes) -> None:
         axes.text(
             column + 0.5, row + 0.5, f"{count:,}", c=colour, size=size, ha="center", va="center"
         )
-    labels = [shown(label) for label in problem.decode(codes[:, None])[:, 0]]
-    is_long = sum(map(len, labels)) > 36
+    labels = tick_labels(problem.decode(codes[:, None])[:, 0], line=NARROW_LINE)
+    is_long = sum(map(len, labels)) > (20 if problem.width == 1 else 36)
     axes.set_xticks(np.arange(len(codes)) + 0.5, labels)
     if is_long:
         axes.tick_params(axis="x", labelrotation=90)
@@ -148,7 +162,8 @@ def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, title: str, label: str) -
 def _actual_against_predicted(snapshot: Snapshot, judged: Judged, target: int, axes: Axes) -> None:
     problem = snapshot.table.problem
     actual, predicted = _values(judged, target, MOST_POINTS)
-    _scatter(axes, predicted, actual, f"{output_names(problem)[target]}, with intervals", "actual")
+    name = tick_labels(output_names(problem), line=24)[target]
+    _scatter(axes, predicted, actual, f"{name}, with intervals", "actual")
     along = np.linspace(judged.chosen[:, target].min(), judged.chosen[:, target].max(), 60)
     low, high = map(problem.decode, blend_of(snapshot).decision.bands[target].around(along))
     axes.fill_between(problem.decode(along), low, high, color=COLOURS[1], alpha=0.18, linewidth=0)

@@ -2,8 +2,9 @@
 
 import io
 import math
+import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ...runtime.problem import Problem
+from ...task.table import Table
+from ..markup.labels import labels
 from ..markup.page import Chart
-from .columns import Curve, output_names, shown
+from .columns import Curve, output_names
 
 COLOURS = ("#2a6fb0", "#e08a00", "#3a9a5c", "#c8453b", "#8561b5", "#5fb3c4", "#8c6d46", "#d77fb4")
 GREY = "#8a8f98"
 PAGE_INCHES = 8.4
+LINE, NARROW_LINE = 32, 20  # characters of a label, on each of its lines
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
     "axes.spines.top": False,
@@ -42,9 +46,17 @@ Drawing = Callable[[Axes], None]
 
 
 def chart(
-    caption: str, drawings: Sequence[Drawing], *, across: int = 3, height: float = 2.4
+    caption: str,
+    drawings: Sequence[Drawing],
+    *,
+    across: int = 3,
+    height: float = 2.4,
+    rows: Sequence[str] = (),
 ) -> Chart:
-    """Set drawings side by side. A legend with the same entries for all is shown once."""
+    """Set drawings side by side. A legend with the same entries for all is shown once.
+
+    `rows` labels the lines that all of them share, from the top.
+    """
     down, across = math.ceil(len(drawings) / across), min(across, len(drawings))
     width = PAGE_INCHES if across > 1 else 0.65 * PAGE_INCHES
     with style.context(["default", STYLE]), warnings.catch_warnings():
@@ -53,61 +65,92 @@ def chart(
         figure = Figure((width, height * down), layout="constrained")
         for index, draw in enumerate(drawings):
             draw(figure.add_subplot(down, across, index + 1))
-        handles, labels = figure.axes[0].get_legend_handles_labels()
-        if len(labels) > 1:
-            figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 4))
+        for axes in figure.axes if rows else ():
+            axes.set(ylim=(len(rows) - 0.5, -0.5))
+            axes.set_yticks(range(len(rows)), rows if axes is figure.axes[0] else [""] * len(rows))
+        handles, names = figure.axes[0].get_legend_handles_labels()
+        if len(names) > 1:
+            columns = min(len(names), 4 if max(map(len, names)) < LINE else 3)
+            figure.legend(handles, names, loc="outside lower center", ncols=columns)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return Chart(caption, buffer.getvalue())
 
 
-def bars(title: str, values: pd.Series, label: str, errors: pd.Series | None = None) -> Drawing:
+def tick_labels(values: Iterable[Any], among: Iterable[Any] = (), line: int = LINE) -> list[str]:
+    """Fit labels into two or three lines. They differ from each other and from `among`."""
+    values = list(values)
+    texts = labels([*values, *among], 2 * line + 6)[: len(values)]
+    return [textwrap.fill(text, line) for text in texts]
+
+
+def bars_chart(
+    caption: str,
+    title: str,
+    values: pd.Series,
+    label: str,
+    errors: pd.Series | None = None,
+    among: Iterable[str] = (),
+) -> Chart:
+    names = tick_labels(values.index, among)
+
     def draw(axes: Axes) -> None:
         places = np.arange(len(values))
         axes.barh(places, values, 0.65, xerr=errors, error_kw={"elinewidth": 1, "ecolor": "#333"})
-        axes.set(title=title, xlabel=label)
-        axes.set_yticks(places, [shown(name) for name in values.index])
-        axes.invert_yaxis()
+        axes.set(title=tick_labels([title], line=42)[0], xlabel=label)
         number_ticks(axes.xaxis)
 
-    return draw
+    return chart(caption, [draw], height=height_for(names), rows=names)
 
 
-def curves_chart(caption: str, curves: Sequence[Curve], problem: Problem) -> Chart:
+def height_for(names: Sequence[str]) -> float:
+    """Return the inches that a chart needs for a row of each name."""
+    return 0.9 + (0.08 + 0.13 * max(name.count("\n") + 1 for name in names)) * len(names)
+
+
+def curves_chart(caption: str, curves: Sequence[Curve], table: Table) -> Chart:
     """Draw curves on one scale, so that a strong effect looks stronger than a weak one."""
+    problem = table.problem
     moves = np.sum([np.ptp(curve.y, axis=0) for curve in curves], axis=0)
     # Several quantities would not share an axis.
     outputs = np.sort(np.argsort(-moves)[: len(COLOURS)]) if problem.is_classification else [0]
     values = np.concatenate([curve.y[:, outputs] for curve in curves])
     room = 0.08 * (np.ptp(values) or 1)
     limits = (values.min() - room, values.max() + room)
-    drawings = [_curve(curve, list(outputs), limits, problem) for curve in curves]
-    return chart(caption, drawings)
+    titles = tick_labels((curve.column for curve in curves), table.X.columns, 26)
+    drawings = [
+        _curve(curve, title, list(outputs), limits, problem)
+        for curve, title in zip(curves, titles, strict=True)
+    ]
+    named = [tick_labels(curve.x, line=NARROW_LINE) for curve in curves if not curve.is_ordered]
+    has_long = any("\n" in name for names in named for name in names)
+    height = max([2.4, *map(height_for, named)]) if has_long else 2.4
+    return chart(caption, drawings, across=2 if has_long else 3, height=height)
 
 
-def number_ticks(axis: Any, percent: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+def number_ticks(axis: Any, percent: bool = False, most: int = 5) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
 
     def tick(value: float, _: int) -> str:
         if percent:
             return f"{100 * value:.6g}%"
-        reach = np.abs(axis.get_view_interval()).max()
+        reach, span = np.abs(ends := axis.get_view_interval()).max(), np.ptp(ends)
         for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-            if value and reach >= max(size, 1e4):
+            if value and reach >= max(size, 1e4) and span >= size / 2:
                 return f"{value / size:.6g}{suffix}"
-        return f"{value:.6g}"
+        return f"{round(value, 3 - math.floor(math.log10(span))):z.15g}"
 
     axis.set_major_formatter(FuncFormatter(tick))
 
 
 def _curve(
-    curve: Curve, outputs: list[int], limits: tuple[float, float], problem: Problem
+    curve: Curve, title: str, outputs: list[int], limits: tuple[float, float], problem: Problem
 ) -> Drawing:
-    names = output_names(problem)
+    names = tick_labels(output_names(problem))
     label = names[outputs[0]] if len(outputs) == 1 else "share of rows"
 
     def draw(axes: Axes) -> None:
-        axes.set_title(shown(curve.column))
+        axes.set_title(title)
         places = np.arange(len(curve.x))
         for output in outputs:
             # A leading space keeps matplotlib from hiding a name that starts with "_".
@@ -125,7 +168,7 @@ def _curve(
                 number_ticks(axes.xaxis)
         else:
             axes.set(xlim=limits, xlabel=label, ylim=(len(places) - 0.5, -0.5))
-            axes.set_yticks(places, [shown(value) for value in curve.x])
+            axes.set_yticks(places, tick_labels(curve.x, line=NARROW_LINE))
         axes.grid(axis="y", color="#eceef1")
         number_ticks(axes.yaxis if curve.is_ordered else axes.xaxis, problem.is_classification)
 

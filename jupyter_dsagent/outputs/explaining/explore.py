@@ -14,11 +14,11 @@ from ...tables.profile import Profile
 from ...task.findings import Finding
 from ...task.metrics.difference import sampled_rows
 from ...task.table import Table
+from ..markup.labels import amounts, labels, shown
 from ..markup.page import Page
 from ..spared import spared_by
-from ..standings.blend_summary import amount
-from .columns import natural, output_names, shown
-from .drawing import bars, chart, curves_chart, number_ticks
+from .columns import natural, output_names
+from .drawing import bars_chart, chart, curves_chart, number_ticks, tick_labels
 from .relations import related_columns, relation
 
 MOST_CLASSES = 15
@@ -52,14 +52,18 @@ def add_target(page: Page, table: Table) -> None:
         output_names(problem),
     )
     page.heading("The target")
+    if table.task.weight:
+        page.line(f"Here each row counts once, whatever its {shown(table.task.weight)}.", "quiet")
     if not problem.is_classification:
         header = ["target", "least", "median", "mean", "greatest"]
         figures = (np.min, np.median, np.mean, np.max)
         rows = [
-            [name, *(amount(figure(column)) for figure in figures)]
+            [name, *amounts(*(figure(column) for figure in figures))]
             for name, column in zip(names, problem.decode(table.truth).T, strict=True)
         ]
-        drawings = [partial(_histogram, *pair) for pair in zip(names, values.T, strict=True)]
+        drawings = [
+            partial(_histogram, *pair) for pair in zip(tick_labels(names), values.T, strict=True)
+        ]
         page.table(header, rows, header[1:])
         page.chart(chart("The target's distribution", drawings[:MOST_TARGETS], height=2))
         return
@@ -67,14 +71,13 @@ def add_target(page: Page, table: Table) -> None:
         counts = pd.Series(table.truth.sum(axis=0), names)
     else:
         counts = pd.Series(table.truth[:, 0]).value_counts()
-        counts.index = pd.Index(map(shown, problem.decode(counts.index.to_numpy()[:, None])[:, 0]))
+        counts.index = pd.Index(labels(problem.decode(counts.index.to_numpy()[:, None])[:, 0]))
     common = counts.nlargest(MOST_CLASSES)
     shares = [f"{count / len(table.X):.1%} have {name}" for name, count in common.items()]
     rest = f", and {len(counts) - len(common):,} rarer" if len(counts) > len(common) else ""
     title = "Labels" if problem.kind == "multilabel" else shown(problem.targets[0])
     page.line(f"{title}: of {len(table.X):,} rows, {', '.join(shares)}{rest}.")
-    drawing = bars(title, common, "rows")
-    page.chart(chart("The target's distribution", [drawing], height=0.8 + 0.22 * len(common)))
+    page.chart(bars_chart("The target's distribution", title, common, "rows"))
 
 
 def add_findings(page: Page, findings: Sequence[Finding]) -> None:
@@ -87,7 +90,7 @@ def add_findings(page: Page, findings: Sequence[Finding]) -> None:
 
 def add_glance(page: Page, frame: pd.DataFrame, first: Sequence[str] = ()) -> None:
     """Add skrub's report, of a large table's sample. A wide table shows `first` before others."""
-    from skrub import TableReport
+    from skrub import TableReport, config_context
 
     kept = set(list(dict.fromkeys([*first, *frame.columns]))[:GLANCE_COLUMNS])
     columns = [name for name in frame.columns if name in kept]
@@ -98,7 +101,18 @@ def add_glance(page: Page, frame: pd.DataFrame, first: Sequence[str] = ()) -> No
     page.heading("The table").line(f"{len(frame):,} rows and {frame.shape[1]:,} columns.")
     if part.shape != frame.shape:
         page.line(f"Shown: {len(part):,} rows and {len(columns):,} columns.", "quiet")
-    page.embed(TableReport(part, verbose=0).html_snippet())
+    with config_context(float_precision=_digits(part)):
+        page.embed(TableReport(part, verbose=0).html_snippet())
+
+
+def _digits(frame: pd.DataFrame) -> int:
+    """Return how many digits the numbers need. With skrub's three, 3320.75 is 3.32e+03."""
+    numbers = frame.select_dtypes("number")
+    some = pd.concat(
+        [numbers.head(), numbers.tail(), numbers.agg(["min", "max"])] if numbers.size else [numbers]
+    )
+    texts = (shown(value) for value in some.to_numpy(dtype=float).ravel() if np.isfinite(value))
+    return max([3, *(len(text.replace(".", "").lstrip("-0")) for text in texts)])
 
 
 def _add_related(page: Page, table: Table, profile: Profile, related: pd.Series) -> None:
@@ -114,7 +128,7 @@ def _add_related(page: Page, table: Table, profile: Profile, related: pd.Series)
     header = ["column", "holds", "missing", "variation explained"]
     page.table(header, rows, header[2:])
     curves = [relation(table, profile, name) for name in related.index[:PLOTTED]]
-    page.chart(curves_chart("The target's mean along each column", curves, table.problem))
+    page.chart(curves_chart("The target's mean along each column", curves, table))
 
 
 def _histogram(name: str, values: np.ndarray, axes: Axes) -> None:

@@ -9,10 +9,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
+from ...plans.ensemble_cell import Costs
 from ...record.blend import Blend
 from ...record.snapshot import Snapshot
 from ...runtime.model import Model
 from ...task.metrics.difference import BLOCKS, paired_difference, sampled_rows
+from ..standings.costs import mean_error, row_costs
 from .columns import Curve, inputs_at, natural, quantities, typical_values
 from .relations import related_columns
 
@@ -37,6 +39,11 @@ def blend_of(snapshot: Snapshot) -> Blend:
     return snapshot.blend
 
 
+def overruling_costs(snapshot: Snapshot) -> Costs | None:
+    """Return the costs, if the metric scores answers that were chosen for them and not for it."""
+    return blend_of(snapshot).spec.cost if snapshot.table.metric.reads == "labels" else None
+
+
 def light_model(snapshot: Snapshot) -> Model:
     """Return the ensemble with one fit of each path, which predicts several times faster."""
     return snapshot.model() if snapshot.table.split.refits else snapshot.fold_model(0)
@@ -52,15 +59,17 @@ def influential_columns(snapshot: Snapshot) -> list[str]:
         X = inputs_at(
             table, sampled_rows(len(table.X), SCREEN_PREDICTIONS // max(len(columns), 20))
         )
-        plain, *changed = with_changes(light_model(snapshot), X, _shuffles(snapshot, columns, X, 0))
-        moves = pd.Series([np.abs(each - plain).mean() for each in changed], columns)
+        plain, *shuffled = with_changes(
+            light_model(snapshot), X, _shuffles(snapshot, columns, X, 0)
+        )
+        moves = pd.Series([np.abs(each - plain).mean() for each in shuffled], columns)
         moves = moves[moves > 1e-6 * plain.std()].sort_values(ascending=False, kind="stable")
         _screened[blend] = list(moves.index)
     return _screened[blend]
 
 
 def importance(snapshot: Snapshot) -> pd.DataFrame:
-    """Return how much worse the metric gets when a column is shuffled, on out-of-fold rows."""
+    """Return how much worse the metric or the cost gets when a column is shuffled, out of fold."""
     table, columns = snapshot.table, influential_columns(snapshot)[:IMPORTANT_COLUMNS]
     taken, outputs = [], []
     for fold, rows in _held_out_rows(snapshot):
@@ -68,23 +77,29 @@ def importance(snapshot: Snapshot) -> pd.DataFrame:
         changes = _shuffles(snapshot, columns, X, fold)
         outputs.append(with_changes(snapshot.fold_model(fold), X, changes))
         taken.append(rows)
-    rows, (plain, *changed) = np.concatenate(taken), np.concatenate(outputs, axis=1)
+    rows, (plain, *shuffled) = np.concatenate(taken), np.concatenate(outputs, axis=1)
     weights = None if table.weights is None else table.weights[rows]
     # A row that is drawn several times is still one row's evidence.
     blocks = pd.factorize(rows)[0] % BLOCKS
-    decision = blend_of(snapshot).decision.uncalibrated
-    differences = [
-        paired_difference(
-            table.metric, table.truth[rows], plain, each, weights,
-            blocks=blocks, decisions=(decision, decision),
+    blend, truth = blend_of(snapshot), table.truth[rows]
+    decision = blend.decision.uncalibrated
+
+    def loss(new: np.ndarray) -> tuple[float, float]:
+        if costs := overruling_costs(snapshot):
+            after, before = (
+                row_costs(costs, truth, decision.choose(each, table.problem))
+                for each in (new, plain)
+            )
+            shares = np.ones(len(rows)) if weights is None else weights
+            mean = float(np.average(after - before, weights=shares))
+            return mean, mean_error(after - before, shares, blocks)[0]
+        gap = paired_difference(
+            table.metric, truth, plain, new, weights, blocks=blocks, decisions=(decision, decision)
         )
-        for each in changed
-    ]  # fmt: skip
-    found = pd.DataFrame(
-        [(table.metric.sign * each.value, each.error) for each in differences],
-        pd.Index(columns, name="column"),
-        ["importance", "error"],
-    )
+        return table.metric.sign * gap.value, gap.error
+
+    index = pd.Index(columns, name="column")
+    found = pd.DataFrame(list(map(loss, shuffled)), index, ["importance", "error"])
     return found.sort_values("importance", ascending=False, kind="stable")
 
 
@@ -123,20 +138,24 @@ def with_changes(model: Model, X: pd.DataFrame, changes: Sequence[Change]) -> np
     outputs = []
     for start in range(0, max(len(changes), 1), step):
         copies = [X] if start == 0 else []
-        copies += [_changed(X, *change) for change in changes[start : start + step]]
-        batch = pd.concat(copies, ignore_index=True)
-        # Many changes put back the value that was there, and predicting is the slow part.
-        hashes = pd.util.hash_pandas_object(batch, index=False)
-        _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-        outputs.append(model._blended(model.schema_.conform(batch.take(first)))[inverse])
+        copies += [changed(X, *change) for change in changes[start : start + step]]
+        outputs.append(predicted(model, pd.concat(copies, ignore_index=True)))
     return np.concatenate(outputs).reshape(1 + len(changes), len(X), -1)
 
 
-def _changed(X: pd.DataFrame, column: str, values: object) -> pd.DataFrame:
-    changed = X.copy(deep=False)
+def predicted(model: Model, X: pd.DataFrame) -> np.ndarray:
+    """Return calibrated predictions, with no remarks on rows that were made up."""
+    # Many changes put back the value that was there, and predicting is the slow part.
+    hashes = pd.util.hash_pandas_object(X, index=False)
+    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+    return model._blended(model.schema_.conform(X.take(first)))[inverse]
+
+
+def changed(X: pd.DataFrame, column: str, values: object) -> pd.DataFrame:
+    copy = X.copy(deep=False)
     is_whole = X[column].dtype.kind == "i"  # which the new values need not be
-    changed[column] = pd.Series(values, X.index, None if is_whole else X[column].dtype)
-    return changed
+    copy[column] = pd.Series(values, X.index, None if is_whole else X[column].dtype)
+    return copy
 
 
 def _shuffles(

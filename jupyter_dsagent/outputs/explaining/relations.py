@@ -6,7 +6,8 @@ import pandas as pd
 from ...tables.profile import Profile
 from ...task.metrics.difference import sampled_rows
 from ...task.table import Table
-from .columns import MISSING, Curve, inputs_at, levels, natural, quantities
+from ..markup.labels import MISSING
+from .columns import Curve, inputs_at, is_code, levels, natural, quantities
 
 MOST_CELLS = 2_000_000
 FEWEST_ROWS, MOST_ROWS = 2000, 20_000
@@ -21,15 +22,21 @@ def related_columns(table: Table, profile: Profile) -> pd.Series:
     X, target = inputs_at(table, rows), pd.DataFrame(natural(table.problem, table.truth[rows]))
     if not table.problem.is_classification:
         target = target.rank()
+    return variation_explained(X, profile, target, MOST_LEVELS)
+
+
+def variation_explained(
+    X: pd.DataFrame, profile: Profile, target: pd.DataFrame, most_levels: int
+) -> pd.Series:
     shares = {}
     for name, values in X.items():
-        most = MOST_LEVELS if profile[name].role == "category" else LEVELS
-        codes = levels(values, profile[name], most).codes
+        is_named = profile[name].role == "category" or is_code(values)
+        codes = levels(values, profile[name], most_levels if is_named else LEVELS).codes
         within = ((target - target.groupby(codes).transform("mean")) ** 2).to_numpy().sum()
         # Dividing by the degrees of freedom keeps many levels from explaining by luck.
-        unexplained = within / max(len(rows) - len(np.unique(codes)), 1)
-        shares[name] = max(0.0, 1 - unexplained / (target.var().sum() or 1))
-    return pd.Series(shares).sort_values(ascending=False, kind="stable")
+        unexplained = within / max(len(X) - len(np.unique(codes)), 1)
+        shares[name] = max(0.0, 1 - unexplained / total) if (total := target.var().sum()) else 0.0
+    return pd.Series(shares, dtype=float).sort_values(ascending=False, kind="stable")
 
 
 def relation(table: Table, profile: Profile, column: str) -> Curve:

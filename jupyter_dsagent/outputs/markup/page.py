@@ -69,6 +69,17 @@ class Page(Panel):
         write_files(files, self.spared)
         return file
 
+    def markdown(self, charts: str) -> tuple[str, dict[str, bytes]]:
+        """Return the text, and the files that it expects in the folder `charts` beside it."""
+        parts, files = [], dict[str, bytes]()
+        for part in self._markdown:
+            if isinstance(part, Chart):
+                name = f"{charts}/{len(files) + 1}.{part.suffix}"
+                files[name] = part.data
+                part = f"![{_escaped(part.caption)}]({quote(name)})"
+            parts.append(part)
+        return "\n\n".join(parts), files
+
     def heading(self, text: str, level: int = 3) -> Self:
         self._markdown.append(f"{'#' * level} {_escaped(text)}")
         self._add(f"\n{text}\n{'-' * len(text)}", f"<h{level}>{html.escape(text)}</h{level}>")
@@ -120,15 +131,9 @@ class Page(Panel):
         return {file: DOCUMENT.format(title=title, style=style, body=self.html).encode()}
 
     def _markdown_files(self, file: Path) -> dict[Path, bytes]:
-        files: dict[Path, bytes] = {}
-        parts = []
-        for part in self._markdown:
-            if isinstance(part, Chart):
-                name = f"{file.stem}_charts/{len(files) + 1}.{part.suffix}"
-                files[file.parent / name] = part.data
-                part = f"![{_escaped(part.caption)}]({quote(name)})"
-            parts.append(part)
-        return files | {file: ("\n\n".join(parts) + "\n").encode()}
+        text, charts = self.markdown(f"{file.stem}_charts")
+        files = {file.parent / name: data for name, data in charts.items()}
+        return files | {file: f"{text}\n".encode()}
 
 
 def check_page_path(file: Path) -> None:

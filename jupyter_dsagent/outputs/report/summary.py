@@ -1,6 +1,7 @@
 """The report's first part, for a reader who will not look at code or know a metric's name."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,13 +12,16 @@ from ...plans.plan import stage_of
 from ...record.blend import Outcome
 from ...record.snapshot import Snapshot
 from ...task.findings import percent
-from ..explaining.columns import MISSING, Curve, natural, output_names, output_shown, shown
-from ..explaining.drawing import bars, chart
+from ..explaining.columns import Curve, natural, output_names, outputs_shown
+from ..explaining.drawing import bars_chart
 from ..explaining.explain import Analysis
-from ..explaining.influence import blend_of
+from ..explaining.fairness import fairness_cautions
+from ..explaining.influence import blend_of, overruling_costs
 from ..explaining.search import plans_in_model
+from ..markup.labels import MISSING, amount, amounts, labels, shown
 from ..markup.page import Page
-from ..standings.blend_summary import amount, beats_guessing, count, policy_costs
+from ..standings.blend_summary import beats_guessing, count, saving_line
+from ..standings.costs import policy_costs
 
 DRIVERS = 3
 LEAST_DRIVER = 0.03  # of the strongest column's importance
@@ -26,6 +30,7 @@ WEAK_SPOTS = 2
 # A full stop inside a quoted name, as in 'No. of days', does not end a sentence.
 FIRST_SENTENCE = re.compile(r"(?:'[^']*'|(?!\. ).)*")
 NO_BETTER = "The model is not clearly better than guessing. Do not rely on it."
+NO_SAVING = "Following the model is not clearly cheaper than a simple rule. Do not rely on it."
 # The findings that bear on whether the figures can be trusted.
 CAUTIONS = (
     "leak",
@@ -58,16 +63,19 @@ MEANINGS = {
 
 def add_summary(page: Page, analysis: Analysis) -> None:
     snapshot = analysis.snapshot
-    table, blend = snapshot.table, blend_of(snapshot)
+    blend = blend_of(snapshot)
     page.heading("Summary", 2)
-    if not beats_guessing(table, blend):
-        page.line(NO_BETTER, "warning")
+    for sentence in _verdict(snapshot):
+        page.line(sentence, "warning")
     if blend.outcome and blend.spec.cost:
         _add_costs(page, snapshot, blend.outcome, blend.spec.cost)
     page.line(_purpose(snapshot))
     page.heading("How good it is")
     for sentence in (*_quality(analysis), _expectation(snapshot)):
         page.line(sentence)
+    rounding = ["Counts are scaled to 1,000 rows, and rounded."] if blend.outcome else []
+    if caveats := " ".join([*rounding, *analysis.judged.caveats(snapshot)]):
+        page.line(caveats, "quiet")
     _add_drivers(page, analysis)
     page.heading("Where to be careful")
     for sentence in _cautions(analysis):
@@ -78,28 +86,26 @@ def main_facts(analysis: Analysis) -> list[str]:
     """Return the summary's sentences that a language model may see: none describes single rows."""
     snapshot = analysis.snapshot
     table, blend = snapshot.table, blend_of(snapshot)
-    facts = [] if beats_guessing(table, blend) else [NO_BETTER]
-    facts += [_purpose(snapshot), _expectation(snapshot)]
+    facts = [*_verdict(snapshot), _purpose(snapshot), _expectation(snapshot)]
     if len(drivers := _drivers(analysis)):
         facts.append(_reliance(drivers))
     if snapshot.options.share == "schema":
         return facts
     if blend.outcome and blend.spec.cost:
-        facts.append(_saving(blend.outcome, blend.spec.cost))
+        facts.append(saving_line(table, blend))
     return [*facts, *_quality(analysis), *_doubts(snapshot)]
 
 
-def _saving(outcome: Outcome, costs: Costs) -> str:
-    model, nobody, everybody = policy_costs(outcome, costs)
-    saving = min(nobody, everybody) - model
-    verdict = f"saves {amount(saving)}" if saving > 0 else "saves nothing"
-    simple = "nobody" if nobody <= everybody else "everybody"
-    return f"Following the model {verdict} per 1,000 rows, against flagging {simple}."
+def _verdict(snapshot: Snapshot) -> list[str]:
+    blend = blend_of(snapshot)
+    if beats_guessing(snapshot.table, blend):
+        return []
+    return [NO_SAVING if blend.spec.cost else NO_BETTER]
 
 
 def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -> None:
     model, nobody, everybody = policy_costs(outcome, costs)
-    page.line(_saving(outcome, costs), "lead")
+    page.line(saving_line(snapshot.table, blend_of(snapshot)), "lead")
     [case] = output_names(snapshot.table.problem)
     page.line(
         f"A case is a row with {case}. Missing one costs {amount(costs.fn)}, and a false alarm "
@@ -145,10 +151,10 @@ def _quality(analysis: Analysis) -> Iterator[str]:
     if not problem.is_classification:
         errors = np.abs(natural(problem, judged.predictions) - actual)
         for name, own, truth in zip(output_names(problem), errors.T, actual.T, strict=True):
-            guess = np.median(truth)
+            guess, half, most = map(judged.quantile, (truth, own, own), (0.5, 0.5, 0.9))
             yield (
-                f"Half of its predictions of {name} are within {amount(np.median(own))} of the "
-                f"truth, and nine in ten within {amount(np.quantile(own, 0.9))}. On average it is "
+                f"Half of its predictions of {name} are within {amount(half)} of the "
+                f"truth, and nine in ten within {amount(most)}. On average it is "
                 f"off by {amount(judged.mean(own))}; always guessing the typical value, "
                 f"{amount(guess)}, would be off by {amount(judged.mean(np.abs(truth - guess)))}."
             )
@@ -172,12 +178,19 @@ def _quality(analysis: Analysis) -> Iterator[str]:
 def _expectation(snapshot: Snapshot) -> str:
     metric, blend = snapshot.table.metric, blend_of(snapshot)
     estimate = blend.estimate
+    value, low, high, constant = amounts(
+        estimate.value, estimate.low, estimate.high, blend.constant
+    )
+    guessing = (
+        f". Its threshold serves the costs and not {metric.name}, so judge it by them"
+        if overruling_costs(snapshot)
+        else f"; guessing scores {constant}"
+    )
     meaning = f" ({MEANINGS[metric.name]})" if metric.name in MEANINGS else ""
     return (
         f"The measure used to choose it is {metric.name}{meaning}, where "
         f"{'higher' if metric.higher_is_better else 'lower'} is better. On new rows, expect about "
-        f"{amount(estimate.value)}, most likely between {amount(estimate.low)} and "
-        f"{amount(estimate.high)}; guessing scores {amount(blend.constant)}."
+        f"{value}, most likely between {low} and {high}{guessing}."
     )
 
 
@@ -198,23 +211,37 @@ def _add_drivers(page: Page, analysis: Analysis) -> None:
     page.heading("What drives it")
     page.line(_reliance(clear))
     snapshot = analysis.snapshot
-    derived = [name for name in plans_in_model(snapshot) if stage_of(name) == "features"]
-    if summaries := " ".join(snapshot.plans[name].summary for name in derived).strip():
-        page.line(f"How the columns are prepared for it: {summaries}", "quiet")
+    for sentence in _preparation(snapshot):
+        page.line(sentence, "quiet")
     for curve in [each for each in analysis.effects if each.column in clear][:DRIVERS]:
         page.line(_effect(snapshot, curve))
     shares = 100 * clear[:CHART_BARS] / clear.max()
-    drawing = bars("How much the model relies on each column", shares, "the strongest = 100")
-    page.chart(chart("The columns that matter most", [drawing], height=0.9 + 0.2 * len(shares)))
+    titles = ("The columns that matter most", "How much the model relies on each column")
+    page.chart(bars_chart(*titles, shares, "the strongest = 100", among=snapshot.table.X.columns))
+
+
+def _preparation(snapshot: Snapshot) -> Iterator[str]:
+    """Describe the feature plans, each with the share of the model that uses it."""
+    members, by_share = blend_of(snapshot).used, defaultdict(list)
+    for name in plans_in_model(snapshot):
+        if stage_of(name) == "features" and (summary := snapshot.plans[name].summary):
+            share = sum(member.weight for member in members if name in member.path)
+            by_share[round(share, 6)].append(summary)
+    for share, summaries in sorted(by_share.items(), reverse=True):
+        part = "it" if share == 1 else f"a part of it that has {percent(share)} of the weight"
+        yield f"How the columns are prepared for {part}: {' '.join(summaries)}"
 
 
 def _effect(snapshot: Snapshot, curve: Curve) -> str:
     problem = snapshot.table.problem
     output = int(np.ptp(curve.y, axis=0).argmax()) if problem.is_classification else 0
     y, name = curve.y[:, output], output_names(problem)[output]
+    ends = [y.argmax(), y.argmin()]
     high, low = (
-        f"{output_shown(problem, y[at])} when {shown(curve.column)} is {shown(curve.x[at])}"
-        for at in (y.argmax(), y.argmin())
+        f"{figure} when {shown(curve.column)} is {value}"
+        for figure, value in zip(
+            outputs_shown(problem, *y[ends]), labels(curve.x[ends]), strict=True
+        )
     )
     what = f"chance of {name}" if problem.is_classification else f"predicted {name}"
     return f"With all else the same, the {what} averages {high}, and {low}."
@@ -222,15 +249,17 @@ def _effect(snapshot: Snapshot, curve: Curve) -> str:
 
 def _cautions(analysis: Analysis) -> Iterator[str]:
     problem, judged = analysis.snapshot.table.problem, analysis.judged
-    usual = output_shown(problem, judged.mean(judged.misses))
+    usual = judged.miss_shown(judged.mean(judged.misses))
     for segment in analysis.segments[:WEAK_SPOTS]:
-        miss = output_shown(problem, segment.miss)
+        miss = judged.miss_shown(segment.miss)
         how = f"is wrong {miss} of the time" if problem.is_classification else f"is off by {miss}"
+        how = f"costs {miss} per 1,000 rows" if judged.has_costs else how
         level = segment.level.replace(MISSING, "missing")
         yield (
             f"Where {shown(segment.column)} is {level} ({percent(segment.share)} of the rows), "
             f"it {how}, against {usual} overall."
         )
+    yield from fairness_cautions(analysis.snapshot, judged)
     yield from _doubts(analysis.snapshot)
     yield (
         "The model finds patterns, not causes: changing a column need not change the outcome. Its "

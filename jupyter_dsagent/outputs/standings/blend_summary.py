@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from ...ensemble.decisions import USUAL_COVERAGE
-from ...plans.ensemble_cell import Costs
-from ...record.blend import Blend, Outcome
+from ...record.blend import Blend
 from ...task.table import Table
+from ..markup.labels import amount, amounts
 from ..markup.panel import Panel
+from .calibration import calibration_line
+from .costs import policy_costs, saving
 
 
 def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel:
@@ -28,7 +30,8 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
     for line in decision_lines(table, blend):
         panel.line(line)
     if not beats_guessing(table, blend):
-        panel.line("This model is not clearly better than a constant guess.", "warning")
+        merit = "cheaper to follow" if blend.spec.cost else "better"
+        panel.line(f"This model is not clearly {merit} than a constant guess.", "warning")
     if blend.spec.weights is None and blend.spec.finish == "greedy" and blend.used != blend.members:
         panel.line(
             "A path with weight 0 added nothing to the others, and is not in the model. To count "
@@ -39,6 +42,9 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
 
 
 def beats_guessing(table: Table, blend: Blend) -> bool:
+    """Judge in costs where there are any, since the threshold serves them and not the metric."""
+    if saved := saving(table, blend):
+        return saved.low > 0
     if table.metric.higher_is_better:
         return blend.estimate.low > blend.constant
     return blend.estimate.high < blend.constant
@@ -46,8 +52,8 @@ def beats_guessing(table: Table, blend: Blend) -> bool:
 
 def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
     spec, decision, outcome = blend.spec, blend.decision, blend.outcome
-    if decision.temperatures:
-        yield f"Chances are calibrated, with a temperature of {_joined(decision.temperatures)}."
+    if decision.temperatures or spec.calibrate:
+        yield calibration_line(table, blend)
     if decision.thresholds:
         yield f"Threshold {_joined(decision.thresholds)}, {_purpose(table, blend)}."
     if decision.class_weights:
@@ -56,8 +62,9 @@ def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
             f"{_joined(decision.class_weights)} before it chooses."
         )
     if outcome and decision.thresholds:
+        weighted = f", weighted by {table.task.weight!r}," if table.task.weight else ""
         yield (
-            f"Of 1,000 rows it flags {count(outcome.flagged)} and catches "
+            f"Of 1,000 rows{weighted} it flags {count(outcome.flagged)} and catches "
             f"{count(outcome.caught)} of {count(outcome.cases)} cases: precision "
             f"{outcome.precision:.1%}, recall {outcome.recall:.1%}, lift {outcome.lift:.1f}."
         )
@@ -67,6 +74,7 @@ def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
             f"Cost per 1,000 rows: {model}, against {nobody} for flagging nobody and "
             f"{everybody} for flagging everybody."
         )
+        yield saving_line(table, blend)
     if blend.coverage is not None:
         yield (
             f"`predict_interval` gives {spec.interval or USUAL_COVERAGE:.0%} intervals, which "
@@ -74,14 +82,18 @@ def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
         )
 
 
-def policy_costs(outcome: Outcome, costs: Costs) -> tuple[float, float, float]:
-    """Return the cost per 1,000 rows of following the model, flagging nobody, and everybody."""
-    return outcome.cost(costs), costs.fn * outcome.cases, costs.fp * (1000 - outcome.cases)
-
-
-def amount(value: float) -> str:
-    """Write a number as people say it: whole from 100 on, else to three digits."""
-    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e15 else f"{value:.3g}"
+def saving_line(table: Table, blend: Blend) -> str:
+    saved = saving(table, blend)
+    assert saved and blend.outcome and blend.spec.cost
+    _, nobody, everybody = policy_costs(blend.outcome, blend.spec.cost)
+    simple = "nobody" if nobody <= everybody else "everybody"
+    if saved.value <= 0:
+        return f"Following the model saves nothing, against flagging {simple}."
+    value, low, high = amounts(saved.value, saved.low, saved.high)
+    return (
+        f"Following the model saves {value} per 1,000 rows, against flagging {simple} "
+        f"(90% interval {low} to {high})."
+    )
 
 
 def count(rows: float) -> str:
