@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .cells import Cell, PlanError, build_estimator, build_transformer
 from .decision import SMALLEST_MEAN, chances_around
+from .encoding import Encodings
 from .estimators import final_estimator, is_regressor, target_origin
 from .exposure import exposures, per_unit, rate_weights
 from .monotone import check_monotone
@@ -80,14 +82,20 @@ class FittedModel:
     seen: np.ndarray | None  # the classes in its training rows
     origin: float = 0.0  # taken off the target before fitting
 
-    def predict(self, X: pd.DataFrame) -> np.ndarray:
-        inputs = model_inputs(X, self.problem)
+    def predict(self, X: pd.DataFrame, shared: Encodings | None = None) -> np.ndarray:
+        """`shared` holds what other models have made of this same frame."""
+        frame = partial(model_inputs, X, self.problem)
+        estimator, inputs = (
+            shared.past_encoder(self.estimator, len(X), frame)
+            if shared
+            else (self.estimator, frame())
+        )
         if self.seen is None:
-            values = self._checked(self.estimator.predict(inputs), (len(X), 1)) + self.origin
+            values = self._checked(estimator.predict(inputs), (len(X), 1)) + self.origin
             if self.problem.order:
                 return chances_around(values[:, 0], self.problem.width)
             return np.maximum(values, SMALLEST_MEAN) if self.problem.power else values
-        chances = self._checked(_probabilities(self.estimator, inputs), (len(X), len(self.seen)))
+        chances = self._checked(_probabilities(estimator, inputs), (len(X), len(self.seen)))
         multiclass = self.problem.kind == "multiclass"
         every_class = np.zeros((len(X), self.problem.width if multiclass else 2))
         every_class[:, self.seen] = chances

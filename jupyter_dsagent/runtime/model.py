@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -20,6 +21,7 @@ from sklearn.utils.validation import (
 
 from .cells import Cell, PlanError
 from .decision import Decision
+from .encoding import Encodings
 from .errors import DSAgentError, counted, listed
 from .exposure import per_unit, totals
 from .fitting import FittedPath, fit_path, target_rows
@@ -302,12 +304,13 @@ def _weighted_mean(
     runs = [tuple(map(id, path.steps)) for path in paths]
     for done in [done for done in outputs if all(run[: len(done)] != done for run in runs)]:
         del outputs[done]
-    predictions = []
+    predictions, encodings = [], {run: Encodings() for run in runs}
     for path in paths:
         done = ()
         for step in path.steps:
             before, done = done, (*done, id(step))
             if done not in outputs:
                 outputs[done] = _applied(step.name, step.transform, outputs[before])
-        predictions.append(_applied(path.model.name, path.model.predict, outputs[done]))
+        predict = partial(path.model.predict, shared=encodings[done])
+        predictions.append(_applied(path.model.name, predict, outputs[done]))
     return np.tensordot(shares, predictions, axes=1)
