@@ -68,12 +68,20 @@ def understand(
     return Understanding(task, findings, _summary(task, review, metric.name, source.label))
 
 
+def _targets(source: Source, target: Sequence[Any], words: str) -> tuple[str, ...]:
+    try:
+        return named_columns(target, source.frame.columns, "target") or target_of(source, words)
+    except DSAgentError as error:
+        # The column may be on another sheet, in another file, or in a row that was skipped.
+        raise DSAgentError(" ".join([str(error), *source.notes])) from None
+
+
 def _stated_task(source: Source, target: Sequence[Any], words: str, options: Options) -> Task:
     frame = source.frame
     for family in options.models:
         if family not in FAMILIES:
             raise DSAgentError(f"There is no model {family!r}. {suggest(family, FAMILIES)}")
-    targets = named_columns(target, frame.columns, "target") or target_of(source, words)
+    targets = _targets(source, target, words)
     metric = options.metric if options.metric is not None else _metric(source, words)
     y = frame[list(targets)]
     options = with_objective(with_words(options, words, y, list(frame.columns)), metric, y)

@@ -1,6 +1,7 @@
 """The columns that a model was trained on, and how any later table is brought to match them."""
 
 import datetime as dt
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -10,7 +11,7 @@ import pandas as pd
 
 from . import coercion
 from .coercion import ColumnType
-from .errors import DSAgentError, listed
+from .errors import DSAgentError, PredictionNote, listed
 from .frames import DECIMAL, as_frame, column_name, find_column, matched_columns
 from .parsing.gaps import LOST_BY_PANDAS
 from .parsing.numbers import Span, span_of
@@ -26,6 +27,7 @@ COLUMNS_SHARED = 40
 # Up to here, looking at each value in Python is quicker than any call to pandas.
 FEW_ROWS = 32
 DECIMAL_COMMA = r"\D*(\d+,(\d\d?|\d{4,})|\d+([. ]\d{3})+,\d+)\D*"
+MOST_SAID = 5
 ROWS_SAMPLED = 5_000
 
 
@@ -205,11 +207,17 @@ class Schema:
     def warn_of_unseen(self, rows: pd.DataFrame) -> None:
         """Name the levels in conformed rows that models know nothing of."""
         few = _few_values(rows)
+        said: list[str] = []
         for column in self.fields:
             if column.spelling and column.type == "text":
                 is_known = few and not column.spelling.levels.unseen(few[column.name])
                 if not is_known:
-                    column.spelling.warn_of_unseen(rows[column.name], column.name)
+                    said += column.spelling.surprises(rows[column.name], column.name)
+        if len(said) > MOST_SAID + 1:
+            said[MOST_SAID:] = [f"So it is in {len(said) - MOST_SAID:,} more columns."]
+        if said:
+            remedy = "The model has learned nothing about such values."
+            warnings.warn(" ".join([*said, remedy]), PredictionNote, stacklevel=4)
 
     def forgetting(self, ids: Iterable[str]) -> Self:
         """Return the schema without the values of these columns, which name people or things."""

@@ -98,6 +98,7 @@ def test_other_spellings_pass_quietly(trained, arriving, meant):
         (["250.1", "250.10", "V1"], ["250.100"], ["250.100"], "not seen"),
         (["A+", "B+", "B-"], ["A-"], ["A-"], "not seen"),
         (["Zürich", "New York"], ["Zurich", "new_york"], ["Zürich", "New York"], "for 'Zürich'"),
+        (["Gold", "Silver"], ["Gold."], ["Gold"], "for 'Gold'"),
         (["A", "NA", "B"], [None], [GAP], "keep_default_na"),
         (KILOS, ["12000 g", "0.5 t"], [12, 500], "converted: that one to '12 kg'"),
         (KILOS, ["12 miles", "12-15 kg"], [GAP, GAP], "2 of 2 values, such as '12 miles'"),
@@ -146,7 +147,9 @@ def test_training_rows_stay_as_they_are(values):
 
 def test_one_text_in_two_unicode_forms_is_one_value_in_training():
     frame = pd.DataFrame({"town": ["Zürich", APART] * 20, "n": ["１２", *map(str, range(39))]})
+    frame["tier"] = ["Gold", "Ｇｏｌｄ", "New one", "New\xa0one"] * 10
     X = Schema.of(frame).conform(frame)
+    assert set(X["tier"]) == {"Gold", "New one"}
     assert set(X["town"]) == {"Zürich"} and X["n"][0] == "12"
 
 
@@ -222,6 +225,13 @@ SMALL = "shop;sales\na;1,5\nb;9,25\nc;4\n"
 )
 def test_the_decimal_mark_of_training_holds_in_a_one_row_file(after, training, content, meant):
     assert after(training, content)[0]["sales"].tolist() == [meant]
+
+
+def test_the_decimal_mark_of_training_holds_for_the_target_too(tmp_path):
+    (file := tmp_path / "t.csv").write_text(THOUSANDS)
+    schema = Schema.of(read_with_notes(file)[0])
+    file.write_text("shop;sales;target\na;5;7.155\n")
+    assert read_with_notes(file, schema)[0]["target"].tolist() == [7155]
 
 
 def test_the_decimal_mark_of_training_holds_for_text_in_a_frame(tmp_path):

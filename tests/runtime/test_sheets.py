@@ -2,6 +2,7 @@
 
 import datetime as dt
 import unicodedata
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -10,8 +11,10 @@ import pyreadstat
 import pytest
 
 from jupyter_dsagent import DSAgentError
+from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.runtime.reading.table import read_chunks, read_with_notes
 from jupyter_dsagent.runtime.schema import Schema
+from jupyter_dsagent.settings import Options
 from jupyter_dsagent.tables.competition import load_data
 
 BODY = [[f"shop {'abcdef'[n]}", 10 + n, 25 + 3 * n, 7 * n, 90 - n] for n in range(6)]
@@ -200,6 +203,50 @@ def test_rows_that_only_sound_like_totals_stay(saved):
     rows[9][2] = "Total"
     frame, notes = saved(rows)
     assert len(frame) == 24 and "Kept row 10" in notes
+
+
+@pytest.mark.parametrize("count", [24, 2_400])
+def test_a_level_that_sounds_like_a_total_stays_whatever_goes_with_it(saved, count):
+    loss = np.where(np.arange(count) % 8 == 5, "Total", "Partial")
+    garage = np.where(loss == "Total", "", "Ann's")
+    cost = np.random.default_rng(0).integers(100, 999, count)
+    rows = [
+        ["loss", "garage", "year", "cost"],
+        *zip(loss, garage, [2023] * count, cost, strict=True),
+    ]
+    assert len(saved(rows, suffix=".csv")[0]) == count
+
+
+def test_hundreds_of_subtotals_are_all_skipped(saved):
+    rows = [["order", "item", "price"]]
+    for order in range(300):
+        rows += [[order, "tea", 1.25 + order], [order, "jam", 2.5], ["", "Subtotal", 3.75 + order]]
+    assert set(saved(rows, suffix=".csv")[0]["item"]) == {"tea", "jam"}
+
+
+def test_merged_cells_that_cannot_be_filled_are_pointed_out(tmp_path):
+    cell = '<table:table-cell office:value-type="string" {}><text:p>{}</text:p></table:table-cell>'
+    rows = [
+        cell.format("", "region") + cell.format("", "shop"),
+        cell.format('table:number-rows-spanned="2"', "North") + cell.format("", "a"),
+        "<table:covered-table-cell/>" + cell.format("", "b"),
+    ]
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="s">{table}</table:table>')
+    frame, notes = read_with_notes(tmp_path / "t.ods")
+    assert frame["shop"].tolist() == ["a", "b"] and "merged downwards" in notes[0]
+
+
+def test_a_target_that_is_not_found_comes_with_the_other_sheets(tmp_path):
+    with pd.ExcelWriter(file := tmp_path / "book.xlsx") as book:
+        SALES.to_excel(book, sheet_name="Sales", index=False)
+        SALES.assign(Churn=1).to_excel(book, sheet_name="Customers", index=False)
+    for target, words in ((["Chrun"], ""), ([], "Predict churn.")):
+        with pytest.raises(DSAgentError, match="and not 'Customers'"):
+            understand(load_data(file, target), target, words, Options())
 
 
 def test_totals_in_a_frame_are_pointed_out():

@@ -32,7 +32,9 @@ def profile(
     from ...task.checks.review import findings_without_target
 
     options = context.options(**settings)
-    source = load_data(context.data(data), **{name: getattr(options, name) for name in READING})
+    source = load_data(
+        context.data(data), target, **{name: getattr(options, name) for name in READING}
+    )
     frame = source.frame
     panel = Panel().line(f"{data}: {len(frame):,} rows, {frame.shape[1]:,} columns", "lead")
     if target or settings.keys() & set(TASK) or (source.competition and source.competition.targets):

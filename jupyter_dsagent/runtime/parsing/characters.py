@@ -30,6 +30,6 @@ def folded(text: str) -> str:
 
 
 def bare(text: str) -> str:
-    """Fold text, and drop its accents and what stands between its words."""
-    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", folded(text)))
+    """Fold text, and drop its accents, a full stop, and what stands between its words."""
+    letters = re.sub("[\u0300-\u036f]|[.]$", "", unicodedata.normalize("NFD", folded(text)))
     return re.sub(r"(?<=[^\W\d_])[-_ ]+(?=[^\W_])|(?<=\d)[_ ]+(?=[^\W\d_])", "", letters)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..frames import matched_columns
-from ..schema import Schema
+from ..schema import Column, Schema
 from .headings import Merge
 from .layout import ROWS_SURVEYED, Layout
 from .rows import detect_dialect, text_rows
@@ -43,6 +43,8 @@ def grid_frames(
     layout = Layout(path.name, cells, notes, header, schema is not None, merges, wanted)
     names = layout.columns
     trained = {found: trained[name] for name, found in matched_columns(trained, names).items()}
+    if any(column.decimal for column in trained.values()):  # the target's too, in rows to refit on
+        trained = {name: trained.get(name) or Column(name, "number", decimal=",") for name in names}
     converter = Converter(options.get("decimal"), separator, trained)
     batches = _batches(
         layout.rows(), names, rows or CELLS_PER_BATCH // len(names), separator is None

@@ -1,5 +1,7 @@
 """The rows of one sheet of a workbook."""
 
+import io
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -9,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from ..coercion import spell
 from ..errors import DSAgentError, listed, suggest
 from ..frames import matched_columns
-from .files import read_bytes
+from .files import read_bytes, suffix_of
 from .headings import Merge
 from .limits import check_unpacked
 
@@ -39,6 +41,11 @@ def sheet_rows(
             f"{path.name} could not be read as a workbook: {error}. Save it again without a "
             "password, or rename it to .csv if it is text."
         ) from error
+    if suffix_of(path) == ".ods" and _merges_downwards(content):
+        notes.append(
+            "Read cells that are merged downwards in their first row only. To have them filled, "
+            "save the file as .xlsx."
+        )
     merges = [
         Merge(top + 1, bottom + 1, left, min(right, len(cells[top]) - 1))
         for (top, left), (bottom, right) in ranges
@@ -48,6 +55,16 @@ def sheet_rows(
         for row in cells[merge.top : merge.bottom]:
             row[merge.left] = cells[merge.top - 1][merge.left]
     return (list(map(_text, row)) for row in cells), merges
+
+
+def _merges_downwards(content: io.BytesIO) -> bool:
+    """Look into an OpenDocument file, whose merged cells calamine does not report."""
+    if (
+        not zipfile.is_zipfile(content)
+        or not (part := zipfile.Path(content, "content.xml")).exists()
+    ):
+        return False
+    return bool(re.search(rb'number-rows-spanned="(?!1")', part.read_bytes()))
 
 
 def _text(value: object) -> str:

@@ -47,10 +47,10 @@ def replaced(text: pd.Series, to: Mapping[str, str | None]) -> pd.Series:
     return text.mask(text.isin(list(to)), text.map(to).astype(text.dtype)).mask(text.isin(gone))
 
 
+def sentence(name: str, text: pd.Series, values: list[str], remark: str) -> str:
+    count = text.isin(values).sum()
+    return f"In {name!r}, {count:,} of {len(text):,} values, such as {values[0][:60]!r}, {remark}"
+
+
 def warn_of(name: str, text: pd.Series, values: list[str], remark: str) -> None:
-    warnings.warn(
-        f"In {name!r}, {text.isin(values).sum():,} of {len(text):,} values, such as "
-        f"{values[0][:60]!r}, {remark}",
-        PredictionNote,
-        stacklevel=2,
-    )
+    warnings.warn(sentence(name, text, values, remark), PredictionNote, stacklevel=2)

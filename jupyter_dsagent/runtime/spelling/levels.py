@@ -8,7 +8,7 @@ from typing import Self
 import pandas as pd
 
 from ..parsing import gaps
-from ..parsing.characters import bare, folded
+from ..parsing.characters import bare, folded, narrow
 from ..parsing.numbers import ANSWERS
 from .changes import Changes
 
@@ -27,6 +27,7 @@ class Levels:
     names: Mapping[str, None] = field(default_factory=dict, hash=False)  # an ordered set
     complete: bool = False  # new rows are not expected to bring others
     case: str = ""  # the method of `str` that changes no training value
+    _indexes: list[dict[str, str]] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def of(cls, counts: pd.Series) -> Self:
@@ -37,9 +38,11 @@ class Levels:
         repeats = len(names) <= min(MOST_LEVELS, MOST_DISTINCT * rows)
         if not few and not (repeats and sum(map(len, names)) <= LONGEST * len(names)):
             return cls(case=case)
-        return cls(
-            dict.fromkeys(names), few or bool((counts == 1).sum() <= MOST_SINGLE * rows), case
-        )
+        complete = few or bool((counts == 1).sum() <= MOST_SINGLE * rows)
+        # Full-width letters or a no-break space do not make a level of their own.
+        plain = {name: narrow(name).replace("\xa0", " ") for name in names}
+        kept = [name for name in names if plain[name] == name or plain[name] not in plain]
+        return cls(dict.fromkeys(kept), complete, case)
 
     def unseen(self, texts: Iterable[str]) -> list[str]:
         return [text for text in texts if text not in self.names]
@@ -50,8 +53,10 @@ class Levels:
         changes = Changes()
         if not (unseen := self.unseen(texts)):
             return changes
-        by_key = self._index(_key)
-        by_key, by_letters = _answers(by_key) | by_key, self._index(bare)
+        if not self._indexes:  # made at first need, since most batches hold only known levels
+            by_key = self._index(_key)
+            self._indexes[:] = _answers(by_key) | by_key, self._index(bare)
+        by_key, by_letters = self._indexes
         for text in unseen:
             if level := by_key.get(_key(text)):
                 changes.add(text, level)

@@ -1,8 +1,8 @@
 """All that the training rows show about how one column of text is written."""
 
 import re
-import warnings
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..errors import PredictionNote, counted, suggest
+from ..errors import counted, suggest
 from ..parsing import gaps
 from ..parsing.characters import composed, narrow
 from ..parsing.dates import compact_form, date_form
 from ..parsing.number_forms import number_form
-from .changes import replaced, warn_of
+from .changes import replaced, sentence
 from .dates import WrittenDates
 from .levels import Levels
 from .numbers import WrittenNumbers
@@ -75,20 +75,18 @@ class Spelling:
             values = [value for value in values if not re.search("[0-9]", value)]
         return self.levels.changes(values).apply(text, name)
 
-    def warn_of_unseen(self, text: pd.Series, name: str) -> None:
+    def surprises(self, text: pd.Series, name: str) -> Iterator[str]:
+        """Yield sentences on what rewritten values hold that training did not."""
         if self.levels.complete and (unseen := self.levels.unseen(_distinct(text))):
             near = suggest(unseen[0], islice(self.levels.names, 1_000))
             hint = f" {near}" if near.startswith("Did") else ""
-            remark = f"were not seen in training, so the model knows nothing of them.{hint}"
-            warn_of(name, text, unseen, remark)
-        lost = [word for word in gaps.LOST_BY_PANDAS if not self.levels.unseen([word])]
+            yield sentence(name, text, unseen, f"were not seen in training.{hint}")
+        lost = [word for word in gaps.LOST_BY_PANDAS if word in self.levels.names]
         if lost and not self.has_gaps and text.hasnans:
-            warnings.warn(
+            yield (
                 f"{name!r} is empty in {counted(text.isna().sum(), 'row')}. Training had no gaps "
                 f"there, but had the level {lost[0]!r}, which pandas reads as one. If that "
-                "happened, read the file with read_table or with keep_default_na=False.",
-                PredictionNote,
-                stacklevel=2,
+                "happened, read the file with read_table or with keep_default_na=False."
             )
 
     def _plain(self, value: str) -> str:
