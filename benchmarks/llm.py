@@ -58,7 +58,7 @@ def compare(table, llm: str, budget: float, llm_budget: float) -> dict:
         return round(scores(table, train, test, predictions)["loss"], 5)
 
     run = solve(*task, llm=llm, llm_budget=llm_budget, progress="off")
-    snapshot = run._session.ensemble()
+    snapshot = run.fit()
     ledger = Ledger(snapshot.notes)
     written = [note for note in snapshot.notes if note["kind"] == "written"]
     failed = {e.path for e in snapshot.entries if e.status == "failed"}

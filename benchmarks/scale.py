@@ -69,7 +69,7 @@ def measure(table, rows, budget):
     model = run.model
     seconds, cpu = time.monotonic() - started, time.process_time() - cpu
     memory.stopped.set()
-    events = run._session.snapshot().events
+    events = run.snapshot().events
     finished = next(event for event in events if isinstance(event, Finished))
     scores = (e for e in events if isinstance(e, Measured) and e.score is not None)
 
@@ -116,7 +116,7 @@ def dask(_, rows, budget):
         run.plan("model/warm", FIXED_PLAN.format(leaves=2))
         lines = []
         for leaves in range(30, 36):
-            run._session.define(f"model/fixed{leaves}", FIXED_PLAN.format(leaves=leaves))
+            run.define(f"model/fixed{leaves}", FIXED_PLAN.format(leaves=leaves))
             lines.append(f"1 * preprocess/base > model/fixed{leaves}")
         if meanwhile:
             threading.Timer(3, meanwhile).start()

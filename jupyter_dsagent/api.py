@@ -2,30 +2,39 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .assistant.ask import Answer, ask_run
+from .assistant.ask import Answer, Outcome, ask_run
 from .assistant.revise import Revision, revise
 from .ensemble.blending import score_holdout
-from .intake.opening import load_session, open_session
+from .intake.opening import Earlier, Opening, change_options, load_run, open_run
 from .outputs.deploy.export import export
 from .outputs.deploy.predict import Predictions
 from .outputs.markup.page import Page
 from .outputs.standings.compare import comparison
 from .outputs.standings.leaderboard import leaderboard
 from .outputs.standings.progress import terminal_progress
-from .plans.plan import Plan
+from .plans.plan import Author, Plan
 from .record.blend import Estimate
-from .record.outbox import log_notices
+from .record.events import Listener
+from .record.snapshot import Snapshot
+from .run.clock import Clock
+from .run.ensemble import fit_ensemble, fit_single
+from .run.evaluator import Evaluator
+from .run.measuring import Verdict, input_of, measure_plan
+from .run.outbox import log_notices
+from .run.reconcile import Cells, define
 from .run.refit import Refit, refit
-from .run.session import Session
+from .run.snapshots import take_snapshot
+from .run.state import RunState
 from .runtime.errors import DSAgentError, suggest
 from .runtime.model import Model
-from .settings import LLM_FLAGS, Options, as_tuple
+from .search.loop import improve, search
+from .settings import FLAGS, LLM_FLAGS, Options, as_tuple, check_value
 from .task.findings import Finding
 from .task.task import Task
 
@@ -78,10 +87,33 @@ def solve(
     # A tuple is one column's name under a MultiIndex.
     is_one = target in getattr(data, "columns", ()) if isinstance(target, tuple) else False
     targets = (target,) if is_one else as_tuple(target)
-    run = Run(open_session(data, targets, description or "", settings))
-    with run._showing_progress():
-        run._session.search()
-    return run
+    return start(data, targets, description or "", settings)[0].next()
+
+
+def start(
+    data: Any,
+    targets: tuple[Any, ...],
+    words: str,
+    options: Options,
+    *,
+    namespace: Mapping[str, Any] | None = None,
+    earlier: Earlier | None = None,
+    previous: "Run | None" = None,
+    clock: Clock | None = None,
+) -> tuple["Run", Opening]:
+    """Open a run without searching, for a front end that has things to show first."""
+    old = previous._evaluator if previous else None
+    evaluator, opening = open_run(
+        data,
+        targets,
+        words,
+        options,
+        namespace=namespace,
+        earlier=earlier,
+        previous=old,
+        clock=clock,
+    )
+    return Run(evaluator), opening
 
 
 def load(workdir: FilePath, *, trust: bool = False) -> "Run":
@@ -89,78 +121,126 @@ def load(workdir: FilePath, *, trust: bool = False) -> "Run":
 
     Opening can run code, so a folder that somebody else wrote needs `trust=True`.
     """
-    return Run(load_session(workdir, trust))
+    return Run(load_run(workdir, trust))
 
 
 class Run:
     """One task on one table, with its plans and measurements. `solve` and `load` make one."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
 
     @property
     def model(self) -> Model:
         """The ensemble as a fitted scikit-learn estimator, up to date with the plans."""
-        return self._session.ensemble().model()
+        return self.fit().model()
 
     @property
     def leaderboard(self) -> pd.DataFrame:
         """Every path tried, best first. Only a current one has a score."""
-        return leaderboard(self._session.snapshot())
+        return leaderboard(self.snapshot())
 
     @property
     def estimate(self) -> Estimate:
         """The score to expect on new rows: `value`, and the 90% interval `low` to `high`."""
-        blend = self._session.ensemble().blend
+        blend = self.fit().blend
         assert blend is not None
         return blend.estimate
 
     @property
     def holdout_score(self) -> float | None:
         """The model's score on the rows that `holdout` kept untouched, if it was given."""
-        table = self._session.bench.table
+        table = self._evaluator.table
         return None if table.holdout is None else score_holdout(table, self.model)
 
     @property
     def findings(self) -> list[Finding]:
         """What you should know about the table. Each has a `kind`, `column` and `message`."""
-        return list(self._session.snapshot().findings)
+        return list(self.snapshot().findings)
 
     @property
     def plans(self) -> Mapping[str, Plan]:
         """Each plan by name, with its `source` and `author`."""
-        return self._session.plans
+        return dict(self.state.plans)
 
     @property
     def task(self) -> Task:
         """The target, metric and validation scheme, as the task cell gives them."""
-        return self._session.bench.table.task
+        return self._evaluator.table.task
 
-    def input(self, name: str) -> pd.DataFrame:
-        """Return the frame that a plan receives, to try things on."""
-        return self._session.input(name)
+    @property
+    def options(self) -> Options:
+        """The keywords that the run goes by."""
+        return self._evaluator.options
+
+    @property
+    def state(self) -> RunState:
+        """The task cell, the plans, the stages and the ensemble cell, for front ends to read."""
+        return self._evaluator.state
+
+    def snapshot(self) -> Snapshot:
+        """Return the run as it stands, as data. Nothing is measured or written."""
+        self._evaluator.reread_kernel()
+        return take_snapshot(self._evaluator)
+
+    def follow(self, cells: Cells) -> None:
+        """Take in a notebook's cells. They reach the work folder once something is measured."""
+        self._evaluator.follow(cells)
+
+    def listening(self, listener: Listener) -> AbstractContextManager[None]:
+        """Have a function called with each event, in place of the progress bar."""
+        return self._evaluator.outbox.listening(listener)
+
+    def input(self, name: str, rows: int | None = None) -> pd.DataFrame:
+        """Return the frame that a plan receives, or so many of its rows, to try things on."""
+        return input_of(self._evaluator, name, rows)
+
+    def define(self, name: str, source: str, author: Author | None = None) -> None:
+        """Add or change a plan without measuring it."""
+        define(self.state, name, source, author)
+
+    def delete(self, name: str) -> None:
+        """Remove a plan as deleting its cell would. No search brings it back."""
+        if name not in self.state.plans:
+            raise DSAgentError(f"There is no plan {name!r}. {suggest(name, self.state.plans)}")
+        self.state.delete(name)
+
+    def measure(self, name: str) -> Verdict | None:
+        """Score a plan beside the path without it, or as it was. None while no path can hold it."""
+        return measure_plan(self._evaluator, name)
+
+    def fit(self, text: str | None = None, *, single: bool = False) -> Snapshot:
+        """Like `snapshot`, with the ensemble up to date. `single` takes its best path alone."""
+        snapshot = fit_ensemble(self._evaluator, text)
+        return fit_single(self._evaluator, snapshot) if single else snapshot
 
     def plan(self, name: str, source: str) -> pd.DataFrame:
         """Add or change a plan as its cell would, and return its rows of the leaderboard."""
-        self._session.define(name, source)
-        self._session.measure_plan(name)
-        snapshot = self._session.snapshot()
+        self.define(name, source)
+        self.measure(name)
+        snapshot = self.snapshot()
         return leaderboard(snapshot)[[name in entry.path for entry in snapshot.entries]]
 
     def ensemble(self, text: str) -> Model:
         """Fit the paths that `text` lists, as the ensemble cell would, and make that `model`."""
-        return self._session.ensemble(text).model()
+        return self.fit(text).model()
 
     def next(self) -> "Run":
         """Go on with a run that was paused or interrupted."""
         with self._showing_progress():
-            self._session.search()
+            search(self._evaluator)
         return self
 
-    def improve(self, seconds: float) -> "Run":
-        """Search further, as `--more` does, and suggest a new ensemble."""
+    def improve(self, seconds: float, **options: Any) -> "Run":
+        """Search further, as `--more` does, and suggest a new ensemble.
+
+        `options` are keywords of `solve` that leave the task as it is, such as `llm` or `engine`.
+        """
+        check_value("seconds", FLAGS["budget"], seconds)
+        if options:
+            change_options(self._evaluator, options)
         with self._showing_progress():
-            self._session.improve(seconds)
+            improve(self._evaluator, seconds)
         return self
 
     def predict(
@@ -176,47 +256,46 @@ class Run:
         With no data, a run on a competition folder gives its submission. With `out`, the rows
         stream into that CSV file, whose path is returned. `reading` is as for `read_table`.
         """
-        predictions = Predictions(self._session.ensemble(), data, reasons, reading)
+        predictions = Predictions(self.fit(), data, reasons, reading)
         if out is None:
             return predictions.frame()
         predictions.write(file := Path(out).expanduser())
         return file
 
     def export(self, folder: FilePath, *, single: bool = False) -> Path:
-        """Write a folder that predicts without this package. `single` takes the best path alone."""
-        snapshot = self._session.single() if single else self._session.ensemble()
-        return export(snapshot, Path(folder).expanduser()).folder
+        """Write a folder that predicts without this package. `single` takes one path alone."""
+        return export(self.fit(single=single), Path(folder).expanduser()).folder
 
     def refit(self, data: Any, *, append: bool = False, **reading: Any) -> Refit:
         """Train the same cells on new rows, or with `append` on old and new, without searching.
 
         Returns the `previous` model, its `score` on the unseen rows, and what was `expected`.
         """
-        return refit(self._session, data, append, **reading)
+        return refit(self._evaluator, data, append, **reading)
 
     def compare(self, *others: "Run", out: FilePath | None = None) -> pd.DataFrame:
         """Return a row for this run and for each of the others, and write them to `out` as CSV."""
-        runs = {str(n): run._session.ensemble() for n, run in enumerate((self, *others), 1)}
+        runs = {str(n): run.fit() for n, run in enumerate((self, *others), 1)}
         return comparison(runs, None if out is None else Path(out).expanduser())
 
     def explore(self) -> Page:
         """Show the target, the columns most related to it, the findings and the table itself."""
         from .outputs.explaining.explore import explore
 
-        snapshot = self._session.snapshot()
+        snapshot = self.snapshot()
         return explore(snapshot.table, snapshot.profile, snapshot.findings)
 
     def explain(self, *, by: Any = None, row: Any = None) -> Page:
         """Explain the model; or only score each group of column `by`, or explain one row label."""
         from .outputs.explaining.explain import explain
 
-        return explain(self._session.ensemble(), by, row)
+        return explain(self.fit(), by, row)
 
     def report(self, file: FilePath = "report.html") -> Path:
         """Write a summary in plain words and the technical account, as HTML or Markdown."""
         from .outputs.report.document import write_report
 
-        return write_report(self._session, Path(file).expanduser())
+        return write_report(self._evaluator, Path(file).expanduser())
 
     def notebook(self, file: FilePath = "notebook.ipynb") -> Path:
         """Write a notebook whose cells give this model again, with no search.
@@ -225,36 +304,48 @@ class Run:
         """
         from .outputs.cells.notebook_file import write_notebook  # nbformat is slow to import
 
-        return write_notebook(self._session, Path(file).expanduser())
+        return write_notebook(self._evaluator, Path(file).expanduser())
 
     def revise(self, subject: str, instruction: str = "", **options: Any) -> Revision:
         """Have the language model change a plan, or add one to a stage, and measure the result."""
-        return revise(self._session, subject, instruction, self._options(options, LLM_FLAGS))
+        return revise(self._evaluator, subject, instruction, self._options(options, LLM_FLAGS))
 
     def ask(self, question: str, **options: Any) -> Answer:
         """Ask the language model about this run. Any code in the answer calls the table `df`."""
-        table = {"df": self._session.bench.source.frame}
+        table = {"df": self._evaluator.source.frame}
         settings = self._options(options, (*LLM_FLAGS, "ignore", "knowledge"))
-        return ask_run(self._session, question, settings, table)
+        return self.converse(question, settings, table)
+
+    def converse(
+        self,
+        question: str,
+        options: Options,
+        namespace: Mapping[str, Any],
+        execute: Callable[[str], Outcome] | None = None,
+    ) -> Answer:
+        """Like `ask`, for a front end that has variables, and may run the answer's code."""
+        return ask_run(self._evaluator, question, options, namespace, execute)
 
     def _options(self, changes: dict[str, Any], allowed: Sequence[str]) -> Options:
         for name in changes:
             if name not in allowed:
                 raise DSAgentError(f"{name!r} is no option of this call. {suggest(name, allowed)}")
-        return Options.of(**vars(self._session.options) | changes)
+        return Options.of(**vars(self.options) | changes)
 
     @contextmanager
     def _showing_progress(self) -> Iterator[None]:
-        session = self._session
+        if self._evaluator.outbox.is_heard:
+            yield
+            return
         with (
-            terminal_progress(session.options.progress) as bar,
-            session.listening(bar),
-            session.listening(log_notices),
+            terminal_progress(self.options.progress) as bar,
+            self.listening(bar),
+            self.listening(log_notices),
         ):
             yield
 
     def __repr__(self) -> str:
-        snapshot = self._session.snapshot()
+        snapshot = self.snapshot()
         metric, blend = snapshot.table.metric, snapshot.blend
         parts = [", ".join(snapshot.task.target), f"{len(snapshot.ranked)} paths scored"]
         if blend is not None:

@@ -68,15 +68,14 @@ def dsagent(job: Job, skip: tuple[str, ...] = ()) -> Predictions:
             workdir=job.scratch,
             progress="off",
         )
-    session = run._session
-    finished = [event for event in session.snapshot().events if isinstance(event, Finished)]
+    finished = [event for event in run.snapshot().events if isinstance(event, Finished)]
     job.details["fitting"] = finished[-1].fitting
     run.leaderboard.to_csv(job.folder / "leaderboard.csv", index=False)
-    (job.folder / "cells.txt").write_text(_winning_cells(session), encoding="utf-8")
+    (job.folder / "cells.txt").write_text(_winning_cells(run), encoding="utf-8")
     predictions = {"": _predict(run.model, job)}
     if job.ablations:
-        for name, cell in _ablations(session.snapshot()):
-            predictions[name] = _predict(session.ensemble(cell).model(), job)
+        for name, cell in _ablations(run.snapshot()):
+            predictions[name] = _predict(run.fit(cell).model(), job)
     return predictions
 
 
@@ -86,13 +85,13 @@ def _predict(model: Any, job: Job) -> np.ndarray:
     return output[:, 1:] if job.kind == "binary" else output
 
 
-def _winning_cells(session: Any) -> str:
-    snapshot = session.ensemble()
+def _winning_cells(run: Any) -> str:
+    snapshot = run.fit()
     members = snapshot.blend.used
     lines = "".join(f"{member.weight:g} * {member.path}\n" for member in members)
     names = {name for member in members for name in member.path.names}
     plans = [plan for plan in snapshot.plans.values() if plan.name in names]
-    cells = [f"%%dsagent ensemble\n{lines}", f"%%dsagent task\n{session.task_cell}"]
+    cells = [f"%%dsagent ensemble\n{lines}", f"%%dsagent task\n{run.state.task_cell}"]
     return "\n".join([*cells, *(f"%%dsagent plan {plan.name}\n{plan.source}" for plan in plans)])
 
 

@@ -24,9 +24,9 @@ from ..planners.written.writer import REPAIRS, libraries
 from ..plans.fingerprint import digest, fingerprint
 from ..plans.guard import CHART_IMPORTS, bound_names, changed_variables, violations
 from ..record.snapshot import Snapshot
-from ..run.session import Session
+from ..run.evaluator import Evaluator
+from ..run.snapshots import take_snapshot
 from ..runtime.errors import DSAgentError
-from ..search.planners import client_for
 from ..settings import Options
 
 MOST_STEPS = 8
@@ -235,19 +235,19 @@ class Conversation:
 
 
 def ask_run(
-    session: Session,
+    evaluator: Evaluator,
     question: str,
     options: Options,
     namespace: Mapping[str, Any],
     execute: Callable[[str], Outcome] | None = None,
 ) -> Answer:
     """Ask with the run's record at hand, and add the answer to that record."""
-    bench, snapshot = session.bench, session.snapshot()
-    with bench.working():
-        client = client_for(bench, options)
-        answer = Conversation(bench.record.id, client, namespace, snapshot, execute).ask(question)
+    with evaluator.working():
+        state, snapshot = evaluator.state, take_snapshot(evaluator)
+        client = evaluator.client(options)
+        answer = Conversation(state.id, client, namespace, snapshot, execute).ask(question)
     if not answer.replayed:
-        session.note("answer", **answer.as_note())
+        state.put_note({"kind": "answer", **answer.as_note()})
     return answer
 
 

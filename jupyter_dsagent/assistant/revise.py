@@ -10,13 +10,16 @@ from ..planners.written.drafts import docstring, free_name, slug
 from ..planners.written.planner import swapped
 from ..planners.written.writer import Writer
 from ..plans.fingerprint import digest
+from ..plans.placement import place
 from ..plans.plan import Plan, PlanPath, stage_of
 from ..record.result import Entry
-from ..run.edits import measure_path, quickest_good
-from ..run.session import Session
+from ..run.budget import quick_first
+from ..run.evaluator import Evaluator
+from ..run.measuring import acting, measure_path
+from ..run.probe import probe_for
+from ..run.ranking import difference
+from ..run.snapshots import take_snapshot
 from ..runtime.errors import DSAgentError, suggest
-from ..search.planners import client_for
-from ..search.reflection import difference
 from ..settings import STAGES, Options
 from ..task.metrics.difference import Difference
 
@@ -41,72 +44,88 @@ class Revision:
         return "\n".join(difflib.unified_diff(old, new, self.old.name, self.plan.name, lineterm=""))
 
 
-def revise(session: Session, subject: str, instruction: str, options: Options) -> Revision:
+def revise(evaluator: Evaluator, subject: str, instruction: str, options: Options) -> Revision:
     """`subject` is the plan to change, or the stage to add one to."""
-    old, bench = session.plans.get(subject), session.bench
+    state = evaluator.state
+    old = state.plans.get(subject)
     if old is None and subject not in STAGES:
-        choices = suggest(subject, [*STAGES, *session.plans])
+        choices = suggest(subject, [*STAGES, *state.plans])
         raise DSAgentError(f"There is no stage or plan {subject!r}. {choices}")
     key = digest(subject, instruction.split(), old and old.source.strip())
-    written = [n["plan"] for n in bench.record.notes if n["kind"] == "revision" and n["key"] == key]
-    known = next((session.plans[name] for name in written if name in session.plans), None)
-    with session.working():
-        before = _before(session, subject, old, options.review)
-        plan = known or _draft(session, subject, old, instruction, before)
+    written = [n["plan"] for n in state.notes if n["kind"] == "revision" and n["key"] == key]
+    known = next((state.plans[name] for name in written if name in state.plans), None)
+    if known is None and (gone := [name for name in written if name in state.deleted]):
+        raise DSAgentError(
+            f"This wrote {gone[0]}, whose cell you have deleted. Delete this cell too, or bring "
+            f"that one back with `%dsagent show {gone[0]}`."
+        )
+    with acting(evaluator):
+        before = _before(evaluator, subject, old, options.review)
+        plan = known or _draft(evaluator, subject, old, instruction, before)
         is_on_path = old is not None and old.name in before.path
         path = (
             swapped(before.path, subject, plan.name) if is_on_path else before.path.plus(plan.name)
         )
         if known is None:
-            plan = _write(session, client_for(bench, options), plan, path, old, before)
-            session.note("revision", key=key, plan=plan.name)
-        if options.review and path not in bench.record.paths:
+            plan = _write(evaluator, evaluator.client(options), plan, path, old, before)
+            state.put_note({"kind": "revision", "key": key, "plan": plan.name})
+        if options.review and path not in state.paths:
             return Revision(plan, old, None, before, None, known is not None)
-        entry = measure_path(bench, path)
-        gap = None
-        if entry.result and before.result and entry.status == before.status == "current":
-            gap = difference(bench.table, entry.result, before.result)
-        return Revision(session.plans[plan.name], old, entry, before, gap, known is not None)
+        entry = measure_path(evaluator, path)
+        gap = difference(evaluator.table, entry, before)
+        return Revision(
+            evaluator.state.plans[plan.name], old, entry, before, gap, known is not None
+        )
 
 
-def _before(session: Session, subject: str, old: Plan | None, review: bool) -> Entry:
+def _before(evaluator: Evaluator, subject: str, old: Plan | None, review: bool) -> Entry:
     """The path on which the change will be judged, as it scores now."""
-    bench = session.bench
     # An engine is too slow to judge any plan on but its own.
-    slow = [name for name, plan in session.plans.items() if runs_engine(plan) and name != subject]
-    entries = [entry for entry in bench.entries() if not any(name in entry.path for name in slow)]
+    slow = [
+        name
+        for name, plan in evaluator.state.plans.items()
+        if runs_engine(plan) and name != subject
+    ]
+    entries = [
+        entry for entry in evaluator.entries() if not any(name in entry.path for name in slow)
+    ]
     holding = [entry for entry in entries if old and old.name in entry.path]
-    host = quickest_good(bench, holding or entries)
+    host = next(iter(quick_first(evaluator, holding or entries)), None)
     if host is None:
         raise DSAgentError("This run has no measured path yet. Run its first cell or its plans.")
     path = host.path if subject.startswith("tune/") else host.path.before("tune")
     awaits_review = review and old is not None and old.author == "model"
     if old is not None and old.is_coded and not holding and not awaits_review:
-        path = path.plus(old.name)
-    return measure_path(bench, path)
+        path = place(old, evaluator.state.plans, [path]) or path
+    return measure_path(evaluator, path)
 
 
 def _draft(
-    session: Session, subject: str, old: Plan | None, instruction: str, before: Entry
+    evaluator: Evaluator, subject: str, old: Plan | None, instruction: str, before: Entry
 ) -> Plan:
     """The new plan, with the instruction as its only text."""
     if not instruction.strip() and old is not None and not old.is_coded:
         instruction = old.reason
     if not instruction.strip() and not (old and before.status == "failed"):
         raise DSAgentError(f"Say what to change, below the line `%%dsagent revise {subject}`.")
-    name = free_name(subject if old else f"{subject}/{slug(instruction)}", session.plans)
+    name = free_name(subject if old else f"{subject}/{slug(instruction)}", evaluator.state.plans)
     tuned = before.path.of("model")[0] if stage_of(subject) == "tune" else None
     return Plan(name, docstring(instruction or MEND), "model", old.name if old else tuned)
 
 
 def _write(
-    session: Session, client: Client, draft: Plan, path: PlanPath, old: Plan | None, before: Entry
+    evaluator: Evaluator,
+    client: Client,
+    draft: Plan,
+    path: PlanPath,
+    old: Plan | None,
+    before: Entry,
 ) -> Plan:
-    probe = session.probe(client.options.llm_budget)
-    writer = Writer(client, session.view.snapshot(), probe)
+    probe = probe_for(evaluator, client.options.llm_budget)
+    writer = Writer(client, take_snapshot(evaluator), probe)
     shown = writer.briefing.privacy.code(old.source) if old else ""
     error = writer.briefing.failure(before, shown) if old else ""
     values = {"instruction": clipped(draft.reason), "error": clipped(error)}
     proposal = writer.validate(writer.rewrite("revise", draft, path, old, **values), path)
-    session.bench.record.put_plan(proposal.plans[0])
+    evaluator.state.put_plan(proposal.plans[0])
     return proposal.plans[0]

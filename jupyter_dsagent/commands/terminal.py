@@ -50,7 +50,7 @@ def run(
     found.report(out / "report.html")
     notebook = found.notebook(_unused(out / "notebook.ipynb"))
     context.say(f"Wrote the model, predict.py, report.html and {notebook.name} to {out}.")
-    competition = found._session.bench.source.competition
+    competition = found.snapshot().source.competition
     if new_rows or (competition and competition.test):
         write_and_tell(context, found, new_rows, out / "predictions.csv")
 
@@ -84,22 +84,21 @@ def demo(
 def _search(
     context: Context, data: Path, target: tuple[str, ...], words: str, settings: dict[str, Any]
 ) -> "Run":
-    from ..api import Run
-    from ..intake.opening import open_session
+    from ..api import start
     from ..outputs.standings.ranking import ROWS_SHOWN, add_ranking
     from ..outputs.standings.summaries import add_outcome, add_stages, understanding_panel
 
     options = context.options(**settings)
-    session = open_session(data, target, words, options)
-    with session.listening(lambda event: None):  # the outcome repeats every notice
-        context.present(understanding_panel(session.summary, session.snapshot()))
-        with context.progress(options.progress) as show, session.listening(show):
-            session.search()
-        snapshot = session.ensemble()
+    found, _ = start(data, target, words, options)
+    with found.listening(lambda event: None):  # the outcome repeats every notice
+        context.present(understanding_panel(found.state.understanding["summary"], found.snapshot()))
+        with context.progress(options.progress) as show, found.listening(show):
+            found.next()
+        snapshot = found.fit()
     panel = add_stages(Panel(), snapshot.events)
     add_ranking(panel, snapshot, snapshot.entries[:ROWS_SHOWN])
     context.present(add_outcome(panel, snapshot, snapshot.events))
-    return Run(session)
+    return found
 
 
 def _unused(file: Path) -> Path:

@@ -1,7 +1,6 @@
 """Open a run: a new one, an earlier one to replay, or one from a work folder."""
 
 import os
-import time
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -15,14 +14,14 @@ from ..planners.knowledge.folder import Knowledge
 from ..plans.fingerprint import digest
 from ..record.events import Measured
 from ..record.folder import WorkFolder
-from ..record.outbox import Outbox
-from ..record.record import Record
 from ..record.store import Store
-from ..run.evaluator import Bench, executor_for
-from ..run.session import Session
+from ..run.clock import Clock
+from ..run.evaluator import Evaluator, executor_for
+from ..run.outbox import Outbox
+from ..run.state import RunState
 from ..run.stored_inputs import keep_inputs, kept_inputs
 from ..runtime.errors import DSAgentError
-from ..settings import DEFAULTS, READING, Options
+from ..settings import DEFAULTS, FLAGS, READING, Options
 from ..tables.competition import Source, load_data
 from ..task.cell import UNNAMED_METRIC, task_from_cell, task_to_cell
 from ..task.findings import Finding
@@ -43,15 +42,20 @@ CHOSEN_BY_SIZE = ("folds", "repeats", "sample", "ids")
 class Earlier:
     """What a notebook knows of the run that its first cell made before."""
 
-    session: Session | None = None  # from this kernel
     task_cell: str | None = None  # the current text of its cell
     task_edited: bool = False
     request_key: str | None = None  # from the cells' metadata
     no_search: bool = False
 
 
+@dataclass(frozen=True)
+class Opening:
+    needs_search: bool  # False when there is a run to replay
+    data_changed: bool
+
+
 @closing_on_interrupt()
-def open_session(
+def open_run(
     data: Any,
     target: tuple[Any, ...],
     words: str,
@@ -59,65 +63,97 @@ def open_session(
     *,
     namespace: Mapping[str, Any] | None = None,
     earlier: Earlier | None = None,
-) -> Session:
-    """Read the table and settle the task. Without `earlier`, only measurements are reused."""
-    started, outbox = time.monotonic(), Outbox()
+    previous: Evaluator | None = None,
+    clock: Clock | None = None,
+) -> tuple[Evaluator, Opening]:
+    """Read the table and settle the task. Without `earlier`, only measurements are reused.
+
+    `previous` is the run that this one replaces in the same kernel.
+    """
+    clock, outbox = clock or Clock(), Outbox()
+    started, old = clock.now(), previous.state if previous else None
     options = with_engines(options, words)
     if earlier is None or not (earlier.no_search or earlier.request_key):
         executor_for(options)  # workers start while the table is read
-    source = load_data(data, **{name: getattr(options, name) for name in READING})
-    names = _with_metric({} if namespace is None else namespace, options.metric)
-    if options.knowledge is not None:
-        names = ChainMap(names, Knowledge(options.knowledge).helpers)  # type: ignore[arg-type]
+    source = load_data(data, target, **{name: getattr(options, name) for name in READING})
+    names = _with_helpers(
+        _with_metric({} if namespace is None else namespace, options.metric), options
+    )
     folder = None
     if options.workdir is not None:
         folder = WorkFolder(options.workdir, trust=options.trust, warn=outbox.notify)
     request = _request(source, target, words, options)
-    record = _record_to_replay(folder, request, earlier) or Record(folder)
+    state = (_state_to_replay(folder, request, old) if earlier else None) or RunState(folder)
     earlier = earlier or Earlier()
-    is_replay = record.searched or earlier.no_search or earlier.request_key == request["key"]
+    is_replay = state.searched or earlier.no_search or earlier.request_key == request["key"]
     findings = None
-    if not record.understanding:
+    if not state.understanding:
         if is_replay and earlier.task_cell and not target:
             target = task_from_cell(earlier.task_cell, names).target
         client = None
         if options.llm and options.llm_budget and not is_replay:
-            client = Client(options, Ledger((), record.put_note, folder), outbox.notify)
-        findings = _understand(record, source, target, words, options, names, client)
-        started += record.understanding["seconds"]
-    cell = earlier.task_cell if is_replay and earlier.task_cell else record.task_cell
-    cell = cell or _carried_over(record, earlier, options, target, names)
+            client = Client(options, Ledger((), state.put_note, folder), outbox.notify)
+        state.set(shown=[])
+        findings = _understand(state, source, target, words, options, names, client)
+        started += state.understanding["seconds"]
+    cell = earlier.task_cell if is_replay and earlier.task_cell else state.task_cell
+    cell = cell or _carried_over(state, old, earlier, options, target, names)
     table = prepare(source.frame, task_from_cell(cell, names))
     settings_from(table, options)
-    data_changed = bool(record.table) and cell == record.task_cell and record.table != table.key
-    record.set(request=request, task_cell=cell)
+    data_changed = bool(state.table) and cell == state.task_cell and state.table != table.key
+    state.set(request=request, task_cell=cell)
     store = Store(folder)
-    if earlier.session is not None:
-        store.borrow(earlier.session.bench.store)
-    bench = Bench(source, words, options, names, record, outbox, store, table, started)
-    keep_inputs(bench)
-    session = Session(bench, not is_replay, data_changed)
-    if findings is not None and cell == record.understanding["cell"]:
-        session.view.know_findings(findings)
-    return session
+    if previous is not None:
+        store.borrow(previous.store)
+    evaluator = Evaluator(state, source, options, names, outbox, store, table, clock)
+    evaluator.opened_at = None if is_replay else started
+    state.save()
+    keep_inputs(evaluator)
+    if findings is not None and cell == state.understanding["cell"]:
+        evaluator.kept("findings", table, lambda: findings)
+    return evaluator, Opening(not is_replay, data_changed)
 
 
-def load_session(workdir: str | os.PathLike[str], trust: bool = False) -> Session:
+def load_run(workdir: str | os.PathLike[str], trust: bool = False) -> Evaluator:
     """Open the run that last wrote to a work folder, with the kernel values that it kept."""
     outbox = Outbox()
     folder = WorkFolder(workdir, trust=trust, warn=outbox.notify)
-    records = Record.restore_all(folder)
-    if not records:
-        state = "holds no run" if folder.path.is_dir() else "is not a folder"
+    states = RunState.restore_all(folder)
+    if not states:
+        fault = "holds no run" if folder.path.is_dir() else "is not a folder"
         remedy = " ".join(outbox.said) or "Name the folder that was given as workdir."
-        raise DSAgentError(f"{folder.path} {state}. {remedy}")
-    record = records[0]
-    source, options, names = kept_inputs(folder, record)
-    table = prepare(source.frame, task_from_cell(record.task_cell, names))
+        raise DSAgentError(f"{folder.path} {fault}. {remedy}")
+    state = states[0]
+    source, options, names = kept_inputs(folder, state)
+    table = prepare(source.frame, task_from_cell(state.task_cell, names))
     options = replace(options, workdir=folder.path, trust=trust)
-    words = record.request["words"]
-    bench = Bench(source, words, options, names, record, outbox, Store(folder), table)
-    return Session(bench, needs_search=False)
+    return Evaluator(state, source, options, names, outbox, Store(folder), table)
+
+
+def change_options(evaluator: Evaluator, changes: Mapping[str, Any]) -> None:
+    """Go on with other settings. Those that the table or the task rests on stay as they are."""
+    for name, value in changes.items():
+        if name in FLAGS and value != getattr(evaluator.options, name):
+            if name in (*READING, "workdir", "trust", "budget", "pause"):
+                remedy = "Change it where the run was started, and run that again"
+            elif name in ("keep", *(field.name for field in fields(Task))):
+                remedy = "Change it in the task cell"
+            else:
+                continue
+            flag = "--" + name.replace("_", "-")
+            raise DSAgentError(f"{flag} would have no effect on a search that goes on. {remedy}.")
+    options = Options.of(**vars(evaluator.options) | dict(changes))
+    options = with_engines(options, evaluator.state.request["words"])
+    settings_from(evaluator.table, options)
+    if options.knowledge != evaluator.options.knowledge:
+        evaluator.namespace = _with_helpers(evaluator.namespace, options)
+    evaluator.options, evaluator.dispatcher.timeout = options, options.fit_timeout
+
+
+def _with_helpers(namespace: Mapping[str, Any], options: Options) -> Mapping[str, Any]:
+    if options.knowledge is None:
+        return namespace
+    return ChainMap(namespace, Knowledge(options.knowledge).helpers)  # type: ignore[arg-type]
 
 
 def _with_metric(namespace: Mapping[str, Any], metric: Any) -> Mapping[str, Any]:
@@ -145,37 +181,33 @@ def _request(
     }
 
 
-def _record_to_replay(
-    folder: WorkFolder | None, request: dict[str, Any], earlier: Earlier | None
-) -> Record | None:
+def _state_to_replay(
+    folder: WorkFolder | None, request: dict[str, Any], own: RunState | None
+) -> RunState | None:
     """Find the run with these words and flags, on this table or on a changed form of it."""
-    if earlier is None:
-        return None
-    records = Record.restore_all(folder) if folder else []
-    if earlier.session is not None:
-        # It is ahead of its journal if the disk refused a write.
-        own = earlier.session.bench.record
-        if own.request["key"] == request["key"]:
-            own.folder = folder
-            records = [own]
+    states = RunState.restore_all(folder) if folder else []
+    # It is ahead of its journal if the disk refused a write.
+    if own is not None and own.request["key"] == request["key"]:
+        own.folder = folder
+        states = [own]
     columns = set(request["columns"])
     alike = [
-        record
-        for record in records
-        if record.request["key"] == request["key"]
-        and not _has_only_failed(record)
-        and 2 * len(columns.intersection(record.request["columns"])) > len(columns)
+        state
+        for state in states
+        if state.request["key"] == request["key"]
+        and not _has_only_failed(state)
+        and 2 * len(columns.intersection(state.request["columns"])) > len(columns)
     ]
-    return max(alike, key=lambda record: record.request == request, default=None)
+    return max(alike, key=lambda state: state.request == request, default=None)
 
 
-def _has_only_failed(record: Record) -> bool:
-    statuses = {event.status for event in record.events if isinstance(event, Measured)}
+def _has_only_failed(state: RunState) -> bool:
+    statuses = {event.status for event in state.events if isinstance(event, Measured)}
     return bool(statuses) and "current" not in statuses
 
 
 def _understand(
-    record: Record,
+    state: RunState,
     source: Source,
     target: tuple[Any, ...],
     words: str,
@@ -192,20 +224,20 @@ def _understand(
     remarks = [asdict(finding) for finding in understood.findings if finding.kind in REMARKS]
     understanding = {"cell": text, "summary": understood.summary, "remarks": remarks}
     # The wait for a language model comes out of its own allowance, not out of the budget.
-    record.set(understanding=understanding | {"seconds": client.waited if client else 0})
+    state.set(understanding=understanding | {"seconds": client.waited if client else 0})
     return tuple(understood.findings)
 
 
 def _carried_over(
-    record: Record,
+    state: RunState,
+    old: RunState | None,
     earlier: Earlier,
     options: Options,
     target: tuple[Any, ...],
     names: Mapping[str, Any],
 ) -> str:
     """Bring the user's edits into a run with changed words or flags, and return its task cell."""
-    new_cell = record.understanding["cell"]
-    old = earlier.session.bench.record if earlier.session else None
+    new_cell = state.understanding["cell"]
     edited = earlier.task_cell if earlier.task_edited else None
     if old is not None and earlier.task_cell is None and old.task_cell != old.understanding["cell"]:
         edited = old.task_cell
@@ -215,11 +247,11 @@ def _carried_over(
         tasks = task_from_cell(edited, names), task_from_cell(new_cell, names)
         _refuse_conflict(*tasks, before, typed | ({"target"} if target else set()))
     for plan in [*old.written, *old.plans.values()] if old else ():
-        record.put_plan(plan)
+        state.put_plan(plan)
     # What planners wrote suited the old task. It is only remembered, to recognise its cell by.
     own = {name for name, plan in old.plans.items() if plan.author == "you"} if old else set()
-    for name in record.plans.keys() - own:
-        record.forget(name)
+    for name in state.plans.keys() - own:
+        state.forget(name)
     return edited or new_cell
 
 

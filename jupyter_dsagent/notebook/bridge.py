@@ -1,11 +1,12 @@
 """Reading and writing the notebook's cells: through the extension, else through payloads."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..commands.cells.context import LiveCell
-from .messages import SURVEY_KEY, Survey, Update
+from .messages import ASK_FOR_CELLS, SURVEY_KEY, Survey, Update
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Request:
     cell_id: str | None = None
     cells: tuple[LiveCell, ...] | None = None  # None without the extension
     was_surveyed: bool = False  # the running cell is one of ours
+    follows: bool = False  # the extension sends the cells when they change, and when it is asked
 
     def current_body(self, queued: str) -> str | None:
         """Run All queues each cell's text up front. Since then, a search may have rewritten the
@@ -51,7 +53,7 @@ class Bridge:
         survey = Survey.read(metadata[SURVEY_KEY])
         cells = self._caught_up(survey, message["header"]["session"])
         was_surveyed = code.lstrip().startswith("%%") and cell_id in [c.id for c in survey.cells]
-        return Request(code, cell_id, cells, was_surveyed)
+        return Request(code, cell_id, cells, was_surveyed, survey.follows)
 
     def _caught_up(self, survey: Survey, client: str) -> tuple[LiveCell, ...]:
         """Run All surveys the notebook before its first cell runs, so add what we wrote since."""
@@ -68,10 +70,15 @@ class Bridge:
     def send(self, update: Update) -> None:
         """Ask the extension to write cells. This works from a widget's callback too."""
         self._unconfirmed.append(update)
+        self._publish(update.message())
+
+    def ask_for_cells(self) -> None:
+        self._publish(ASK_FOR_CELLS)
+
+    def _publish(self, message: dict[str, Any]) -> None:
         # An update to a display that does not exist shows nothing and is never saved.
-        self.shell.display_pub.publish(
-            {}, update.message(), transient={"display_id": update.id}, update=True
-        )
+        nowhere = {"display_id": uuid.uuid4().hex}
+        self.shell.display_pub.publish({}, message, transient=nowhere, update=True)
 
     def send_payloads(self, sources: Sequence[str], *, replace: bool = False) -> None:
         if not self.has_kernel:  # IPython in a terminal

@@ -57,6 +57,10 @@ class DSAgent(Defaults):
             close_local_executor()
             raise UsageError("Interrupted. Whatever had been measured is kept.") from None
 
+    def follow(self) -> None:
+        """The extension calls this, by name, when cells have changed."""
+        self.notebook.follow()
+
     def changed_defaults(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in FLAGS}
         return {name: value for name, value in values.items() if value != DEFAULTS[name]}

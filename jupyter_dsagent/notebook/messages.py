@@ -14,12 +14,15 @@ from ..outputs.cells.blocks import KEY, VERSION, Block, body_of
 from ..runtime.errors import DSAgentError
 
 SURVEY_KEY = "dsagent_live"
+PROGRESS_KEY = "dsagent_progress"
+ASK_FOR_CELLS = {"dsagent_ask": True}
 
 
 @dataclass(frozen=True)
 class Survey:
     cells: tuple[LiveCell, ...]
     seen: str | None
+    follows: bool = False
 
     @classmethod
     def read(cls, message: Mapping[str, Any]) -> "Survey":
@@ -35,7 +38,7 @@ class Survey:
                 f"jupyter_dsagent; this one reads format {VERSION}. Upgrade jupyter_dsagent."
             )
         cells = (LiveCell(c["id"], c["source"], c["edited"], c["origin"]) for c in message["cells"])
-        return cls(tuple(cells), message["seen"])
+        return cls(tuple(cells), message["seen"], message.get("follows", False))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,11 @@ from ..record.result import Entry
 from ..record.snapshot import Snapshot
 
 PICKER_STYLE = """<style>
-.jp-OutputArea:has(.dsagent-picker) .jp-OutputArea-child:has(.dsagent-ranking) { display: none; }
+.jp-OutputArea:has(.dsagent-picker:not(.jupyter-widgets-disconnected))
+  .jp-OutputArea-child:has(.dsagent-ranking) { display: none; }
+.dsagent-picker.jupyter-widgets-disconnected > * { display: none; }
+.dsagent-picker.jupyter-widgets-disconnected::before { font: inherit; padding: 0; opacity: .72;
+  content: "The kernel has restarted. To tick paths, run the cells above and this one again."; }
 .dsagent-picker { max-width: 68em; font-size: 13px; }
 .dsagent-picker .widget-html, .dsagent-picker .widget-html-content { margin: 0; min-width: 0; }
 .dsagent-picker .dsagent { color: var(--jp-widgets-color, inherit); }
@@ -18,13 +22,17 @@ PICKER_STYLE = """<style>
 .dsagent-row > .widget-checkbox { width: 24px; height: 26px; flex: none; margin: 0; }
 .dsagent-row > .widget-label { width: 40px; flex: none; margin: 0 4px 0 0; line-height: 26px;
   justify-content: end; font-weight: 600; color: var(--jp-brand-color1, #1976d2); height: 26px; }
-.dsagent-row > .widget-html { flex: 1; }
-.dsagent-picker .dsagent .columns { display: grid; gap: 0 12px; padding: 3px 0; margin: 0;
-  grid-template-columns: 24px 68px 68px 48px 62px 1fr; font-variant-numeric: tabular-nums; }
-.dsagent-picker .dsagent .columns.head { grid-template-columns: 64px 16px 68px 68px 48px 62px 1fr;
-  font-weight: 600; }
-.dsagent-picker .columns > :nth-last-child(n + 3) { text-align: right; white-space: nowrap; }
-.dsagent-picker .columns > :last-child { min-width: 0; }
+.dsagent-row > .widget-html { flex: 1; height: auto; }
+.dsagent-picker .head { display: flex; font-weight: 600; }
+.dsagent-picker .head > span { flex: 0 0 68px; padding: 3px 4px 0 0; box-sizing: border-box;
+  text-align: right; }
+.dsagent-picker .dsagent .columns { display: flex; flex: 1; flex-wrap: wrap; gap: 0 12px;
+  padding: 3px 0; margin: 0; font-variant-numeric: tabular-nums; }
+.dsagent-picker .columns > * { flex: none; min-width: 62px; text-align: right; }
+.dsagent-picker .columns > :first-child { min-width: 20px; }
+.dsagent-picker .columns > :nth-last-child(-n + 2) { text-align: left; }
+/* Where the row is narrow, the path takes a line of its own. */
+.dsagent-picker .columns > :last-child { flex: 1 1 22em; min-width: 0; overflow-wrap: anywhere; }
 .dsagent-picker .failed { color: var(--jp-error-color1, #d32f2f); }
 .dsagent-picker .plans { margin: 2px 0 8px 36px; }
 .dsagent-picker div.dsagent pre { line-height: 1.4; font-family: var(--jp-code-font-family); }
@@ -41,10 +49,13 @@ PICKER_STYLE = """<style>
 
 
 def header(snapshot: Snapshot, entries: Sequence[Entry]) -> str:
-    titles = ("weight", "#", snapshot.table.metric.name, "spread", "time", "author", "path")
+    titles = ("#", snapshot.table.metric.name, "spread", "time", "author", "path")
     columns = "".join(f"<span>{escape(title)}</span>" for title in titles)
+    columns = f'<div class="columns">{columns}</div>'
     lead = f'<p class="lead">Ranking: {counts(entries)}</p>'
-    return STYLE + PICKER_STYLE + _part(f'{lead}<div class="columns head">{columns}</div>')
+    return (
+        STYLE + PICKER_STYLE + _part(f'{lead}<div class="head"><span>weight</span>{columns}</div>')
+    )
 
 
 def footer(short: Abbreviation) -> str:

@@ -11,6 +11,7 @@ from ..outputs.markup.panel import Panel, inline, wrap
 from ..outputs.standings.progress import activity, share_done, standing
 from ..record.events import Event, Listener, Notice, Progress, Reflected, Started
 from ..settings import STAGES
+from .messages import PROGRESS_KEY
 
 REDRAW_SECONDS = 0.4
 NOTHING = {"text/plain": ""}
@@ -34,12 +35,14 @@ STOP_HINT = '<p class="quiet">Interrupt the kernel to stop. What has finished is
 class ProgressPanel:
     """Two outputs, so that redrawing the first never swallows a click on the second.
 
-    Both start and end empty, so a saved notebook holds no trace of them.
+    Both start and end empty, so a saved notebook holds no trace of them. With the extension they
+    name their cell, so that a page that was reloaded can go on showing them.
     """
 
-    def __init__(self, style: str, has_extension: bool) -> None:
+    def __init__(self, style: str, cell_id: str | None) -> None:
         self._style = style
-        self._stop = STOP_BUTTON if has_extension else STOP_HINT
+        self._stop = STOP_BUTTON if cell_id else STOP_HINT
+        self._marked = {PROGRESS_KEY: cell_id} if cell_id else {}
         self._lines: list[str] = []
         self._progress: Progress | None = None
         self._outputs: list[DisplayHandle] = []
@@ -71,11 +74,12 @@ class ProgressPanel:
     def _draw(self) -> None:
         status, stop = self._outputs
         if not self._drawn_at:
-            stop.update({"text/html": wrap(self._stop)}, raw=True)
+            stop.update({"text/html": wrap(self._stop)}, raw=True, metadata=self._marked)
         self._drawn_at = time.monotonic()
         markup = STYLE + "".join(self._lines) + self._bar()
         text = standing(self._progress) if self._progress else "Starting"
-        status.update({"text/html": wrap(markup, "dsagent-progress"), "text/plain": text}, raw=True)
+        bundle = {"text/html": wrap(markup, "dsagent-progress"), "text/plain": text}
+        status.update(bundle, raw=True, metadata=self._marked)
 
     def _bar(self) -> str:
         event = self._progress
@@ -94,8 +98,8 @@ class ProgressPanel:
 
 
 @contextmanager
-def notebook_progress(style: str, has_extension: bool) -> Iterator[Listener]:
-    panel = ProgressPanel(style, has_extension)
+def notebook_progress(style: str, cell_id: str | None) -> Iterator[Listener]:
+    panel = ProgressPanel(style, cell_id)
     panel.open()
     try:
         yield panel.listen

@@ -1,6 +1,5 @@
 """Bind plans to the kernel's names, and derive the keys under which results are kept."""
 
-import ast
 import builtins
 import functools
 import symtable
@@ -15,7 +14,7 @@ import pandas as pd
 from ..runtime.cells import Cell
 from ..runtime.errors import DSAgentError, suggest
 from .fingerprint import digest, fingerprint, is_from_notebook, library_version
-from .literals import best_parameters, is_inert
+from .literals import best_parameters, has_best, is_inert
 from .own_modules import imports_in, source_hash
 from .plan import Plan, PlanPath, split_label
 
@@ -37,6 +36,11 @@ class CompiledPath:
     @property
     def key(self) -> str:
         return self.keys[-1]
+
+    @property
+    def awaits_tuning(self) -> bool:
+        """Whether it ends in a tune plan whose `best` is still to be found."""
+        return self.plans[-1].stage == "tune" and not has_best(self.plans[-1])
 
 
 class Compiler:
@@ -106,13 +110,8 @@ def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:
         yield from _globals_read(child)
 
 
-@functools.lru_cache(maxsize=1024)
 def _code(plan: Plan) -> str:
-    """Return the source without its docstring, comments and layout, which change no result."""
-    if plan.tree is None:
-        return plan.source
-    has_docstring = ast.get_docstring(plan.tree) is not None
-    return digest([ast.dump(statement) for statement in plan.tree.body[has_docstring:]])
+    return plan.source if plan.tree is None else digest(list(plan.code))
 
 
 def _versions(plan: Plan) -> list[str]:

@@ -75,6 +75,40 @@ def ensemble_to_cell(spec: EnsembleSpec) -> str:
     return "\n".join(lines)
 
 
+def plans_in(text: str | None) -> list[str]:
+    paths = parse_ensemble(text).paths if text else ()
+    return list(dict.fromkeys(name for path in paths for name in path.names))
+
+
+def rewritten(text: str, spec: EnsembleSpec) -> str:
+    """Return an ensemble cell with the spec's paths and finish. Its other lines stay as typed."""
+    lines = ensemble_to_cell(EnsembleSpec(spec.paths, spec.weights, spec.finish)).splitlines()
+    above: list[str] = []
+    below: list[str] = []
+    kept = above
+    for typed in text.rstrip().splitlines():
+        line, mark, comment = typed.partition("#")
+        setting = SETTING.fullmatch(line := line.strip())
+        if not line or (setting and setting["name"].lower() != "finish"):
+            kept.append(typed)
+            continue
+        kept = below
+        same = (at for at, new in enumerate(lines) if _subject(new) == _subject(line))
+        if mark and (at := next(same, None)) is not None:
+            lines[at] += f"  #{comment}"
+        elif mark:
+            below.append(f"# {typed.strip()}")
+    return "\n".join([*above, *lines, *below])
+
+
+def _subject(line: str) -> str:
+    """A line's path or its setting's name, whatever its weight, value, spacing or comment."""
+    line = line.partition("#")[0].strip()
+    if match := SETTING.fullmatch(line):
+        return match["name"].lower()
+    return "".join((match["path"] if (match := WEIGHTED.fullmatch(line)) else line).split())
+
+
 def parse_costs(value: Any) -> Costs:
     """Read `fn=500,fp=50`, or a mapping with those keys."""
     if isinstance(value, Mapping):

@@ -50,12 +50,26 @@ class Plan:
     def summary(self) -> str:
         return self.reason.partition("\n")[0]
 
+    @cached_property
+    def code(self) -> tuple[str, ...]:
+        """The statements without the docstring, comments and layout, which change no result."""
+        if self.tree is None:
+            return (self.source,)
+        has_docstring = ast.get_docstring(self.tree) is not None
+        return tuple(map(ast.dump, self.tree.body[has_docstring:]))
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.name.endswith("/base")
+
+    def is_twin_of(self, other: "Plan") -> bool:
+        """Say whether two plans do the same, whatever they are called."""
+        return self.stage == other.stage and self.is_coded and self.code == other.code
+
     @property
     def is_coded(self) -> bool:
         """False for a cell that holds only a docstring."""
-        if self.tree is None:
-            return True
-        return len(self.tree.body) > (ast.get_docstring(self.tree) is not None)
+        return bool(self.code)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from ..plans.plan import Author, PlanPath
 
 # edited: something that the path depends on has changed since it was measured.
 # dropped: given up after its first folds, as hopeless or too slow for the time left.
-Status = Literal["current", "edited", "dropped", "failed"]
+# vetoed: it has a score, which stricter folds have shown to flatter it.
+Status = Literal["current", "vetoed", "edited", "dropped", "failed"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +32,13 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A row of the ranking. Only a current one has a score."""
+    """A row of the ranking. Only a current or a vetoed one has a score."""
 
     path: PlanPath
     status: Status
-    author: Author  # "you" if any plan is the user's, else the first that is not built in
+    author: Author  # of the plans that set it apart: "you", else the first that is not built in
     result: Result | None = None  # None when edited
     score: float | None = None
     spread: float | None = None  # the standard deviation of the score over the folds
     loss: float | None = None  # the mean smooth loss, which choices are made on
+    veto: str | None = None  # why the search does not build on it

@@ -34,6 +34,7 @@ class Snapshot:
     notes: tuple[Mapping[str, Any], ...]  # answers, token counts and the like; each has a "kind"
     model: Callable[[], Model]  # assembles the ensemble's fitted model, once
     fold_model: Callable[[int], Model]  # the same, with the fits of only one of the Split's folds
+    ensemble_fault: str | None = None  # why the ensemble cell gives no blend, though it is current
 
     @property
     def task(self) -> Task:

@@ -1,70 +1,95 @@
-"""A run's table, plans and results, read against the kernel as it is now."""
+"""Turns a run's paths into results, reading its plans against the kernel as it is now."""
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
+from ..llm.client import Client
+from ..llm.ledger import Ledger
 from ..measure.dispatch import Dispatcher
+from ..measure.folds import Limits
 from ..measure.harness import Harness, Measurement
+from ..measure.tuning import tune
 from ..plans.compiling import CompiledPath, Compiler
+from ..plans.literals import with_rounds
 from ..plans.plan import Plan, PlanPath
 from ..record.events import Event, Measured
-from ..record.outbox import Outbox
-from ..record.record import Record
 from ..record.result import Entry
 from ..record.store import Store
 from ..settings import Options
 from ..tables.competition import Source
-from ..task.table import Table
+from ..task.cell import task_from_cell
+from ..task.table import Table, prepare
 from ..workers.executor import Executor
-from ..workers.local import close_local_executor, local_executor
+from ..workers.local import close_local_executor, holding, local_executor
 from ..workers.machine import default_slots
+from ..workers.threads import Threads
+from .clock import Clock
+from .outbox import Outbox
 from .ranking import best_first, entry_for
+from .reconcile import Cells, reconcile
+from .state import ResultKeys, RunState
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
-class Bench:
-    """What the loop and the session both work on. Only the thread that made it changes it."""
+class Evaluator:
+    """Holds what can be computed again: the table, the results and the workers.
 
+    Only the thread that made it changes it.
+    """
+
+    state: RunState
     source: Source
-    words: str
     options: Options
     namespace: Mapping[str, Any]
-    record: Record
     outbox: Outbox
     store: Store
     table: Table
-    # When the call in hand began, on the monotonic clock.
-    started: float = field(default_factory=time.monotonic)
+    clock: Clock = field(default_factory=Clock)
+    # Where opening is the start of a search, the clock's reading then. That time is the budget's.
+    opened_at: float | None = None
     names_kept: str = ""  # a hash of the kernel values last written to the work folder
 
     def __post_init__(self) -> None:
+        self.started = self.clock.now()  # when the call in hand began
         self.dispatcher = Dispatcher(lambda: executor_for(self.options), self.options.fit_timeout)
-        self.use(self.table)
+        self._kept: dict[str, tuple[object, Any]] = {}
+        with self.state.reading():
+            self.use(self.table)
 
     def use(self, table: Table) -> None:
         self.table = table
         self.harness = Harness(table, self.store, self.dispatcher)
         self._entries: dict[PlanPath, tuple[Any, Entry]] = {}
-        self.record.set(table=table.key)
+        self.state.set(table=table.key)
         self.reread_kernel()
+
+    def follow(self, cells: Cells) -> None:
+        """Take in a notebook's cells. Nothing is measured, and nothing is written."""
+        task = self.table.task if cells.task is None else task_from_cell(cells.task, self.namespace)
+        with self.state.reading():
+            if task != self.table.task:
+                self.use(prepare(self.source.frame, task))
+            reconcile(cells, self.state)
 
     def reread_kernel(self) -> None:
         self._compiler = Compiler(self.table.key, self.namespace)
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Frame one call of the user's: notices arrive, and an interrupt ends the workers."""
+        """Frame a call that uses workers: notices arrive, and an interrupt ends the workers."""
         self.reread_kernel()
         try:
-            yield
+            with holding(self.options.jobs, self.options.memory):
+                yield
         except KeyboardInterrupt:
             self.end_workers()
             raise
         finally:
-            self.outbox.deliver(self.record)
+            self.outbox.deliver(self.state)
 
     def end_workers(self) -> None:
         self.dispatcher.stop()
@@ -79,49 +104,67 @@ class Bench:
         return executor_for(self.options).slots
 
     def compile(self, path: PlanPath, *drafts: Plan) -> CompiledPath:
-        """Compile a path, taking these plans in place of the record's."""
-        plans = self.record.plans | {plan.name: plan for plan in drafts}
+        """Compile a path, taking these plans in place of the state's."""
+        plans = self.state.plans | {plan.name: plan for plan in drafts}
         return self._compiler.compile(path, plans)
 
-    def entry(self, path: PlanPath) -> Entry:
-        compiled = self.compile(path)
-        result = self.store.result(compiled.key)
-        state = result, compiled.plans
-        if path not in self._entries or self._entries[path][0] != state:
-            named = result and replace(result, path=path)
-            self._entries[path] = state, entry_for(self.table, compiled, named)
-        return self._entries[path][1]
+    def measure(
+        self, path: CompiledPath, limits: Limits, threads: Threads, search_rounds: bool = False
+    ) -> list[Measurement]:
+        """Measure a path, first searching for what its cells leave open. Any thread may call."""
+        if path.awaits_tuning:
+            return tune(self.harness, path, self.compile, limits, threads)
 
-    def entries(self) -> tuple[Entry, ...]:
-        return best_first(self.table, map(self.entry, self.record.paths))
+        def rounds(count: int) -> CompiledPath:
+            return self.compile(path.path, with_rounds(path.plans[-1], count))
 
-    def ranked(self) -> list[Entry]:
-        return [entry for entry in self.entries() if entry.status == "current"]
+        return [self.harness.measure(path, limits, rounds if search_rounds else None)]
 
-    def holds(self, path: PlanPath) -> bool:
-        """Say whether all of a path's plans exist and have code."""
-        plans = self.record.plans
-        return all(name in plans and plans[name].is_coded for name in path.names)
-
-    def keep(self, measurements: Sequence[Measurement]) -> None:
-        """Record paths as measured, with whatever measuring wrote into their plans."""
+    def record(self, measurements: Sequence[Measurement]) -> None:
+        """Note paths as measured, with whatever measuring wrote into their plans."""
         for path, result in measurements:
             for plan in path.plans:
-                self.record.put_plan(plan)
-            is_news = self.record.paths.get(path.path) != (result.key, self.table.key)
-            self.record.put_path(path.path, result.key)
+                self.state.put_plan(plan)
+            is_news = self.state.paths.get(path.path) != ResultKeys(result.key, self.table.key)
+            self.state.put_path(path.path, result.key, scored=result.failure is None)
             if is_news:
                 entry = self.entry(path.path)
                 self.emit(Measured(str(path.path), entry.status, entry.score, self.elapsed))
 
+    def entry(self, path: PlanPath) -> Entry:
+        compiled = self.compile(path)
+        result, veto = self.store.result(compiled.key), self.state.vetoes.get(compiled.key)
+        basis = result, compiled.plans, veto
+        if path not in self._entries or self._entries[path][0] != basis:
+            named = result and replace(result, path=path)
+            self._entries[path] = basis, entry_for(self.table, compiled, named, veto)
+        return self._entries[path][1]
+
+    def entries(self) -> tuple[Entry, ...]:
+        return best_first(self.table, map(self.entry, self.state.paths))
+
+    def ranked(self) -> list[Entry]:
+        return [entry for entry in self.entries() if entry.status == "current"]
+
+    def kept(self, name: str, basis: object, make: Callable[[], T]) -> T:
+        """Return a costly value, made again only when what it rests on has changed."""
+        if name not in self._kept or self._kept[name][0] != basis:
+            self._kept[name] = basis, make()
+        return self._kept[name][1]
+
+    def client(self, options: Options) -> Client:
+        """Return a language model whose calls and notices join this run. Any thread may use it."""
+        ledger = Ledger(self.state.notes, self.outbox.post, self.state.folder)
+        return Client(options, ledger, self.outbox.notify)
+
     @property
     def elapsed(self) -> float:
         """Seconds of search so far, over all calls."""
-        return self.record.elapsed + time.monotonic() - self.started
+        return self.state.elapsed + self.clock.now() - self.started
 
     def emit(self, event: Event) -> None:
         self.outbox.post(event)
-        self.outbox.deliver(self.record)
+        self.outbox.deliver(self.state)
 
 
 def executor_for(options: Options) -> Executor:

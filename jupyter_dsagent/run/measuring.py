@@ -1,56 +1,170 @@
-"""Fit a proposal in among the run's plans, and measure it."""
+"""Measure what the user asks for, and compare an edited plan with what was there before."""
 
-import itertools
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from ..measure.folds import Limits
-from ..measure.harness import Measurement
-from ..measure.tuning import tune
-from ..planners.base import Proposal
-from ..plans.compiling import CompiledPath
-from ..plans.literals import has_best, with_rounds
-from ..plans.plan import Plan, PlanPath
+import pandas as pd
+
+from ..planners.base import YARDSTICK
+from ..plans.placement import place
+from ..plans.plan import Plan, PlanPath, check_name, stage_of
+from ..record.events import Progress
+from ..record.result import Entry
+from ..runtime.errors import DSAgentError, suggest
+from ..task.metrics.difference import Difference
+from ..workers.executor import WorkerFailure
 from ..workers.threads import Threads
-from .evaluator import Bench
+from .budget import limits_on_request, quick_first
+from .evaluator import Evaluator
+from .probe import probe_for
+from .ranking import best_first, difference, entry_for
+from .stored_inputs import keep_names
+
+PROGRESS_SECONDS = 1.0
+
+T = TypeVar("T")
 
 
-def reconciled(bench: Bench, proposal: Proposal, in_hand: set[str]) -> Proposal:
-    """Return the proposal without any plan that would overwrite one in use, or the user's."""
-    for plan in proposal.plans:
-        old = bench.record.plans.get(plan.name)
-        if old is None or old == plan or not old.is_coded:
-            continue
-        in_use = plan.name in in_hand or any(plan.name in path for path in bench.record.paths)
-        if old.author == plan.author and not in_use:
-            continue
-        if plan.author == "model":
-            proposal = _renamed(bench, proposal, plan)
-        else:
-            others = tuple(other for other in proposal.plans if other is not plan)
-            searches = proposal.search_rounds and plan.stage != "model"
-            proposal = replace(proposal, plans=others, search_rounds=searches)
-    return proposal
+@dataclass(frozen=True)
+class Verdict:
+    """A plan on the path that it was measured on."""
+
+    plan: Plan  # with `best` written in, after a tune search
+    entry: Entry
+    before: Entry | None  # the same path before an edit, or the path without the plan
+    is_edit: bool
+    difference: Difference | None
+    cached: bool
 
 
-def measure(
-    bench: Bench, path: CompiledPath, limits: Limits, threads: Threads, search_rounds: bool = False
-) -> list[Measurement]:
-    """Measure a path, first searching for whatever its cells leave open. Any thread may call."""
-    last = path.plans[-1]
-    if last.stage == "tune" and not has_best(last):
-        return tune(bench.harness, path, bench.compile, limits, threads)
-
-    def rounds(count: int) -> CompiledPath:
-        return bench.compile(path.path, with_rounds(last, count))
-
-    return [bench.harness.measure(path, limits, rounds if search_rounds else None)]
+@contextmanager
+def acting(evaluator: Evaluator) -> Iterator[None]:
+    """Frame a call that changes the run. The journal first takes the cells that it acts on."""
+    evaluator.started = evaluator.clock.now()
+    evaluator.state.save()
+    keep_names(evaluator)
+    with evaluator.working():
+        yield
 
 
-def _renamed(bench: Bench, proposal: Proposal, plan: Plan) -> Proposal:
-    names = (f"{plan.name}_{number}" for number in itertools.count(2))
-    free = next(name for name in names if name not in bench.record.plans)
-    plans = tuple(replace(each, name=free) if each is plan else each for each in proposal.plans)
-    path = proposal.path and PlanPath(
-        tuple(free if label == plan.name else label for label in proposal.path.labels)
-    )
-    return replace(proposal, plans=plans, path=path)
+def measure_plan(evaluator: Evaluator, name: str) -> Verdict | None:
+    """Return None while there is no path to hold the plan, or it has no code."""
+    plans = evaluator.state.plans
+    if name not in plans:
+        raise DSAgentError(f"There is no plan {name!r}. {suggest(name, plans)}")
+    with acting(evaluator):
+        if not plans[name].is_coded:
+            return None
+        return _recalled(evaluator, plans[name]) or _measured(evaluator, plans[name])
+
+
+def measure_path(evaluator: Evaluator, path: PlanPath) -> Entry:
+    return measure_paths(evaluator, [path])[0]
+
+
+def measure_paths(evaluator: Evaluator, paths: Sequence[PlanPath]) -> list[Entry]:
+    """Measure whichever of these paths have no current score, with no limit but the timeout."""
+    threads = Threads()
+    try:
+        for path in map(evaluator.compile, paths):
+            if path.awaits_tuning:
+                limits = limits_on_request(evaluator, path)
+                search = threads.start(evaluator.measure, path, limits, threads)
+                evaluator.record(_awaited(evaluator, search, path.path))
+        # A search that wrote no `best` has failed, and its own error is the one to show.
+        ready = [path for path in map(evaluator.compile, paths) if not path.awaits_tuning]
+        futures = [threads.start(evaluator.harness.measure, path) for path in ready]
+        for path, future in zip(ready, futures, strict=True):
+            evaluator.record([_awaited(evaluator, future, path.path)])
+    finally:
+        evaluator.dispatcher.stop(threads.close())
+    return [evaluator.entry(path) for path in paths]
+
+
+def host_of(evaluator: Evaluator, plan: Plan, entries: Sequence[Entry]) -> PlanPath | None:
+    """Return the path on which the user waits for a plan's score. Entries come best first."""
+    state = evaluator.state
+    holding = [entry for entry in entries if plan.name in entry.path]
+    usable = holding or [entry for entry in entries if entry.status in ("current", "edited")]
+    # A new model takes the host's place, so it does not matter how slow that was.
+    ordered = usable if plan.stage == "model" and not holding else quick_first(evaluator, usable)
+    hosts = [entry.path for entry in ordered] or [state.trunk.plus(YARDSTICK)] * bool(state.stages)
+    path = place(plan, state.plans, hosts)
+    is_whole = path and path.of("preprocess") and state.holds(path.without(plan.name))
+    return path if is_whole else None
+
+
+def input_of(evaluator: Evaluator, name: str, rows: int | None = None) -> pd.DataFrame:
+    """Return the frame that a plan receives, or would if it were added."""
+    check_name(name)
+    with evaluator.working():
+        hosts = [entry.path for entry in _last_scored(evaluator)] or [evaluator.state.trunk]
+        plan = evaluator.state.plans.get(name, Plan(name, ""))
+        path = place(plan, evaluator.state.plans, hosts) or hosts[0]
+        steps = PlanPath(path.labels[: path.names.index(name)]).steps
+        try:
+            return probe_for(evaluator, 0).input(steps, rows)
+        except WorkerFailure as error:
+            raise DSAgentError(str(error)) from None
+
+
+def _recalled(evaluator: Evaluator, plan: Plan) -> Verdict | None:
+    """Give the verdict on a plan that has a score, on a path that shows its gain if any does."""
+    scored = {entry.path: entry for entry in evaluator.entries() if entry.score is not None}
+    holding = [entry for path, entry in scored.items() if plan.name in path]
+    rivals = (_rival(entry.path, plan, list(scored)) for entry in holding)
+    pairs = [(new, scored[old]) for new, old in zip(holding, rivals, strict=True) if old in scored]
+    if not holding:
+        return None
+    entry, before = pairs[0] if pairs and not plan.is_baseline else (holding[0], None)
+    return Verdict(plan, entry, before, False, difference(evaluator.table, entry, before), True)
+
+
+def _measured(evaluator: Evaluator, plan: Plan) -> Verdict | None:
+    earlier = _last_scored(evaluator)
+    if (path := host_of(evaluator, plan, earlier)) is None:
+        return None
+    before = next((e for e in earlier if e.path == path and e.score is not None), None)
+    is_edit = before is not None
+    rival = _rival(path, plan, [entry.path for entry in earlier])
+    if not is_edit and rival is not None and evaluator.state.holds(rival):
+        before = measure_path(evaluator, rival)
+    if before is not None and before.score is None:
+        before = None
+    if plan.stage == "tune" and evaluator.compile(path).awaits_tuning:
+        path = path.plus(plan.name)  # its other parameter sets are gone
+    cached = evaluator.harness.has_measured(evaluator.compile(path))
+    entry = measure_path(evaluator, path)
+    gap = difference(evaluator.table, entry, before)
+    return Verdict(evaluator.state.plans[plan.name], entry, before, is_edit, gap, cached)
+
+
+def _rival(path: PlanPath, plan: Plan, known: Sequence[PlanPath]) -> PlanPath | None:
+    """Return the path that shows what a plan is worth: the same one without it."""
+    if plan.stage in ("features", "tune"):
+        return path.without(plan.name)
+    same = (other for other in known if plan.name not in other and other.plus(plan.name) == path)
+    rival = next(same, path.plus(f"{stage_of(plan.name)}/base"))
+    return None if rival == path else rival
+
+
+def _last_scored(evaluator: Evaluator) -> tuple[Entry, ...]:
+    """Rank the paths as they last scored on this table, even if edited or broken since."""
+    state, table, entries = evaluator.state, evaluator.table, []
+    for path in filter(state.holds, state.paths):
+        entry, keys = evaluator.entry(path), state.last_scored.get(path)
+        is_behind = entry.status in ("edited", "failed") and keys and keys.table == table.key
+        if keys and is_behind and (last := evaluator.store.result(keys.result)):
+            entry = entry_for(table, evaluator.compile(path), replace(last, path=path))
+        entries.append(entry)
+    return best_first(table, entries)
+
+
+def _awaited(evaluator: Evaluator, future: Future[T], path: PlanPath) -> T:
+    while not wait([future], PROGRESS_SECONDS).done:
+        waited = evaluator.clock.now() - evaluator.started
+        evaluator.emit(Progress("measure", (str(path),), None, waited, 0))
+    return future.result()

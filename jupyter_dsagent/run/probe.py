@@ -1,7 +1,6 @@
 """What a planner may ask of the workers and tell the user."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -11,36 +10,43 @@ import pandas as pd
 
 from ..plans.plan import Plan, PlanPath
 from ..runtime.fitting import Rows
-from .evaluator import Bench
+from .evaluator import Evaluator
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class BenchProbe:
+class WorkerProbe:
     """The `Probe` that planners are handed."""
 
-    bench: Bench
-    clock: Callable[[], float]
-    grace: float = math.inf  # seconds that a job may keep its worker after the clock has run out
+    evaluator: Evaluator
+    time_left: Callable[[], float]
+    grace: float = math.inf  # seconds that a job may keep its worker after the time has run out
 
     def input(self, steps: PlanPath, rows: int | None = None) -> pd.DataFrame:
         return self.call(attrgetter("X"), steps, rows)
 
     def call(self, function: Callable[[Rows], T], steps: PlanPath, rows: int | None = None) -> T:
-        return self.bench.harness.call(function, self.bench.compile(steps), rows, self._deadline())
+        compiled = self.evaluator.compile(steps)
+        return self.evaluator.harness.call(function, compiled, rows, self._deadline())
 
     def dry_run(self, path: PlanPath, plans: Sequence[Plan] = ()) -> str | None:
-        return self.bench.harness.dry_run(self.bench.compile(path, *plans), self._deadline())
+        compiled = self.evaluator.compile(path, *plans)
+        return self.evaluator.harness.dry_run(compiled, self._deadline())
 
     def notify(self, text: str) -> None:
-        self.bench.outbox.notify(text)
+        self.evaluator.outbox.notify(text)
 
     def note(self, kind: str, **values: Any) -> None:
-        self.bench.outbox.post({"kind": kind, **values})
+        self.evaluator.outbox.post({"kind": kind, **values})
 
     def seconds_left(self) -> float:
-        return self.clock()
+        return self.time_left()
 
     def _deadline(self) -> float:
-        return time.monotonic() + self.clock() + self.grace
+        return self.evaluator.clock.deadline(self.time_left() + self.grace)
+
+
+def probe_for(evaluator: Evaluator, seconds: float) -> WorkerProbe:
+    end = evaluator.clock.now() + seconds
+    return WorkerProbe(evaluator, lambda: max(end - evaluator.clock.now(), 0))

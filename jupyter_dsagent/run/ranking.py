@@ -1,4 +1,4 @@
-"""Turn results into the rows of the ranking."""
+"""Turn results into the rows of the ranking, and compare two of them."""
 
 import math
 from collections.abc import Iterable
@@ -9,12 +9,15 @@ from ..measure.race import mean_loss
 from ..plans.compiling import CompiledPath
 from ..plans.plan import Author
 from ..record.result import Entry, Result, Status
+from ..task.metrics.difference import Difference, paired_difference, row_blocks
 from ..task.table import Table
 
-STATUS_ORDER: tuple[Status, ...] = ("current", "edited", "dropped", "failed")
+STATUS_ORDER: tuple[Status, ...] = ("current", "vetoed", "edited", "dropped", "failed")
 
 
-def entry_for(table: Table, path: CompiledPath, result: Result | None) -> Entry:
+def entry_for(
+    table: Table, path: CompiledPath, result: Result | None, veto: str | None = None
+) -> Entry:
     author = _author(path)
     if result is None:
         return Entry(path.path, "edited", author)
@@ -29,7 +32,8 @@ def entry_for(table: Table, path: CompiledPath, result: Result | None) -> Entry:
         by_fold.append(table.metric.score(truth[rows], result.predictions[rows], drawn))
     defined = [value for value in by_fold if math.isfinite(value)]
     spread = float(np.std(defined, ddof=1)) if len(defined) > 1 else None
-    return Entry(path.path, "current", author, result, score, spread, mean_loss(table, result))
+    status: Status = "vetoed" if veto else "current"
+    return Entry(path.path, status, author, result, score, spread, mean_loss(table, result), veto)
 
 
 def best_first(table: Table, entries: Iterable[Entry]) -> tuple[Entry, ...]:
@@ -41,6 +45,21 @@ def best_first(table: Table, entries: Iterable[Entry]) -> tuple[Entry, ...]:
     return tuple(sorted(entries, key=place))
 
 
+def difference(table: Table, new: Entry, old: Entry | None) -> Difference | None:
+    """Return how far the first score lies from the second, where both paths have one."""
+    first, second = (
+        entry.result.predictions if entry and entry.result else None for entry in (new, old)
+    )
+    if first is None or second is None:
+        return None
+    truth, blocks = table.scored_truth, row_blocks(table, table.split.rows)
+    return paired_difference(
+        table.metric, truth, first, second, table.scored_weights, blocks=blocks
+    )
+
+
 def _author(path: CompiledPath) -> Author:
-    authors = [plan.author for plan in path.plans if plan.author != "built-in"]
+    """Nearly every path holds a baseline, so that says who wrote only the baseline's path."""
+    telling = [plan for plan in path.plans if not plan.is_baseline] or path.plans
+    authors = [plan.author for plan in telling if plan.author != "built-in"]
     return "you" if "you" in authors else next(iter(authors), "built-in")

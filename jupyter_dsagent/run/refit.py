@@ -19,7 +19,8 @@ from ..runtime.reading.table import read_table
 from ..runtime.schema import as_frame
 from ..tables.competition import Source
 from ..task.table import Table, prepare
-from .session import Session
+from .ensemble import fit_ensemble
+from .evaluator import Evaluator
 from .stored_inputs import keep_inputs
 
 # With more repeats than this, equal values do not show that two rows are the same record.
@@ -39,9 +40,9 @@ class Refit:
     luck: float  # how far from the expected score 90% of so many unseen rows would fall
 
 
-def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
-    """Move a session to new rows. If they cannot be fitted, it stays as it was."""
-    snapshot = session.ensemble()
+def refit(evaluator: Evaluator, data: Any, append: bool, **reading: Any) -> Refit:
+    """Move a run to new rows. If they cannot be fitted, it stays as it was."""
+    snapshot = fit_ensemble(evaluator)
     assert snapshot.blend is not None
     previous, table, source = snapshot.model(), snapshot.table, snapshot.source
     label, path = "new rows", None
@@ -57,12 +58,12 @@ def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
         both = pd.concat([old, unseen], ignore_index=True)
         moved = replace(moved, frame=both, label=f"{source.label} and {label}", path=None)
     try:
-        _move(session, moved, prepare(moved.frame, table.task))
-        session.ensemble().model()
+        _move(evaluator, moved, prepare(moved.frame, table.task))
+        fit_ensemble(evaluator).model()
     except BaseException:
-        _move(session, source, table)
+        _move(evaluator, source, table)
         raise
-    saved = _save(session, previous, table.key)
+    saved = _save(evaluator, previous, table.key)
     known = len(new) - len(unseen)
     defined = score if np.isfinite(score) else None
     expected = snapshot.blend.estimate
@@ -73,10 +74,10 @@ def refit(session: Session, data: Any, append: bool, **reading: Any) -> Refit:
     return Refit(previous, expected, defined, len(scorable), known, saved, luck)
 
 
-def _move(session: Session, source: Source, table: Table) -> None:
-    session.bench.source = source
-    session.bench.use(table)
-    keep_inputs(session.bench)
+def _move(evaluator: Evaluator, source: Source, table: Table) -> None:
+    evaluator.source = source
+    evaluator.use(table)
+    keep_inputs(evaluator)
 
 
 def _alike(table: Table, old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -129,13 +130,13 @@ def _scorable(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**labels)[usable]
 
 
-def _save(session: Session, model: Model, key: str) -> Path | None:
-    if session.folder is None:
+def _save(evaluator: Evaluator, model: Model, key: str) -> Path | None:
+    if evaluator.state.folder is None:
         return None
-    file = session.folder.path / f"previous-model-{key[:8]}.pkl"
+    file = evaluator.state.folder.path / f"previous-model-{key[:8]}.pkl"
     try:
         file.write_bytes(pickle.dumps(model))
     except OSError as error:
-        session.bench.outbox.notify(f"The previous model is kept only in memory: {error}.")
+        evaluator.outbox.notify(f"The previous model is kept only in memory: {error}.")
         return None
     return file

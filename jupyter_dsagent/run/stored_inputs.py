@@ -7,48 +7,48 @@ from typing import Any
 from ..plans.compiling import kernel_names
 from ..plans.fingerprint import fingerprint
 from ..record.folder import WorkFolder
-from ..record.record import Record
 from ..runtime.errors import DSAgentError
 from ..settings import Options
 from ..tables.competition import Source
-from .evaluator import Bench
+from .evaluator import Evaluator
+from .state import RunState
 
 
-def keep_inputs(bench: Bench) -> None:
-    options = replace(bench.options, cluster=None, workdir=None, metric=None)
-    _put(bench, "inputs", (bench.source, options))
-    keep_names(bench, again=True)
+def keep_inputs(evaluator: Evaluator) -> None:
+    options = replace(evaluator.options, cluster=None, workdir=None, metric=None)
+    _put(evaluator, "inputs", (evaluator.source, options))
+    keep_names(evaluator, again=True)
 
 
-def keep_names(bench: Bench, again: bool = False) -> None:
-    if bench.record.folder is None:
+def keep_names(evaluator: Evaluator, again: bool = False) -> None:
+    if evaluator.state.folder is None:
         return
     names: dict[str, Any] = {}
-    for plan in bench.record.plans.values():
-        names |= kernel_names(plan, bench.namespace)
-    metric = bench.table.task.metric
+    for plan in evaluator.state.plans.values():
+        names |= kernel_names(plan, evaluator.namespace)
+    metric = evaluator.table.task.metric
     if callable(metric):
-        names |= {name: value for name, value in bench.namespace.items() if value is metric}
-    if (key := fingerprint(names)) != bench.names_kept or again:
-        bench.names_kept = key
-        _put(bench, "names", names)
+        names |= {name: value for name, value in evaluator.namespace.items() if value is metric}
+    if (key := fingerprint(names)) != evaluator.names_kept or again:
+        evaluator.names_kept = key
+        _put(evaluator, "names", names)
 
 
-def kept_inputs(folder: WorkFolder, record: Record) -> tuple[Source, Options, dict[str, Any]]:
-    inputs = folder.get(f"inputs-{record.id}")
+def kept_inputs(folder: WorkFolder, state: RunState) -> tuple[Source, Options, dict[str, Any]]:
+    inputs = folder.get(f"inputs-{state.id}")
     if inputs is None:
         raise DSAgentError(
             f"The table of this run is no longer in {folder.path}. Call `solve` on it again with "
             "this folder as workdir, or run the notebook's first cell: results are reused."
         )
     source, options = inputs
-    return source, options, folder.get(f"names-{record.id}") or {}
+    return source, options, folder.get(f"names-{state.id}") or {}
 
 
-def _put(bench: Bench, name: str, value: object) -> None:
-    if bench.record.folder is None:
+def _put(evaluator: Evaluator, name: str, value: object) -> None:
+    if evaluator.state.folder is None:
         return
     try:
-        bench.record.folder.put(f"{name}-{bench.record.id}", value)
+        evaluator.state.folder.put(f"{name}-{evaluator.state.id}", value)
     except (TypeError, pickle.PicklingError) as error:
-        bench.outbox.notify(f"`load` will lack some of this run's values, since: {error}.")
+        evaluator.outbox.notify(f"`load` will lack some of this run's values, since: {error}.")

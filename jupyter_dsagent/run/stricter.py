@@ -14,7 +14,7 @@ from ..task.checks.stricter import stricter_task
 from ..task.findings import Finding
 from ..task.table import prepare
 from ..workers.threads import Threads
-from .evaluator import Bench
+from .evaluator import Evaluator
 
 # Standard errors by which a feature plan may fall behind forward in time, and be kept.
 TOLERATED = 0.5
@@ -22,21 +22,21 @@ VETO = "Better on shuffled folds, but worse on later rows than without {name}."
 
 
 class SecondLook:
-    def __init__(self, bench: Bench, harness: Harness) -> None:
-        self._bench, self._harness = bench, harness
-        self._compiler = Compiler(harness.table.key, bench.namespace)
+    def __init__(self, evaluator: Evaluator, harness: Harness) -> None:
+        self._evaluator, self._harness = evaluator, harness
+        self._compiler = Compiler(harness.table.key, evaluator.namespace)
 
     @classmethod
-    def of(cls, bench: Bench) -> "SecondLook | None":
-        task = stricter_task(bench.table)
+    def of(cls, evaluator: Evaluator) -> "SecondLook | None":
+        task = stricter_task(evaluator.table)
         if task is None:
             return None
         try:
-            table = prepare(bench.table.frame, task)
+            table = prepare(evaluator.table.frame, task)
         except DSAgentError as error:
-            bench.outbox.notify(f"There is no score under stricter validation. {error}")
+            evaluator.outbox.notify(f"There is no score under stricter validation. {error}")
             return None
-        return cls(bench, replace(bench.harness, table=table))
+        return cls(evaluator, replace(evaluator.harness, table=table))
 
     @property
     def is_forward(self) -> bool:
@@ -61,27 +61,27 @@ class SecondLook:
         if result.predictions is None:
             return
         score = table.metric.score(table.scored_truth, result.predictions, table.scored_weights)
-        note = {"path": str(path), "key": self._bench.compile(path).key, "score": score}
+        note = {"path": str(path), "key": self._evaluator.compile(path).key, "score": score}
         described = {"metric": table.metric.name, "scheme": table.scheme.describe()}
-        self._bench.outbox.post({"kind": "stricter", **note, **described})
+        self._evaluator.outbox.post({"kind": "stricter", **note, **described})
 
     def _measure(self, path: PlanPath, deadline: float) -> Result:
-        compiled = self._compiler.compile(path, self._bench.record.plans)
+        compiled = self._compiler.compile(path, self._evaluator.state.plans)
         _, result = self._harness.measure(compiled, Limits(deadline=deadline))
         self._harness.store.release_fits(compiled.key)
         return result
 
 
-def stricter_findings(bench: Bench) -> list[Finding]:
+def stricter_findings(evaluator: Evaluator) -> list[Finding]:
     """Return the latest score under the stricter folds, while it is current."""
-    metric = bench.table.metric
-    for note in reversed(bench.record.notes):
+    metric = evaluator.table.metric
+    for note in reversed(evaluator.state.notes):
         if note["kind"] != "stricter":
             continue
         path = PlanPath.parse(note["path"])
-        if not bench.holds(path) or note["metric"] != metric.name:
+        if not evaluator.state.holds(path) or note["metric"] != metric.name:
             break
-        entry = bench.entry(path)
+        entry = evaluator.entry(path)
         if entry.result is None or entry.score is None or entry.result.key != note["key"]:
             break
         message = (

@@ -1,78 +1,80 @@
-"""One line on what a stage kept or dropped, with the measured differences."""
+"""One line on what a stage kept or dropped, with the figures that decided."""
 
 from collections.abc import Sequence
 
+from ..measure.race import lead, mean_loss
 from ..planners.base import YARDSTICK
 from ..plans.plan import stage_of
 from ..record.result import Entry, Result
-from ..run.evaluator import Bench
-from ..task.metrics.difference import Difference, paired_difference, row_blocks
+from ..run.evaluator import Evaluator
+from ..run.ranking import difference
 from ..task.table import Table
-from .trunk import steps_tried, yardstick
+from .trunk import MARGINS, steps_tried, winners, yardstick
 
 NAMES_SHOWN = 4
+UNSCORED = {"failed": "Failed", "dropped": "Given up early", "vetoed": "Worse on later rows"}
 
 
-def difference(table: Table, new: Result, old: Result) -> Difference:
-    assert new.predictions is not None and old.predictions is not None
-    truth, blocks = table.scored_truth, row_blocks(table, table.split.rows)
-    return paired_difference(
-        table.metric, truth, new.predictions, old.predictions, table.scored_weights, blocks=blocks
-    )
-
-
-def reflect(bench: Bench, stage: str, best_before: Entry | None) -> str:
-    if stage in ("preprocess", "features"):
-        sentences = _on_steps(bench, stage)
-    elif stage == "tune" and not any(entry.path.of("tune") for entry in bench.entries()):
-        sentences = ["Skipped." if stage in bench.options.skip else "Nothing was tuned."]
+def reflect(evaluator: Evaluator, stage: str, best_before: Entry | None) -> str:
+    entries = evaluator.entries()
+    if stage in MARGINS:
+        sentences = _on_steps(evaluator, stage)
+    elif stage == "tune" and not any(entry.path.of("tune") for entry in entries):
+        sentences = ["Skipped." if stage in evaluator.options.skip else "Nothing was tuned."]
     else:
-        sentences = _on_best(bench, best_before)
-    unscored = {"failed": "Failed", "dropped": "Given up early"}
-    scored = {name for entry in bench.ranked() for name in entry.path.names}
-    for status, word in unscored.items():
-        names = [name for e in bench.entries() if e.status == status for name in e.path.names]
+        sentences = _on_best(evaluator, best_before)
+    scored = {name for entry in evaluator.ranked() for name in entry.path.names}
+    for status, word in UNSCORED.items():
+        names = [name for entry in entries if entry.status == status for name in entry.path.names]
         lost = [n for n in dict.fromkeys(names) if stage_of(n) == stage and n not in scored]
         sentences += [f"{word}: {_some(lost)}."] if lost else []
     return " ".join(sentences)
 
 
-def _on_steps(bench: Bench, stage: str) -> list[str]:
-    trunk, steps = bench.record.trunk, steps_tried(bench, stage)
+def _on_steps(evaluator: Evaluator, stage: str) -> list[str]:
+    table, trunk = evaluator.table, evaluator.state.trunk
     kept = trunk.of(stage)
-    gaps = {step.name: difference(bench.table, step.new, step.old) for step in steps}
-    new, old = yardstick(bench, trunk), yardstick(bench, trunk.before(stage))
+    changes = {s.name: _change(table, s.new, s.old) for s in steps_tried(evaluator, stage)}
+    new, old = yardstick(evaluator, trunk), yardstick(evaluator, trunk.before(stage))
     if len(kept) > 1 and new and old:
-        gain = f" (together {_worded(difference(bench.table, new, old))} on {YARDSTICK})"
+        gain = f" (together {_change(table, new, old)})"
     else:
-        gain = "".join(f" ({_worded(gaps[name])} on {YARDSTICK})" for name in kept if name in gaps)
+        gain = "".join(f" ({changes[name]})" for name in kept if name in changes)
     sentences = [f"Kept {', '.join(kept)}{gain}." if kept else "Kept no feature plan."]
-    others = {name: gap for name, gap in gaps.items() if name not in kept}
-    sign = bench.table.metric.sign
-    helped = {n for n, gap in others.items() if kept and not gap.is_noise and sign * gap.value > 0}
-    for words, names in (
-        ("Dropped", others.keys() - helped),
-        ("Ahead alone, but not kept:", helped),
-    ):
-        if listing := [f"{name} ({gap})" for name, gap in others.items() if name in names]:
-            sentences.append(f"{words} {_some(listing)}.")
+    ahead = {step.name for step in winners(evaluator, stage)}
+    for words, is_ahead in (("Ahead alone, but no further gain:", True), ("Dropped", False)):
+        others = [name for name in changes if name not in kept and (name in ahead) == is_ahead]
+        if others:
+            sentences.append(f"{words} {_some([f'{n} ({changes[n]})' for n in others])}.")
+    if changes:
+        loss = table.metric.loss + (" loss" if table.metric.loss == "log" else " error")
+        margin = "its ±" if MARGINS[stage] == 1 else "half of its ±"
+        sentences.append(
+            f"Each figure is the change in {YARDSTICK}'s {loss}, and a plan is "
+            f"kept if that falls by more than {margin}."
+        )
     return sentences
 
 
-def _on_best(bench: Bench, before: Entry | None) -> list[str]:
-    best = next(iter(bench.ranked()), None)
-    if best is None or best.result is None or best.score is None:
+def _change(table: Table, new: Result, old: Result) -> str:
+    """The change in the smooth loss, with the standard error that it was judged by."""
+    before, errors = mean_loss(table, old), lead(table, new, old)
+    share = (mean_loss(table, new) - before) / abs(before) if before else 0.0
+    digits = 1 if errors and abs(share / errors) >= 0.01 else 2
+    return f"{share:+.{digits}%} ± {abs(share / errors) if errors else 0:.{digits}%}"
+
+
+def _on_best(evaluator: Evaluator, before: Entry | None) -> list[str]:
+    best, metric = next(iter(evaluator.ranked()), None), evaluator.table.metric
+    if best is None or best.score is None:
         return ["No path has a score."]
     name = " > ".join(best.path.labels[len(best.path.steps.labels) :])
-    score = f"{bench.table.metric.name} {bench.table.metric.format(best.score)}"
-    if before is None or before.result is None or before.path == best.path:
+    score = f"{metric.name} {metric.format(best.score)}"
+    gap = difference(evaluator.table, best, before)
+    if before is None or gap is None or before.path == best.path:
         return [f"Nothing beat {name}, at {score}."]
-    gap = difference(bench.table, best.result, before.result)
-    return [f"Best is {name}, at {score} ({_worded(gap)} against {before.path.labels[-1]})."]
-
-
-def _worded(gap: Difference) -> str:
-    return f"{gap}, within noise," if gap.is_noise else str(gap)
+    worded = f"{gap}, within noise," if gap.is_noise else str(gap)
+    return [f"Best is {name}, at {score} ({worded} against {before.path.labels[-1]})."]
 
 
 def _some(names: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from ..measure.race import lead, mean_loss
 from ..planners.base import YARDSTICK, Proposal
 from ..plans.plan import PlanPath
 from ..record.result import Result
-from ..run.evaluator import Bench
+from ..run.evaluator import Evaluator
 
 # Standard errors by which a plan must beat the path without it.
 MARGINS = {"preprocess": 1.0, "features": 0.5}
@@ -22,21 +22,21 @@ class Step:
     old: Result
 
 
-def yardstick(bench: Bench, steps: PlanPath) -> Result | None:
+def yardstick(evaluator: Evaluator, steps: PlanPath) -> Result | None:
     """Return the current result of the yardstick model after these plans."""
     path = steps.plus(YARDSTICK)
-    if path not in bench.record.paths or (entry := bench.entry(path)).status != "current":
+    if path not in evaluator.state.paths or (entry := evaluator.entry(path)).status != "current":
         return None
     return entry.result
 
 
-def steps_tried(bench: Bench, stage: str) -> list[Step]:
+def steps_tried(evaluator: Evaluator, stage: str) -> list[Step]:
     """Return each plan of a stage that has a paired measurement, the greatest gain first."""
     steps: dict[str, Step] = {}
-    results = {path.steps: yardstick(bench, path.steps) for path in bench.record.paths}
+    results = {path.steps: yardstick(evaluator, path.steps) for path in evaluator.state.paths}
     current = {path: result for path, result in results.items() if result is not None}
     for path, new in current.items():
-        if stage == "features" and path.of("preprocess") != bench.record.trunk.of("preprocess"):
+        if stage == "features" and path.of("preprocess") != evaluator.state.trunk.of("preprocess"):
             continue
         name = path.labels[-1]
         before = path.without(name) if stage == "features" else next(iter(current))
@@ -44,21 +44,21 @@ def steps_tried(bench: Bench, stage: str) -> list[Step]:
             steps.setdefault(name, Step(name, new, current[before]))
 
     def gain(step: Step) -> float:
-        return mean_loss(bench.table, step.old) - mean_loss(bench.table, step.new)
+        return mean_loss(evaluator.table, step.old) - mean_loss(evaluator.table, step.new)
 
     return sorted(steps.values(), key=gain, reverse=True)
 
 
-def winners(bench: Bench, stage: str) -> list[Step]:
-    steps = steps_tried(bench, stage)
-    return [step for step in steps if lead(bench.table, step.new, step.old) > MARGINS[stage]]
+def winners(evaluator: Evaluator, stage: str) -> list[Step]:
+    steps = steps_tried(evaluator, stage)
+    return [step for step in steps if lead(evaluator.table, step.new, step.old) > MARGINS[stage]]
 
 
-def combinations(bench: Bench) -> Iterator[Proposal]:
+def combinations(evaluator: Evaluator) -> Iterator[Proposal]:
     """Propose the winning feature plans together: all of them, and then only the best."""
-    steps = winners(bench, "features")
-    order = list(bench.record.plans)
-    start = bench.record.trunk.before("features")
+    steps = winners(evaluator, "features")
+    order = list(evaluator.state.plans)
+    start = evaluator.state.trunk.before("features")
     for count in dict.fromkeys((len(steps), (len(steps) + 1) // 2, len(steps) - 1)):
         if count > 1:
             names = sorted((step.name for step in steps[:count]), key=order.index)
@@ -67,21 +67,21 @@ def combinations(bench: Bench) -> Iterator[Proposal]:
             yield Proposal((), start.plus(*names, YARDSTICK), seconds)
 
 
-def choose_trunk(bench: Bench, stage: str) -> None:
+def choose_trunk(evaluator: Evaluator, stage: str) -> None:
     """Keep the path of winners with the lowest loss, or else the stage's baseline."""
-    kept = {step.name for step in winners(bench, stage)}
-    start = bench.record.trunk.before(stage)
-    results = [yardstick(bench, path.steps) for path in bench.record.paths]
+    kept = {step.name for step in winners(evaluator, stage)}
+    start = evaluator.state.trunk.before(stage)
+    results = [yardstick(evaluator, path.steps) for path in evaluator.state.paths]
     options = [
         result
         for result in results
         if result is not None and result.path.before(stage) == start and _ends_in(result, stage)
     ]
     eligible = [result for result in options if kept.issuperset(result.path.of(stage))]
-    if chosen := sorted(eligible, key=lambda result: mean_loss(bench.table, result)) or options:
-        bench.record.put_trunk(chosen[0].path.steps)
-    elif ranked := bench.ranked():
-        bench.record.put_trunk(ranked[0].path.steps)
+    if chosen := sorted(eligible, key=lambda result: mean_loss(evaluator.table, result)) or options:
+        evaluator.state.put_trunk(chosen[0].path.steps)
+    elif ranked := evaluator.ranked():
+        evaluator.state.put_trunk(ranked[0].path.steps)
 
 
 def _ends_in(result: Result, stage: str) -> bool:

@@ -2,7 +2,8 @@
 
 import atexit
 import threading
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from .executor import Executor
@@ -33,7 +34,6 @@ class LocalExecutor(Pool):
         idle_seconds: float = IDLE_SECONDS,
     ) -> None:
         slots = jobs or default_slots()
-        self.settings = (jobs, memory_limit_gib)
         self._memory = MemoryBudget(slots, memory_limit_gib)
         self._preload = preload
         super().__init__(slots, idle_seconds)
@@ -42,23 +42,40 @@ class LocalExecutor(Pool):
         return WorkerProcess(slot, self._janitor.folder, self._memory, self._preload)
 
 
-_lock = threading.Lock()
-_current: LocalExecutor | None = None
+Settings = tuple[int | None, float | None]
+
+# Workers take seconds to start, so runs share them. A pool that a thread holds is left alone.
+_lock = threading.RLock()
+_pools: dict[Settings, LocalExecutor] = {}
+_holds: Counter[tuple[Settings, int]] = Counter()
 
 
 def local_executor(jobs: int | None = None, memory_limit_gib: float | None = None) -> Executor:
-    """Return this process's pool at once, while its workers start in the background.
+    """Return the pool for these settings at once, while its workers start in the background.
 
-    The pool is replaced after `close` and when the settings change, so ask for it, and share
-    the data, before each batch of jobs. The memory limit is for each worker.
+    A pool is replaced after `close`, so ask for it, and share the data, before each batch of
+    jobs. The memory limit is for each worker.
     """
-    global _current
+    settings = jobs, memory_limit_gib
     with _lock:
-        if _current is None or _current.closed or _current.settings != (jobs, memory_limit_gib):
-            close_local_executor()
-            _current = LocalExecutor(jobs, memory_limit_gib)
-        _current.warm_up()
-        return _current
+        if settings not in _pools or _pools[settings].closed:
+            _close_all_but({held for held, _ in +_holds})
+            _pools[settings] = LocalExecutor(*settings)
+        _pools[settings].warm_up()
+        return _pools[settings]
+
+
+@contextmanager
+def holding(jobs: int | None, memory_limit_gib: float | None) -> Iterator[None]:
+    """Keep other threads from closing the pool for these settings."""
+    hold = Counter([((jobs, memory_limit_gib), threading.get_ident())])
+    with _lock:
+        _holds.update(hold)
+    try:
+        yield
+    finally:
+        with _lock:
+            _holds.subtract(hold)
 
 
 @contextmanager
@@ -71,8 +88,13 @@ def closing_on_interrupt() -> Iterator[None]:
         raise
 
 
-@atexit.register
 def close_local_executor() -> None:
-    """End this process's pool, if it has one."""
-    if _current is not None:
-        _current.close()
+    """End the workers that no other thread is using."""
+    with _lock:
+        _close_all_but({held for held, thread in +_holds if thread != threading.get_ident()})
+
+
+@atexit.register
+def _close_all_but(held: Collection[Settings] = ()) -> None:
+    for settings in [each for each in _pools if each not in held]:
+        _pools.pop(settings).close()

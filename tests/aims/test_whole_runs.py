@@ -103,6 +103,6 @@ def test_ordered_classes_get_cut_points_and_chances():
     assert kappa(model.predict(X[NEW])) > kappa(model.classes_[chances.argmax(axis=1)]) + 0.02
     assert kappa(model.predict(X[NEW])) == pytest.approx(run.estimate.value, abs=0.05)
     assert sk.log_loss(y[NEW], chances) < 0.9 * sk.log_loss(y[NEW], 0 * chances + chances.mean(0))
-    assert run.leaderboard["score"][0] == pytest.approx(run._session.ensemble().blend.score)
+    assert run.leaderboard["score"][0] == pytest.approx(run.fit().blend.score)
     steps = sweep(lambda rows: pd.Index(GRADES).get_indexer(model.predict(rows)), "debt")
     assert np.diff(steps, axis=0).min() == 0

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jupyter_dsagent import Run
-from jupyter_dsagent.intake.opening import Earlier, open_session
+from jupyter_dsagent.api import start
+from jupyter_dsagent.intake.opening import Earlier
 from jupyter_dsagent.settings import Options, as_tuple
 
 PLAIN = "def step(X):\n    return X"
@@ -51,14 +51,12 @@ def linear_run():
             data = data.drop(columns=list(others), errors="ignore")
         settings = Options.of(**{"folds": 3} | options)
         earlier = Earlier(no_search=True)
-        session = open_session(
-            data, as_tuple(target), "", settings, namespace=namespace, earlier=earlier
-        )
-        name = "Ridge" if session.bench.table.task.kind == "regression" else "LogisticRegression"
-        session.define("preprocess/base", PLAIN)
-        session.define("model/linear", LINEAR.format(name=name))
-        session.ensemble("preprocess/base > model/linear")
-        return Run(session)
+        run, _ = start(data, as_tuple(target), "", settings, namespace=namespace, earlier=earlier)
+        name = "Ridge" if run.task.kind == "regression" else "LogisticRegression"
+        run.define("preprocess/base", PLAIN)
+        run.define("model/linear", LINEAR.format(name=name))
+        run.fit("preprocess/base > model/linear")
+        return run
 
     return make
 

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from sklearn.linear_model import Ridge
 
-from jupyter_dsagent import DSAgentError, Run
-from jupyter_dsagent.intake.opening import Earlier, load_session, open_session
+from jupyter_dsagent import DSAgentError, load
+from jupyter_dsagent.api import start
+from jupyter_dsagent.intake.opening import Earlier
 from jupyter_dsagent.plans import compiling
+from jupyter_dsagent.run.reconcile import Cells
 from jupyter_dsagent.settings import Options
 
 FEATURES = [
@@ -38,43 +40,49 @@ class Notebook(RuleBasedStateMachine):
         exec(HELPERS[0], self.kernel)
         self.plans = {"features/one": FEATURES[3], "features/two": FEATURES[0]}
         self.alpha, self.task, self.lines = 1, TASK.format(2, 0), [("features/one",), ()]
-        self.session = None
+        self.run = None
         self.run_all()
 
     def run_all(self):
-        earlier = Earlier(self.session, self.task, no_search=True)
-        self.session = open_session(
-            self.frame, ("y",), "", self.options, namespace=self.kernel, earlier=earlier
+        earlier = Earlier(self.task, no_search=True)
+        self.run, _ = start(
+            self.frame,
+            ("y",),
+            "",
+            self.options,
+            namespace=self.kernel,
+            earlier=earlier,
+            previous=self.run,
         )
-        self.session.define("preprocess/base", "def step(X):\n    return X")
-        self.session.define("model/ridge", MODEL.format(self.alpha))
+        self.run.define("preprocess/base", "def step(X):\n    return X")
+        self.run.define("model/ridge", MODEL.format(self.alpha))
         for name, source in self.plans.items():
-            self.session.define(name, source)
+            self.run.define(name, source)
 
     @rule(name=st.sampled_from(NAMES), source=st.sampled_from(FEATURES), run=st.booleans())
     def edit_a_plan(self, name, source, run):
         self.plans[name] = source
-        self.session.define(name, source)
+        self.run.define(name, source)
         if run:
-            self.session.measure_plan(name)
+            self.run.measure(name)
 
     @rule(name=st.sampled_from(NAMES))
     def delete_a_plan(self, name):
-        self.plans.pop(name, None)
-        self.session.forget(name)
+        if self.plans.pop(name, None):
+            self.run.delete(name)
 
     @rule()
     def swap_the_names(self):
-        for name in NAMES:
-            self.session.forget(name)
+        for name in self.plans:
+            self.run.delete(name)
         self.plans = {NAMES[1 - NAMES.index(name)]: text for name, text in self.plans.items()}
         for name, source in self.plans.items():
-            self.session.define(name, source)
+            self.run.define(name, source)
 
     @rule(alpha=st.sampled_from([1, 50]))
     def edit_the_model(self, alpha):
         self.alpha = alpha
-        self.session.define("model/ridge", MODEL.format(alpha))
+        self.run.define("model/ridge", MODEL.format(alpha))
 
     @rule(source=st.sampled_from([*HELPERS, "POWER = 2", "POWER = 3"]))
     def change_the_kernel(self, source):
@@ -83,7 +91,7 @@ class Notebook(RuleBasedStateMachine):
     @rule(folds=st.integers(2, 3), seed=st.integers(0, 1))
     def edit_the_task(self, folds, seed):
         self.task = TASK.format(folds, seed)
-        self.session.define_task(self.task)
+        self.run.follow(Cells(task=self.task))
 
     @rule(column=st.sampled_from(["a", "y"]))
     def change_one_value(self, column):
@@ -98,24 +106,24 @@ class Notebook(RuleBasedStateMachine):
     @rule(clean=st.booleans())
     def restart(self, clean):
         if clean:
-            self.session.clean()
-        self.session = None
+            self.run.state.folder.clean()
+        self.run = None
         self.run_all()
 
     @invariant()
     def scores_and_model_are_fresh(self):
-        for entry in self.session.snapshot().ranked:
+        for entry in self.run.snapshot().ranked:
             error = self.fresh(entry.path.of("features"))[0] - self.frame["y"]
             assert entry.score == pytest.approx(np.sqrt(np.mean(error**2)))
         paths = [" > ".join(["preprocess/base", *line, "model/ridge"]) for line in self.lines]
         text = f"0.75 * {paths[0]}\n0.25 * {paths[1]}"
         if not set(self.lines[0]) <= set(self.plans):
             with pytest.raises(DSAgentError, match="no such plan"):
-                self.session.ensemble(text)
+                self.run.fit(text)
             return
         expected = np.dot([0.75, 0.25], [self.fresh(line)[1] for line in self.lines])
-        assert np.allclose(self.session.ensemble(text).model().predict(self.frame), expected)
-        loaded = Run(load_session(self.options.workdir))
+        assert np.allclose(self.run.fit(text).model().predict(self.frame), expected)
+        loaded = load(self.options.workdir)
         assert np.allclose(loaded.model.predict(self.frame), expected)
 
     def fresh(self, features):
@@ -125,7 +133,7 @@ class Notebook(RuleBasedStateMachine):
             exec(self.plans[name], defined := dict(self.kernel))
             X = defined["step"](X)
         held_out, every = pd.Series(np.nan, X.index), []
-        for train, valid in self.session.bench.table.split.folds:
+        for train, valid in self.run.snapshot().table.split.folds:
             every.append(Ridge(alpha=self.alpha).fit(X.iloc[train], y.iloc[train]).predict(X))
             held_out.iloc[valid] = every[-1][valid]
         return held_out, np.mean(every, axis=0)

@@ -75,7 +75,7 @@ def test_twenty_runs_leave_nothing_in_memory(frame):
     tables, threads = [], []
     for seed in range(20):
         run = solve(frame, "y", budget=0, folds=2, models="linear", seed=seed)
-        tables.append(weakref.ref(run._session.bench.table.X))
+        tables.append(weakref.ref(run.snapshot().table.X))
         threads.append(threading.active_count())
     del run
     gc.collect()

@@ -46,8 +46,8 @@ def resume(frame, quick, whole, fitted):
             assert "holds no run" in str(error) or "Call `solve`" in str(error)
             assert not list(folder.glob("cache/[!d]*"))[1:]
             return
-        done = {result.key for result in run._session.snapshot().results}
-        if not run._session.bench.record.searched:
+        done = {result.key for result in run.snapshot().results}
+        if not run.state.searched:
             run.next()
         assert np.allclose(run.model.predict(frame), whole[0])
         assert done.isdisjoint(path.key for path in fitted)

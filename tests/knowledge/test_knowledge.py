@@ -84,7 +84,7 @@ def test_remembered_plans_serve_a_second_table(run, folder, tmp_path, caplog):
 
 
 def test_winners_are_remembered_only_with_their_helpers(run, tmp_path):
-    snapshot = run._session.snapshot()
+    snapshot = run.snapshot()
     with pytest.raises(DSAgentError, match="uses 'phase' from this notebook"):
         remember(snapshot, tmp_path)
     lines = remember(snapshot, write(tmp_path, {"signals.py": FILES["signals.py"]}))

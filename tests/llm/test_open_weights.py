@@ -68,7 +68,7 @@ def test_the_run_finishes_whatever_the_model_writes(real_server, monkeypatch):
     monkeypatch.setattr("jupyter_dsagent.llm.client.REPLY_TOKENS", 100)
     options = QUICK | {"llm": MODEL, "llm_budget": 3_000, "llm_tokens": 3_000, "alternatives": 1}
     run = solve(loans(), "late", "Predict who pays late.", **options | only("features"))
-    ledger = Ledger(run._session.snapshot().notes)
+    ledger = Ledger(run.snapshot().notes)
     print(ledger.transcript(), ledger.summary(), run.leaderboard, sep="\n")
     assert any(call.reply and call.prompt_tokens for call in ledger.calls)
     assert ledger.spent <= 3_000

@@ -50,7 +50,7 @@ def readings(*triples):
 
 
 def notices(run):
-    events = run._session.snapshot().events
+    events = run.snapshot().events
     return [event.text for event in events if type(event).__name__ == "Notice"]
 
 
@@ -183,8 +183,8 @@ def test_pause_proposes_in_words_and_codes_the_survivors(server):
     server.answer = by_title(replies)
     run = solve(loans(), "late", pause=True, **QUICK | only("features")).next()
     assert not run.plans["features/ratio"].is_coded
-    run._session.forget("features/unwanted")
-    run._session.define("features/ratio", '"""Debt over income, in my words."""\n')
+    run.delete("features/unwanted")
+    run.define("features/ratio", '"""Debt over income, in my words."""\n')
     run.next()
     assert server.titles == ["Plan the features stage", "Code features/ratio"]
     assert "in my words" in server.prompts[-1]

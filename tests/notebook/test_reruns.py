@@ -12,8 +12,9 @@ def test_a_changed_flag_gives_cells_for_the_new_task(kernel):
     kernel.run(cell)
 
 
-def test_more_on_its_own_refuses_other_settings(kernel, searched):
-    for flags in ("--timeout 600", "--llm some-model", "--fresh"):
-        assert f"{flags.split()[0]} would have no effect" in kernel.mistake(
-            f"%dsagent --more 1 {flags}"
-        )
+def test_more_takes_flags_that_leave_the_task_alone(kernel, searched):
+    for flags in ("--metric log_loss", "--sep ;", "--fresh"):
+        text = kernel.mistake(f"%dsagent --more 1 {flags}")
+        assert f"{flags.split()[0]} would have no effect" in text
+    [cell] = kernel.run("%dsagent --more 1 --finish equal --timeout 700").inserted
+    assert cell.endswith("finish: equal") and kernel.value("run.options.timeout") == 700

@@ -54,7 +54,7 @@ def run(workdir):
 
 @pytest.fixture(scope="module")
 def snapshot(run):
-    return run._session.ensemble()
+    return run.fit()
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,8 @@ def analysis(snapshot):
 
 @pytest.fixture(scope="module")
 def report(run, tmp_path_factory):
-    run._session.note("answer", question="Who leaves?", answer="Big <payers>.", images=[PIXEL])
+    asked = {"question": "Who leaves?", "answer": "Big <payers>.", "images": [PIXEL]}
+    run.state.put_note({"kind": "answer", **asked})
     return run.report(tmp_path_factory.mktemp("report") / "new folder" / "report.html")
 
 

@@ -23,8 +23,8 @@ def run():
 @pytest.fixture
 def report(run, tmp_path, monkeypatch):
     def write(answer, share="stats"):
-        options = replace(run._session.options, llm="scripted", share=share)
-        monkeypatch.setattr(run._session.bench, "options", options)
+        options = replace(run.options, llm="scripted", share=share)
+        monkeypatch.setattr(run._evaluator, "options", options)
         with serving(answer) as server:
             return run.report(tmp_path / "r.md").read_text(encoding="utf-8"), server.prompts
 

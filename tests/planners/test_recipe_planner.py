@@ -21,7 +21,7 @@ def snapshot(tmp_path_factory):
     frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["a", "b", "c"])
     frame["y"] = frame.sum(axis=1) + rng.normal(size=200) / 4 > 0
     workdir = tmp_path_factory.mktemp("run")
-    return solve(frame, "y", budget=0, folds=3, repeats=1, workdir=workdir)._session.snapshot()
+    return solve(frame, "y", budget=0, folds=3, repeats=1, workdir=workdir).snapshot()
 
 
 def proposed(stage, snapshot, models=(), **options):
@@ -67,7 +67,7 @@ def test_every_family_is_offered_and_only_boosters_search_rounds(snapshot):
 
 def test_with_many_classes_the_models_without_trees_come_first(snapshot):
     frame = snapshot.table.X.assign(y=[f"kind {row % 12}" for row in range(200)])
-    many = solve(frame, "y", budget=0, folds=2, repeats=1)._session.snapshot()
+    many = solve(frame, "y", budget=0, folds=2, repeats=1).snapshot()
     names = new_plans(proposals("model", many))
     assert names.index("model/linear") < names.index("model/lightgbm")
     assert new_plans(proposals("model", snapshot))[0] == "model/lightgbm"
@@ -90,7 +90,7 @@ def test_models_option_limits_the_yardstick_too(snapshot):
 
 def test_the_yardstick_is_not_proposed_again_under_another_name(snapshot):
     frame = snapshot.table.X.assign(y=np.random.default_rng(0).normal(size=200))
-    ridge = solve(frame, "y", budget=0, folds=2, models="linear")._session.snapshot()
+    ridge = solve(frame, "y", budget=0, folds=2, models="linear").snapshot()
     assert new_plans(proposals("model", ridge, ("linear",))) == ["model/additive"]
 
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 
 from jupyter_dsagent import DSAgentError, solve
-from jupyter_dsagent.search.budget import Scheduler
+from jupyter_dsagent.run.budget import Budget
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(12_000, 3)), columns=["a", "b", "y"])
 COUNTING = """
@@ -39,9 +39,9 @@ def test_the_rows_line_decides_the_final_fit():
 
 
 def test_a_final_fit_that_is_too_slow_gets_fewer_rows(monkeypatch, caplog):
-    monkeypatch.setattr(Scheduler, "refit_seconds", lambda *_: 1e6)
+    monkeypatch.setattr(Budget, "refit_seconds", lambda *_: 1e6)
     run = solve(FRAME, "y", budget=0)
-    assert re.search(r"^rows: 5000$", run._session.ensemble_cell, re.MULTILINE)
+    assert re.search(r"^rows: 5000$", run.state.ensemble_cell, re.MULTILINE)
     assert "5,000 of the 12,000 rows" in caplog.text
 
 

@@ -11,9 +11,10 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import root_mean_squared_error
 
-from jupyter_dsagent import DSAgentError, Run, load, solve
+from jupyter_dsagent import DSAgentError, load, solve
+from jupyter_dsagent.api import start
 from jupyter_dsagent.cli import main
-from jupyter_dsagent.intake.opening import open_session
+from jupyter_dsagent.run.reconcile import Cells
 from jupyter_dsagent.settings import Options
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), columns=["a", "b", "y"])
@@ -29,10 +30,10 @@ def kernel():
 
 @pytest.fixture
 def run(kernel):
-    session = open_session(FRAME, ("y",), "", Options(**QUICK), namespace=kernel)
-    session.search()
-    session.define("model/ridge", "from sklearn.linear_model import Ridge\nstep = Ridge()")
-    return Run(session)
+    run, _ = start(FRAME, ("y",), "", Options(**QUICK), namespace=kernel)
+    run.next()
+    run.define("model/ridge", "from sklearn.linear_model import Ridge\nstep = Ridge()")
+    return run
 
 
 def test_a_clone_fits_alike_with_a_notebooks_module_and_global_randomness(run):
@@ -78,7 +79,7 @@ def test_an_edit_to_the_users_own_module_is_measured(run, kernel, line, tmp_path
 def test_the_holdout_is_scored(run):
     assert run.holdout_score is None
     held = solve(FRAME, "y", holdout=0.25, **QUICK)
-    rows = held._session.bench.table.holdout
+    rows = held.snapshot().table.holdout
     assert len(rows) == 30
     expected = root_mean_squared_error(rows.y, held.model.predict(rows))
     assert held.holdout_score == pytest.approx(expected)
@@ -100,8 +101,9 @@ def test_mistakes_are_named_in_pythons_words(run):
 
 def test_a_folder_is_trusted_described_and_cleaned(tmp_path, monkeypatch, capsys):
     folder = str(tmp_path / "work")
-    session = solve(FRAME, "y", workdir=folder, **QUICK)._session
-    session.define_task(session.task_cell.replace('"rmse"', '"mae"'))
+    run = solve(FRAME, "y", workdir=folder, **QUICK)
+    run.follow(Cells(task=run.state.task_cell.replace('"rmse"', '"mae"')))
+    run.fit()
     assert main(["clean", folder]) == 0
     assert load(folder).task.metric == "mae"
     monkeypatch.setenv("DSAGENT_KEY_FILE", str(tmp_path / "another key"))

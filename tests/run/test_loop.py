@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jupyter_dsagent import DSAgentError, load, solve
+from jupyter_dsagent import DSAgentError, load
 from jupyter_dsagent.planners.base import Proposal
 from jupyter_dsagent.plans.plan import Plan, PlanPath
 from jupyter_dsagent.record.events import Notice, Reflected
-from jupyter_dsagent.run.edits import quickest_good
-from jupyter_dsagent.search.budget import Scheduler
+from jupyter_dsagent.run.budget import Budget, quick_first
+from jupyter_dsagent.run.clock import Clock
+from tests.clocks import solve_unhurried
 
 RIDGE = "from sklearn.linear_model import Ridge\nstep = Ridge()"
 SCRIPT = {
@@ -53,14 +54,14 @@ def frame():
 @pytest.fixture
 def solve_with(frame, monkeypatch):
     def run(*planners, budget=600, **options):
-        monkeypatch.setattr("jupyter_dsagent.run.session.planners_for", lambda *_: planners)
-        return solve(frame, "y", budget=budget, folds=3, repeats=1, **options)
+        monkeypatch.setattr("jupyter_dsagent.search.loop.planners_for", lambda *_: planners)
+        return solve_unhurried(frame, "y", budget=budget, folds=3, repeats=1, **options)
 
     return run
 
 
 def reflections(run):
-    events = run._session.snapshot().events
+    events = run.snapshot().events
     return {event.stage: event.text for event in events if isinstance(event, Reflected)}
 
 
@@ -83,9 +84,9 @@ class Costly(Scripted):
 def test_a_vital_plan_may_take_the_later_stages_time(
     solve_with, monkeypatch, cost, is_vital, measured, told
 ):
-    monkeypatch.setattr(Scheduler, "expected", lambda _, proposal: proposal.seconds)
+    monkeypatch.setattr(Budget, "expected", lambda _, proposal: proposal.seconds)
     run = solve_with(Costly(cost, is_vital), jobs=1)
-    notices = [e.text for e in run._session.snapshot().events if isinstance(e, Notice)]
+    notices = [e.text for e in run.snapshot().events if isinstance(e, Notice)]
     assert ("features/product" in run.plans) == measured
     assert any("no time for features/product" in text for text in notices) == told
 
@@ -132,51 +133,51 @@ def test_a_planner_with_an_allowance_is_heard_without_budget_and_overwrites_noth
 
 def test_after_a_pause_the_next_stage_builds_on_the_users_changes(solve_with):
     run = solve_with(Scripted(), pause=True).next()
-    session = run._session
-    assert session.stages_left == ["model", "tune"]
-    session.forget("features/square")
-    session.define("features/mine", "def step(X):\n    return X.assign(size=X['c'].abs())")
+    assert run.state.stages_left == ["model", "tune"]
+    run.delete("features/square")
+    run.define("features/mine", "def step(X):\n    return X.assign(size=X['c'].abs())")
     paths = list(run.next().leaderboard.path)
     assert "preprocess/base > features/product > features/mine > model/neighbours" in paths
 
 
 def test_an_edit_is_compared_with_before_and_reaches_the_model(solve_with, frame):
     run = solve_with(Scripted())
-    session, before = run._session, run.model.predict(frame)
-    session.define("features/product", "def step(X):\n    return X.assign(ab=X['a'] + 1)")
+    before = run.model.predict(frame)
+    run.define("features/product", "def step(X):\n    return X.assign(ab=X['a'] + 1)")
     board = run.leaderboard
     touched = board.path.str.contains("features/product")
     assert set(board.status[touched]) == {"edited"}
     assert board.score[touched].isna().all()
     assert "edited" not in set(board.status[~touched])
-    trial = session.measure_plan("features/product")
-    assert trial.is_edit
-    assert trial.entry.author == "you"
-    assert trial.difference.value == pytest.approx(trial.entry.score - trial.before.score)
-    assert trial.difference.value > 0
+    verdict = run.measure("features/product")
+    assert verdict.is_edit
+    assert verdict.entry.author == "you"
+    assert verdict.difference.value == pytest.approx(verdict.entry.score - verdict.before.score)
+    assert verdict.difference.value > 0
     assert not np.allclose(run.model.predict(frame), before)
-    session.define("features/product", SCRIPT["features/product"])
+    run.define("features/product", SCRIPT["features/product"])
     assert run.plans["features/product"].author == "built-in"
     np.testing.assert_allclose(run.model.predict(frame), before)
 
 
 @pytest.mark.parametrize(("budget", "rank"), [(60, 1), (900, 0)])
 def test_a_longer_budget_lets_an_edit_wait_for_a_slow_best_path(solve_with, budget, rank):
-    bench = solve_with(Scripted(), budget=budget)._session.bench
+    evaluator = solve_with(Scripted(), budget=budget)._evaluator
+    evaluator.clock = Clock()
     entries = [
-        replace(entry, result=replace(entry.result, seconds=wait * bench.slots))
-        for entry, wait in zip(bench.ranked()[:2], (10, 1), strict=True)
+        replace(entry, result=replace(entry.result, seconds=wait * evaluator.slots))
+        for entry, wait in zip(evaluator.ranked()[:2], (10, 1), strict=True)
     ]
-    assert quickest_good(bench, entries) is entries[rank]
+    assert quick_first(evaluator, entries)[0] is entries[rank]
 
 
 def test_a_new_plan_is_compared_with_the_path_without_it(solve_with):
     run = solve_with(Scripted(), budget=0)
-    run._session.define("features/mine", SCRIPT["features/product"])
-    trial = run._session.measure_plan("features/mine")
-    assert str(trial.entry.path) == "preprocess/base > features/mine > model/base"
-    assert str(trial.before.path) == "preprocess/base > model/base"
-    assert not trial.difference.is_noise
+    run.define("features/mine", SCRIPT["features/product"])
+    verdict = run.measure("features/mine")
+    assert str(verdict.entry.path) == "preprocess/base > features/mine > model/base"
+    assert str(verdict.before.path) == "preprocess/base > model/base"
+    assert not verdict.difference.is_noise
     assert list(run.input("features/mine")) == ["a", "b", "c"]
     assert list(run.input("model/other")) == ["a", "b", "c", "ab"]
 
@@ -186,4 +187,4 @@ def test_a_second_solve_and_load_fit_nothing_again(solve_with, frame, tmp_path):
     first = solve_with(Scripted(script), workdir=tmp_path).model.predict(frame)
     for run in (solve_with(Scripted(script), workdir=tmp_path), load(tmp_path)):
         np.testing.assert_array_equal(run.model.predict(frame), first)
-        assert run._session.bench.dispatcher.fitting_seconds == 0
+        assert run._evaluator.dispatcher.fitting_seconds == 0

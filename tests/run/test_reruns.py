@@ -6,18 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jupyter_dsagent import DSAgentError, Run, solve
-from jupyter_dsagent.intake.opening import Earlier, open_session
+from jupyter_dsagent import DSAgentError, solve
+from jupyter_dsagent.api import start
+from jupyter_dsagent.intake.opening import Earlier
 from jupyter_dsagent.measure.folds import Limits
 from jupyter_dsagent.measure.harness import Harness
 from jupyter_dsagent.measure.race import GivenUp
 from jupyter_dsagent.planners.recipes import planner
 from jupyter_dsagent.planners.recipes.recipe import Recipe
 from jupyter_dsagent.plans.plan import PlanPath
-from jupyter_dsagent.run.probe import BenchProbe
-from jupyter_dsagent.run.stricter import SecondLook
-from jupyter_dsagent.search.budget import Scheduler
+from jupyter_dsagent.record.events import Notice
+from jupyter_dsagent.run.budget import Budget
+from jupyter_dsagent.run.clock import Clock
+from jupyter_dsagent.run.probe import WorkerProbe
 from jupyter_dsagent.settings import Options
+from tests.clocks import SetClock
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.normal(size=(120, 2)), columns=["a", "b"])
@@ -26,18 +29,17 @@ QUICK = {"budget": 0, "folds": 3, "repeats": 1, "models": "linear", "progress": 
 PRODUCT = "def step(X):\n    return X.assign(ab=X['a'] * X['b'])\n"
 
 
-def opened(frame=FRAME, after=None, **flags):
-    return open_session(frame, ("y",), "", Options(**QUICK | flags), earlier=Earlier(after))
+def opened(frame=FRAME, after=None, clock=None, **flags):
+    known = {"earlier": Earlier(), "previous": after, "clock": clock or SetClock()}
+    return start(frame, ("y",), "", Options(**QUICK | flags), **known)[0]
 
 
 def searched(*arguments, **flags):
-    session = opened(*arguments, **flags)
-    session.search()
-    return session
+    return opened(*arguments, **flags).next()
 
 
-def notices(session):
-    return "\n".join(session.bench.outbox.said)
+def notices(run):
+    return "\n".join(event.text for event in run.state.events if isinstance(event, Notice))
 
 
 @pytest.fixture
@@ -63,20 +65,20 @@ def test_a_changed_flag_has_the_built_in_plans_written_again():
 def test_a_search_that_never_scored_is_tried_again(tmp_path):
     failed = opened(timeout=0.001, workdir=tmp_path)
     with pytest.raises(DSAgentError, match="time limit"):
-        failed.search()
+        failed.next()
     assert searched(after=failed, workdir=tmp_path).snapshot().ranked
 
 
 def test_a_recipe_that_raises_fails_alone(recipes):
-    session = searched(**recipes)
-    assert "features/product" in session.snapshot().trunk
-    assert "features/broken was skipped. It raised ZeroDivisionError" in notices(session)
+    run = searched(**recipes)
+    assert "features/product" in run.snapshot().trunk
+    assert "features/broken was skipped. It raised ZeroDivisionError" in notices(run)
 
 
 def test_a_planner_that_raises_costs_one_notice(monkeypatch, recipes):
     monkeypatch.setitem(planner.PROPOSERS, "features", lambda *_: 1 / 0)
-    session = searched(**recipes)
-    assert session.ensemble_cell and "ZeroDivisionError" in notices(session)
+    run = searched(**recipes)
+    assert run.state.ensemble_cell and "ZeroDivisionError" in notices(run)
 
 
 def test_a_baseline_that_cannot_be_written_is_a_clear_error(monkeypatch):
@@ -86,7 +88,7 @@ def test_a_baseline_that_cannot_be_written_is_a_clear_error(monkeypatch):
 
 
 def test_more_time_retries_what_was_too_slow_once(monkeypatch, recipes):
-    tries, real = [], Scheduler.limits
+    tries, real = [], Budget.limits
 
     def hurried(self, proposal, *rest):
         if "features/product" not in proposal.path:
@@ -95,25 +97,25 @@ def test_more_time_retries_what_was_too_slow_once(monkeypatch, recipes):
         return Limits(deadline=0)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Scheduler, "limits", hurried)
-        session = searched(**recipes)
-        session.improve(600)
-    assert len(tries) == 2 and session.snapshot().entries[-1].status == "dropped"
-    session.improve(600)
-    assert "features/product" in session.snapshot().ranked[0].path
+        patch.setattr(Budget, "limits", hurried)
+        run = searched(**recipes)
+        run.improve(600)
+    assert len(tries) == 2 and run.snapshot().entries[-1].status == "dropped"
+    run.improve(600)
+    assert "features/product" in run.snapshot().ranked[0].path
 
 
 def test_an_edited_model_is_raced_as_a_model(monkeypatch):
-    run = Run(searched())
+    run = searched()
     run.plan("model/mine", "from sklearn.linear_model import Ridge\nstep = Ridge()")
-    run._session.define("model/mine", "from sklearn.linear_model import Ridge\nstep = Ridge(9)")
-    stages, real = {}, Scheduler.limits
+    run.define("model/mine", "from sklearn.linear_model import Ridge\nstep = Ridge(9)")
+    stages, real = {}, Budget.limits
 
     def noting(self, proposal, *rest):
         stages[proposal.path.labels[-1]] = self.stage
         return real(self, proposal, *rest) if "model/mine" in proposal.path else None
 
-    monkeypatch.setattr(Scheduler, "limits", noting)
+    monkeypatch.setattr(Budget, "limits", noting)
     run.improve(600)
     assert stages["model/mine"] == "model"
 
@@ -133,27 +135,15 @@ def test_the_users_plans_are_measured_without_time_and_however_poor():
     assert "over its budget" not in notices(new)
 
 
-def test_the_users_plan_is_warned_of_and_not_vetoed(monkeypatch):
-    monkeypatch.setattr(SecondLook, "of", lambda bench: SecondLook(bench, bench.harness))
-    monkeypatch.setattr(SecondLook, "is_forward", True)
-    monkeypatch.setattr(SecondLook, "vetoed", lambda _, pairs, *rest: [new for new, _ in pairs])
-    session = opened(budget=600, alternatives=0)
-    session.define("features/mine", PRODUCT)
-    session.search()
-    assert "features/mine" in session.snapshot().ranked[0].path
-    assert "worse on later rows" in notices(session)
-
-
 def test_an_overrun_names_the_final_fit(monkeypatch):
-    late, real = [], Scheduler.spent
-    monkeypatch.setattr(Harness, "fits", lambda *_: late.append(900))
-    monkeypatch.setattr(Scheduler, "spent", lambda *given: real(*given) + sum(late))
-    session = searched(FRAME.assign(day=range(120)), time="day", budget=600, alternatives=0)
-    assert "because the fit on all rows took 90" in notices(session)
+    clock, frame = SetClock(), FRAME.assign(day=range(120))
+    monkeypatch.setattr(Harness, "fits", lambda *_: setattr(clock, "time", 900))
+    run = searched(frame, clock=clock, time="day", budget=600, alternatives=0)
+    assert "because the fit on all rows took 900 s" in notices(run)
 
 
 def test_a_planner_out_of_time_gives_up_its_worker():
-    probe = BenchProbe(searched().bench, lambda: 0, grace=0.1)
+    probe = WorkerProbe(searched(clock=Clock())._evaluator, lambda: 0, grace=0.1)
     with pytest.raises(GivenUp):
         probe.call(lambda rows: time.sleep(30), PlanPath(()))
 
@@ -169,5 +159,5 @@ def test_appended_rows_that_only_look_like_old_ones_are_added():
 
 
 def test_a_row_with_another_target_is_another_row():
-    done = Run(searched()).refit(FRAME[:20].assign(y=FRAME.y.mask(FRAME.index < 5, 9)), append=True)
+    done = searched().refit(FRAME[:20].assign(y=FRAME.y.mask(FRAME.index < 5, 9)), append=True)
     assert (done.known_rows, done.scored_rows) == (15, 5)

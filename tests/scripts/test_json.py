@@ -15,7 +15,7 @@ from jupyter_dsagent.cli import main
 from jupyter_dsagent.commands.table import TERMINAL, Command, commands_in
 from jupyter_dsagent.outputs.markup.panel import Panel
 from jupyter_dsagent.record.events import Notice
-from jupyter_dsagent.record.outbox import log_notices
+from jupyter_dsagent.run.outbox import log_notices
 
 
 @dataclass

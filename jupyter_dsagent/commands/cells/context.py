@@ -2,15 +2,15 @@
 
 import re
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ...outputs.cells.blocks import Block, Head, body_of, exactly
-from ...plans.plan import NAME, Plan, stage_of
+from ...outputs.cells.blocks import Block, Head, body_of, exactly, split_sections
+from ...plans.plan import NAME, stage_of
 from ...record.events import Event
+from ...run.reconcile import Cells, is_coded_since
 from ...runtime.errors import DSAgentError, listed, suggest
 from ...settings import STAGES
 from ..context import Context
@@ -18,7 +18,6 @@ from ..table import NOTEBOOK, commands_in
 
 if TYPE_CHECKING:
     from ...api import Run
-    from ...run.session import Session
 
 
 @dataclass(frozen=True)
@@ -40,16 +39,16 @@ class LiveCell:
 
 
 class CellContext(Context):
-    """A plan's text is that of its cell, else the text last run, else the journal's."""
+    """Reads and writes cells. What they mean for a run is for `Run.follow` to decide."""
 
     place = NOTEBOOK
     live_cells: tuple[LiveCell, ...] | None = None
     """None without the extension."""
     cell_id: str | None = None
+    running_code = ""
 
     def __init__(self) -> None:
         self.runs: dict[str, Run] = {}
-        self.had_cells: defaultdict[str, set[str]] = defaultdict(set)
         self._bound_by: dict[str, str] = {}
 
     @abstractmethod
@@ -80,19 +79,28 @@ class CellContext(Context):
         return self.run_name in self.runs
 
     @property
-    def session(self) -> "Session":
-        """The chosen run's session as it was left. `synced` brings it up to date."""
+    def run_as_left(self) -> "Run":
+        """The chosen run, without the edits that were made since it last followed the cells."""
         if not self.has_run:
             raise DSAgentError(self._no_run())
-        return self.runs[self.run_name]._session
+        return self.runs[self.run_name]
 
     @property
     def run(self) -> "Run":
-        session = self.synced()
-        if text := self.ensemble_text():
-            self.check_cells_of(text)
-            session.define_ensemble(text)
-        return self.runs[self.run_name]
+        self.run_as_left.follow(self.read_cells())
+        return self.run_as_left
+
+    def read_cells(self) -> Cells:
+        tasks, plans = self.cells("task"), self.plan_texts()
+        # Of several ensemble cells, the last one run counts.
+        ensembles = [cell.body for cell in self.cells("ensemble") if cell.body.strip()]
+        return Cells(
+            tasks[0].body if len(tasks) == 1 and tasks[0].body.strip() else None,
+            plans,
+            ensembles[0] if len(ensembles) == 1 else None,
+            # With none of its cells, a notebook has yet to be given them.
+            is_whole=bool(tasks or plans or ensembles),
+        )
 
     def head(self, kind: str, subject: str = "") -> Head:
         return Head(kind, subject, self.run_name)
@@ -108,65 +116,16 @@ class CellContext(Context):
         return [c for c in mine if c.head.kind not in others and (c.head.kind or c.body.strip())]
 
     def plan_texts(self) -> dict[str, list[str]]:
-        """Each plan that has a cell, with its text, or its texts if several cells differ."""
+        """Each plan that has a cell or a section, with its text, or its texts if they differ."""
+        sections = [part for cell in self.cells("cells") for part in split_sections(cell.body)[1]]
         texts: dict[str, list[str]] = {}
-        for cell in self.cells("plan"):
-            name = cell.head.subject
+        for source in (*(cell.source for cell in self.cells("plan")), *sections):
+            head, body = Head.of(source), body_of(source)
             # A bad name is reported when its own cell is run.
-            is_valid = NAME.fullmatch(name) and stage_of(name) in STAGES
-            if is_valid and cell.body.strip() not in map(str.strip, texts.setdefault(name, [])):
-                texts[name].append(cell.body)
+            is_valid = NAME.fullmatch(head.subject) and stage_of(head.subject) in STAGES
+            if is_valid and body.strip() not in map(str.strip, texts.setdefault(head.subject, [])):
+                texts[head.subject].append(body)
         return texts
-
-    def ensemble_text(self) -> str | None:
-        """The ensemble cell's text. Where there are several such cells, the last one run."""
-        texts = [cell.body for cell in self.cells("ensemble") if cell.body.strip()]
-        return texts[0] if len(texts) == 1 else self.session.ensemble_cell
-
-    def synced(self) -> "Session":
-        session = self.session
-        if len(tasks := self.cells("task")) == 1:
-            session.define_task(tasks[0].body)
-        for name, texts in self.plan_texts().items():
-            self.had_cells[self.run_name].add(name)
-            if len(texts) == 1:
-                self.define(name, texts[0])
-        return session
-
-    def define(self, name: str, source: str) -> None:
-        if not self.has_extension:
-            self.had_cells[self.run_name].add(name)
-            if self._was_coded(name, source):
-                return  # its cell could not be given the code
-        self.session.define(name, source.rstrip() + "\n")
-
-    def _was_coded(self, name: str, source: str) -> bool:
-        """Whether this text is only a docstring, for which the session has the code."""
-        known = self.session.plans.get(name)
-        if known is None or known.author != "model" or not known.is_coded:
-            return False
-        typed = Plan(name, source)
-        return not typed.is_coded and typed.reason == known.reason
-
-    def deleted(self) -> set[str]:
-        """The plans whose cells were deleted or renamed. Undo may yet bring them back."""
-        if not self.has_extension:
-            return set()
-        return self.had_cells[self.run_name] - self.plan_texts().keys()
-
-    def check_cells_of(self, ensemble_text: str) -> None:
-        """Refuse an ensemble while it is unclear what one of its plans is."""
-        from ...outputs.cells.layout import plans_in
-
-        texts, deleted = self.plan_texts(), self.deleted()
-        for name in plans_in(ensemble_text):
-            if len(texts.get(name, ())) > 1:
-                raise DSAgentError(twice(name))
-            if name in deleted and name in self.session.plans:
-                raise DSAgentError(
-                    f"The ensemble names {name}, whose cell was deleted or renamed. Change the "
-                    f"ensemble's lines, or bring the cell back with `{self.line('show', name)}`."
-                )
 
     def line(self, *words: str) -> str:
         """Spell a line magic for this run."""
@@ -180,7 +139,7 @@ class CellContext(Context):
 
     def missing_blocks(self, names: Sequence[str]) -> list[Block]:
         """Cells for those of these plans that have none, each below the others of its stage."""
-        plans, present = self.session.plans, self.plan_texts()
+        plans, present = self.run_as_left.plans, self.plan_texts()
         blocks = []
         for name in sorted((name for name in names if name not in present), key=_place):
             blocks += self.landmark(name)
@@ -192,17 +151,17 @@ class CellContext(Context):
         return [Block(None, self.head("plan", other).pattern) for other in earlier[-1:]]
 
     def write_back(self) -> None:
-        """Carry what the session changed, such as a round count, into the unedited cells."""
-        session = self.session
-        texts = {self.head("plan", name): plan.source for name, plan in session.plans.items()}
-        texts[self.head("task")] = session.task_cell
+        """Carry what measuring changed, such as a round count, into the unedited cells."""
+        state = self.run_as_left.state
+        texts = {self.head("plan", name): plan.source for name, plan in state.plans.items()}
+        texts[self.head("task")] = state.task_cell
         self.write(
             [
                 head.block(text, replaces=cell.source)
                 for head, text in texts.items()
                 for cell in self.cells(head.kind, head.subject)
                 if cell.body.strip() != text.strip()
-                if not cell.edited or self._was_coded(head.subject, cell.body)
+                if not cell.edited or is_coded_since(state, head.subject, cell.body)
             ]
         )
 
@@ -244,7 +203,3 @@ def _place(name: str) -> int:
 
 def describe(run_name: str) -> str:
     return f"the run {run_name}" if run_name else "the unnamed run"
-
-
-def twice(name: str) -> str:
-    return f"Two cells define {name} with different code. Rename one, or delete it."

@@ -38,13 +38,10 @@ def revise(
 
     The old plan stays as it is. With no instruction, a failing plan is mended.
     """
-    from ...assistant.revise import revise as revise_plan
-
-    session = context.synced()
-    panel = Panel()
-    with session.listening(partial(_show_notice, panel)):
-        revision = revise_plan(session, subject, body, _options(context, settings))
-    panel.line(_verdict(revision, session.bench.table.metric), "lead").code(revision.diff)
+    run, panel, options = context.run, Panel(), _options(context, settings)
+    with run.listening(partial(_show_notice, panel)):
+        revision = run.revise(subject, body, **{name: getattr(options, name) for name in LLM_FLAGS})
+    panel.line(_verdict(revision, run.snapshot().table.metric), "lead").code(revision.diff)
     if revision.entry is not None and revision.entry.status == "current":
         panel.line(f"To use it, add this line to the ensemble cell: `{revision.entry.path}`")
     if not revision.replayed:
@@ -63,21 +60,23 @@ def ask(
 
     An analysis, a test or a chart becomes ordinary cells, which are inserted unrun.
     """
-    from ...assistant.ask import Conversation, ask_run
+    from ...assistant.ask import Conversation
     from ...llm.client import Client
     from ...planners.knowledge.folder import Knowledge
 
     options = _options(context, settings)
     execute = partial(_execute, context) if run else None
     panel = Panel()
-    folder = options.knowledge or (context.session.options.knowledge if context.has_run else None)
+    folder = options.knowledge or (
+        context.run_as_left.options.knowledge if context.has_run else None
+    )
     for name, helper in Knowledge(folder).helpers.items():
         context.namespace.setdefault(name, helper)
     if context.has_run:
-        session = context.synced()
-        _name_table(context, session.bench.source.frame)
-        with session.listening(partial(_show_notice, panel)):
-            answer = ask_run(session, body, options, context.namespace, execute)
+        current = context.run
+        _name_table(context, current.snapshot().source.frame)
+        with current.listening(partial(_show_notice, panel)):
+            answer = current.converse(body, options, context.namespace, execute)
     else:
         client = Client(options, runless_ledger(context), context.say)
         answer = Conversation(context, client, context.namespace, None, execute).ask(body)
@@ -109,7 +108,7 @@ def runless_ledger(context: CellContext) -> "Ledger":
 def _options(context: CellContext, typed: dict[str, Any]) -> Options:
     """The typed flags, then the run's, then the notebook's defaults."""
     options = context.options(**typed)
-    of_run = vars(context.session.options) if context.has_run else DEFAULTS
+    of_run = vars(context.run_as_left.options) if context.has_run else DEFAULTS
     kept = [name for name in LLM_FLAGS if name not in typed and of_run[name] != DEFAULTS[name]]
     return replace(options, **{name: of_run[name] for name in kept})
 

@@ -7,14 +7,15 @@ from ...outputs.markup.panel import Panel
 from ...outputs.standings.summaries import add_notices, task_line
 from ...plans.literals import best_parameters, has_best, keyword_literals
 from ...plans.plan import PlanPath, check_name, split_label
+from ...run.reconcile import Cells, twice
 from ...runtime.errors import DSAgentError
 from ..arguments import split_line
 from ..dispatch import dispatch
-from .context import CellContext, twice
+from .context import CellContext
 
 if TYPE_CHECKING:
-    from ...run.edits import Verdict
-    from ...run.session import Session
+    from ...api import Run
+    from ...run.measuring import Verdict
 
 
 def task(context: CellContext, body: str = "") -> None:
@@ -22,13 +23,14 @@ def task(context: CellContext, body: str = "") -> None:
 
     Each line below the magic is `name = value`. With none, the task is shown.
     """
-    session = context.synced()
+    run = context.run
     if body.strip():
-        session.define_task(body)
-    snapshot = session.snapshot()
+        run.follow(Cells(task=body))
+        run.state.save()
+    snapshot = run.snapshot()
     panel = Panel().line(task_line(snapshot.table))
     if not body.strip():
-        panel.code(session.task_cell)
+        panel.code(run.state.task_cell)
     if snapshot.entries and not snapshot.ranked:
         panel.line("No score holds for this task yet. The ensemble cell measures its paths again.")
     context.present(panel)
@@ -44,10 +46,10 @@ def plan(
     `space(trial)`, and is searched while it has no `best`.
     """
     check_name(name)
-    session = context.synced()
+    run = context.run
     if body.strip():
-        context.define(name, body)
-    elif name not in session.plans:
+        run.follow(Cells(plans={name: [body]}))
+    elif name not in run.plans:
         raise DSAgentError(
             f"{name} has no code. Write it below the line, or get a template with "
             f"`{context.line('new', name)}`."
@@ -69,17 +71,18 @@ def cells(context: CellContext, body: str = "") -> None:
         raise DSAgentError(
             "Each part of this cell starts with a mark such as `# ===== dsagent plan model/mine`."
         )
-    session, changed, others = context.synced(), [], []
+    run, changed, others = context.run_as_left, [], []
     for section in sections:
         head, text = Head.of(section), body_of(section)
         if head.kind == "task":
-            session.define_task(text)
+            run.follow(Cells(task=text))
         elif head.kind == "plan":
-            before = session.plans.get(head.subject)
-            context.define(head.subject, text)
-            changed += [head.subject] * (session.plans[head.subject] != before)
+            before = run.plans.get(head.subject)
+            run.follow(Cells(plans={head.subject: [text]}))
+            changed += [head.subject] * (run.plans[head.subject] != before)
         else:
             others.append(section)
+    run.state.save()
     for name in changed:
         context.present(_measure(context, name, Panel().line(name, "lead")))
     for section in others:
@@ -87,39 +90,44 @@ def cells(context: CellContext, body: str = "") -> None:
 
 
 def _measure(context: CellContext, name: str, panel: Panel) -> Panel:
-    session = context.session
-    before = session.plans[name]
+    run = context.run_as_left
+    before = run.plans[name]
     if not before.is_coded:
+        run.state.save()
         return panel.line(f"{name} has only a docstring. Define `step` to have it measured.")
     if before.stage == "tune" and not has_best(before):
         context.say(f"{name} has no `best`, so its space is being searched.")
     with context.measuring() as events:
-        trial = session.measure_plan(name)
+        verdict = run.measure(name)
     add_notices(panel, events)
-    if trial is None:
+    if verdict is None:
         return panel.line("Defined. It is measured with the first path that holds it.", "quiet")
-    result = trial.entry.result
-    if trial.entry.score is None:
-        raise DSAgentError(f"{name} failed on {trial.entry.path}\n{result and result.failure}")
-    panel.line(_verdict(session, trial)).code(str(trial.entry.path))
-    for note in (*(result.notes if result else ()), *overridden(session, trial.entry.path)):
+    result = verdict.entry.result
+    if verdict.entry.score is None:
+        raise DSAgentError(f"{name} failed on {verdict.entry.path}\n{result and result.failure}")
+    panel.line(_worded(run, verdict)).code(str(verdict.entry.path))
+    for note in (*(result.notes if result else ()), *overridden(run, verdict.entry.path)):
         panel.line(note, "warning")
-    if trial.plan.source != before.source:
+    if verdict.plan.source != before.source:
         _write_best(context, name, panel)
-    if before.author == "you" and not trial.cached and name not in (context.ensemble_text() or ""):
+    if (
+        before.author == "you"
+        and not verdict.cached
+        and name not in (run.state.ensemble_text or "")
+    ):
         panel.line(_how_to_use(context, name), "quiet")
     return panel
 
 
-def _verdict(session: "Session", trial: "Verdict") -> str:
-    metric = session.bench.table.metric
-    assert trial.entry.score is not None
-    score = f"{metric.name} {metric.format(trial.entry.score)}"
-    if (gap := trial.difference) is None or trial.before is None:
+def _worded(run: "Run", verdict: "Verdict") -> str:
+    metric = run.snapshot().table.metric
+    assert verdict.entry.score is not None
+    score = f"{metric.name} {metric.format(verdict.entry.score)}"
+    if (gap := verdict.difference) is None or verdict.before is None:
         return f"{score} on"
-    if trial.is_edit:
+    if verdict.is_edit:
         against = "before"
-    elif others := [n for n in trial.before.path.labels if n not in trial.entry.path.labels]:
+    elif others := [n for n in verdict.before.path.labels if n not in verdict.entry.path.labels]:
         against = " > ".join(others)
     else:
         against = "leaving it out"
@@ -127,14 +135,14 @@ def _verdict(session: "Session", trial: "Verdict") -> str:
     return f"{score}, {gap} against {against} ({word}), on"
 
 
-def overridden(session: "Session", path: PlanPath) -> list[str]:
+def overridden(run: "Run", path: PlanPath) -> list[str]:
     """Name the values that the user typed in a model cell and the path's tune cell replaces."""
     if not path.of("tune"):
         return []
-    model = session.plans[path.of("model")[0]]
+    model = run.plans[path.of("model")[0]]
     tune, choice = split_label(path.labels[-1])
-    tuned = (best_parameters(session.plans[tune]) or [])[choice - 1 : choice]
-    originals = [plan for plan in session.bench.record.written if plan.name == model.name]
+    tuned = (best_parameters(run.plans[tune]) or [])[choice - 1 : choice]
+    originals = [plan for plan in run.state.written if plan.name == model.name]
     if model.author != "you":
         return []
     written = keyword_literals(originals[-1]) if originals else {}
@@ -148,7 +156,7 @@ def overridden(session: "Session", path: PlanPath) -> list[str]:
 
 
 def _write_best(context: CellContext, name: str, panel: Panel) -> None:
-    source = context.session.plans[name].source
+    source = context.run_as_left.plans[name].source
     for cell in context.cells("plan", name)[:1]:
         context.write([context.head("plan", name).block(source, replaces=cell.source)])
         panel.line("The best parameters are now written in the cell.", "quiet")

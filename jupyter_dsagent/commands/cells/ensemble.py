@@ -4,19 +4,18 @@ import keyword
 from dataclasses import replace
 from typing import Annotated
 
-from ...outputs.cells.layout import plans_in
 from ...outputs.markup.panel import Panel
 from ...outputs.standings.blend_summary import blend_panel
 from ...outputs.standings.summaries import add_notices
-from ...plans.ensemble_cell import ensemble_to_cell, parse_ensemble
+from ...plans.ensemble_cell import parse_ensemble, plans_in, rewritten
 from ...runtime.errors import DSAgentError, suggest
 from .context import CellContext
 from .defining import overridden
+from .once import has_acted, mark_acted
 
 
 def pick(context: CellContext) -> None:
     """Rank every path, and choose which of them the ensemble cell lists."""
-    context.synced()
     context.show_picker()
 
 
@@ -35,20 +34,21 @@ def ensemble(
     """
     if not as_.isidentifier() or keyword.iskeyword(as_):
         raise DSAgentError(f"--as takes the name of a variable, such as final_model, not {as_!r}.")
-    session = context.synced()
-    text = body if body.strip() else context.ensemble_text() or ""
-    text = _with_features(context, text, add)
-    context.check_cells_of(text)
+    run, deed = context.run, " ".join(f"--add {name}" for name in add)
+    add = () if add and has_acted(context, deed) else add
+    text = _with_features(context, body if body.strip() else run.state.ensemble_text or "", add)
     with context.measuring() as events:
-        snapshot = session.ensemble(text)
+        snapshot = run.fit(text)
         model = snapshot.model()
     assert snapshot.blend is not None
     panel = add_notices(blend_panel(snapshot.table, snapshot.blend), events)
-    warnings = [line for path in snapshot.blend.spec.paths for line in overridden(session, path)]
+    warnings = [line for path in snapshot.blend.spec.paths for line in overridden(run, path)]
     warnings += [finding.message for finding in snapshot.findings if finding.kind == "stricter"]
     for warning in dict.fromkeys(filter(None, [*warnings, context.bind(as_, model)])):
         panel.line(warning, "warning")
-    _reconcile(context, text, panel, rewritten=bool(add))
+    _complete_cells(context, text, panel, is_changed=bool(add))
+    if add:
+        mark_acted(context, deed)
     done = f"`{as_}` is fitted: try `{as_}.predict(new_rows)`."
     if not context.has_extension:
         done += " It uses each plan as its cell was last run."
@@ -56,7 +56,7 @@ def ensemble(
 
 
 def _with_features(context: CellContext, text: str, names: tuple[str, ...]) -> str:
-    features = [name for name in context.session.plans if name.startswith("features/")]
+    features = [name for name in context.run_as_left.plans if name.startswith("features/")]
     for name in names:
         if name not in features:
             raise DSAgentError(f"There is no feature plan {name!r}. {suggest(name, features)}")
@@ -69,23 +69,23 @@ def _with_features(context: CellContext, text: str, names: tuple[str, ...]) -> s
     for path, weight in zip(paths, spec.weights or (), strict=False):
         weights[path] += weight
     typed = spec.weights and tuple(weights.values())
-    return ensemble_to_cell(replace(spec, paths=tuple(weights), weights=typed))
+    return rewritten(text, replace(spec, paths=tuple(weights), weights=typed))
 
 
-def _reconcile(context: CellContext, text: str, panel: Panel, *, rewritten: bool) -> None:
+def _complete_cells(context: CellContext, text: str, panel: Panel, *, is_changed: bool) -> None:
     """Make the notebook hold what the model is made of, and name what it leaves out."""
-    session, used, present = context.session, plans_in(text), context.plan_texts()
+    run, used, present = context.run_as_left, plans_in(text), context.plan_texts()
     if context.has_extension and (missing := [name for name in used if name not in present]):
         context.insert_plans(missing)
         panel.line(f"Inserted above, since the ensemble names it: {', '.join(missing)}.")
-    if rewritten and len(context.cells("ensemble")) == 1:
+    if is_changed and len(context.cells("ensemble")) == 1:
         context.write([context.head("ensemble").block(text, force=True)])
-    elif rewritten:
+    elif is_changed:
         panel.line("To keep this, put these lines in the ensemble cell:").code(text)
     edited = {cell.head.subject for cell in context.cells("plan") if cell.edited}
     unused = [
         name
-        for name, plan in session.plans.items()
+        for name, plan in run.plans.items()
         if plan.author == "you" and name not in used
         if name in edited or not context.has_extension
     ]

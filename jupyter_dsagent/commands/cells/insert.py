@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from ...outputs.cells.blocks import Block
 from ...outputs.markup.panel import Panel
+from ...plans.ensemble_cell import plans_in
 from ...plans.literals import keyword_literals
 from ...plans.plan import Plan, check_name, split_label, stage_of
 from ...runtime.errors import DSAgentError, suggest
 from .context import CellContext
+from .once import has_acted, mark_acted
 
 if TYPE_CHECKING:
-    from ...run.session import Session
+    from ...api import Run
 
 COLUMNS_LISTED = 60
 SAMPLE_ROWS = 2_000
@@ -29,28 +31,43 @@ step = tabular_pipeline(RandomForest{kind}(n_estimators=200, min_samples_leaf=3)
 def new(context: CellContext, name: Annotated[str, "The new plan's name.", "STAGE/NAME"]) -> None:
     """Insert a working template for a plan of your own, with the columns that it receives."""
     check_name(name)
-    session = context.synced()
-    if name in context.plan_texts() or (name in session.plans and name not in context.deleted()):
-        show(context, (name,))
+    run, deed = context.run, f"new {name}"
+    if has_acted(context, deed):
         return
-    block = context.head("plan", name).block(_template(session, name), reveal=True)
-    context.replace_cell([*context.landmark(name), block])
-    context.present(Panel().line(f"Edit the cell of {name}, and run it to have it measured."))
+    if not context.has_extension and name in (run.state.shown or ()):
+        again = context.line("show", name)
+        context.present(Panel().line(f"{name} was given a cell. `{again}` gives it again."))
+    elif name in run.plans:
+        _show_plans(context, [name])
+    else:
+        block = context.head("plan", name).block(_template(run, name), reveal=True)
+        context.replace_cell([*context.landmark(name), block])
+        context.present(Panel().line(f"Edit the cell of {name}, and run it to have it measured."))
+    mark_acted(context, deed)
 
 
 def show(
     context: CellContext,
     names: Annotated[tuple[str, ...], "By default, all of the run's cells.", "PLAN"] = (),
 ) -> None:
-    """Insert the cells of plans that were tried, whether they won, lost or failed."""
-    session = context.synced()
-    if not names:
-        _show_all(context)
+    """Insert the cells of plans, whether they won, lost, failed or were deleted."""
+    state, deed = context.run.state, " ".join(("show", *names))
+    if has_acted(context, deed):
         return
-    wanted = [split_label(name)[0] for name in names]
+    wanted, known = [split_label(name)[0] for name in names], state.plans | state.deleted
     for name in wanted:
-        if name not in session.plans:
-            raise DSAgentError(f"There is no plan {name!r}. {suggest(name, session.plans)}")
+        if name not in known:
+            raise DSAgentError(f"There is no plan {name!r}. {suggest(name, known)}")
+    for name in state.deleted.keys() & (wanted or plans_in(state.ensemble_text)):
+        context.run_as_left.define(name, known[name].source)
+    if wanted:
+        _show_plans(context, wanted)
+    else:
+        _show_all(context)
+    mark_acted(context, deed)
+
+
+def _show_plans(context: CellContext, wanted: list[str]) -> None:
     panel, present = Panel(), context.plan_texts()
     for name in wanted:
         if name in present:
@@ -58,7 +75,7 @@ def show(
         elif context.has_extension:
             panel.line(f"Inserted {name}.")
         else:
-            panel.line(name, "lead").code(session.plans[name].source)
+            panel.line(name, "lead").code(context.run_as_left.plans[name].source)
     marks = [Block(None, context.head("plan", n).pattern, reveal=True) for n in wanted[:1]]
     context.replace_cell(context.missing_blocks(wanted) or marks)
     context.present(panel)
@@ -67,10 +84,8 @@ def show(
 def _show_all(context: CellContext) -> None:
     from ...outputs.cells.layout import layout
 
-    session = context.session
-    blocks = layout(
-        session.snapshot(), session.task_cell, context.ensemble_text(), context.run_name
-    )
+    run = context.run_as_left
+    blocks = layout(run.snapshot(), run.state.task_cell, run.state.ensemble_text, context.run_name)
     if context.has_extension:
         context.write([replace(block, run=False) for block in blocks])
     else:
@@ -78,24 +93,24 @@ def _show_all(context: CellContext) -> None:
     context.present(Panel().line("The task, the plans and the ensemble have their cells."))
 
 
-def _template(session: "Session", name: str) -> str:
-    snapshot, stage = session.snapshot(), stage_of(name)
+def _template(run: "Run", name: str) -> str:
+    snapshot, stage = run.snapshot(), stage_of(name)
     if stage == "tune":
-        return f"{DOCSTRING}\n{_space(session, name)}"
+        return f"{DOCSTRING}\n{_space(run, name)}"
     if stage == "preprocess":
         # It takes the place of the present one, so it starts as a copy.
         current = snapshot.trunk.of("preprocess")
-        code = _code(session.plans[current[0]]) if current else "def step(X):\n    return X"
+        code = _code(run.plans[current[0]]) if current else "def step(X):\n    return X"
     elif stage == "model":
         is_classification = snapshot.table.problem.is_classification
         code = MODEL.format(kind="Classifier" if is_classification else "Regressor")
     else:
         code = FEATURES
-    return f"{DOCSTRING}\n{_columns(session, name)}\n{code}"
+    return f"{DOCSTRING}\n{_columns(run, name)}\n{code}"
 
 
-def _columns(session: "Session", name: str) -> str:
-    frame = session.input(name, SAMPLE_ROWS)
+def _columns(run: "Run", name: str) -> str:
+    frame = run.input(name, SAMPLE_ROWS)
     numbers = list(frame.select_dtypes("number"))
     dates = list(frame.select_dtypes("datetime"))
     text = list(frame.columns.difference([*numbers, *dates], sort=False))
@@ -113,13 +128,13 @@ def _code(plan: Plan) -> str:
     return "\n".join(plan.source.split("\n")[start:]).strip()
 
 
-def _space(session: "Session", name: str) -> str:
+def _space(run: "Run", name: str) -> str:
     model = name.replace("tune/", "model/")
-    if model not in session.plans:
-        known = [n.replace("model/", "tune/") for n in session.plans if n.startswith("model/")]
+    if model not in run.plans:
+        known = [n.replace("model/", "tune/") for n in run.plans if n.startswith("model/")]
         raise DSAgentError(f"A tune plan is named after its model plan. {suggest(name, known)}")
     lines = []
-    for key, value in _parameters(session.plans[model]).items():
+    for key, value in _parameters(run.plans[model]).items():
         if type(value) is int:
             lines.append(f'"{key}": trial.suggest_int("{key}", {-(-value // 2)}, {2 * value}),')
         else:

@@ -5,18 +5,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from ...outputs.cells.blocks import RUN_NAME, Block
 from ...outputs.markup.panel import Panel
-from ...record.events import Event, Notice
+from ...record.events import Event, Listener, Notice
+from ...run.reconcile import Cells
 from ...runtime.errors import DSAgentError, listed, suggest
-from ...settings import LLM_FLAGS, STAGES, Options
+from ...settings import LLM_FLAGS, Options
 from ..arguments import Settings
 from ..table import NOTEBOOK, commands_in
 from .context import CellContext
 from .conversing import ask, is_question
-from .stages import stage_blocks, weigh, what_now
+from .once import has_acted, mark_acted, without_marks
+from .stages import is_paused, new_blocks, weigh, what_now
 from .starting import load_libraries, start_workers
 
 if TYPE_CHECKING:
-    from ...intake.opening import Earlier
+    from ...intake.opening import Earlier, Opening
 
 WORK_FOLDER = ".dsagent"
 
@@ -38,54 +40,77 @@ def search(
     The lines below the magic are the task in words. Binds `run`. Running the cell again replays
     the search and changes no cell.
     """
+    body = without_marks(body)
     if not (target or more or fresh or no_search) and is_question(body):
         _answer(context, settings, body)
         return
     _check_flags(context, more, fresh, no_search)
-    options = context.options(**settings)
+    if more and context.has_run and not (source or data or target or body.strip()):
+        _go_on(context, more, fresh, settings)
+        return
+    options, table = context.options(**settings), _data(context, source, data)
+    more = None if more and has_acted(context, _deed(more)) else more
     events: list[Event] = []
-    note = None
-    goes_on = more and context.has_run and not (source or data or target or body.strip())
-    if goes_on:
-        _refuse_changes(context, settings, fresh)
-    table = None if goes_on else _data(context, source, data)
     with context.progress(options.progress) as show:
-        if not (goes_on or no_search or context.cells("task")):
+        if not (no_search or context.cells("task")):
             start_workers(options)
         load_libraries()
-        if not goes_on:
-            earlier = None if fresh else _earlier(context, no_search)
-            note = _open(context, table, target, body, options, earlier)
-        session = context.session
-        searched = session.needs_search
-        # These may be a reason to stop, so they do not wait for the end.
-        for finding in session.snapshot().findings if searched else ():
-            if finding.kind in ("instruction", "leak"):
-                show(Notice(finding.message))
-        with session.listening(show), session.listening(events.append):
-            _work(context, more)
-            snapshot = session.snapshot()
-    from ...outputs.standings.summaries import (
-        add_outcome,
-        add_stages,
-        task_line,
-        understanding_panel,
-    )
-
-    # Since the search, the data or the task cell may have changed.
-    summary = session.summary if searched else task_line(snapshot.table)
-    panel = add_stages(understanding_panel(summary, snapshot), snapshot.events)
-    if snapshot.entries:
-        add_outcome(panel, snapshot, events)
-    if not (searched or more):
-        panel.line(_replayed(context, no_search), "quiet")
-    if searched or more or not (no_search or _has_cells(context)):
-        _lay_out(context, panel, prune=searched)
+        opening = _open(context, table, target, body, options, fresh, no_search)
+        run = context.run_as_left
+        note = context.bind("run", run)
+        with run.listening(show), run.listening(events.append):
+            _search_or_replay(context, opening, show)
+            if more:
+                run.improve(more)
+            if opening.needs_search or opening.data_changed or more:
+                weigh(context)
+    panel = _outcome(context, events, opening.needs_search)
+    if not (opening.needs_search or more):
+        panel.line(_replayed(context, no_search, opening.data_changed), "quiet")
+    if opening.needs_search or more or not (no_search or _has_cells(context)):
+        _lay_out(context, panel, prune=opening.needs_search)
+    if more:
+        mark_acted(context, _deed(more))
     context.present(panel.line(note, "warning") if note else panel)
 
 
+def _go_on(context: CellContext, more: float, fresh: bool, changes: dict[str, Any]) -> None:
+    """Search further on the run in hand."""
+    if fresh:
+        raise DSAgentError("--fresh would have no effect here. Add it to the run's first cell.")
+    if has_acted(context, _deed(more)):
+        return
+    run = context.run
+    events: list[Event] = []
+    progress = context.progress(context.options(**changes).progress)
+    with progress as show, run.listening(show), run.listening(events.append):
+        run.improve(more, **changes)
+        weigh(context)
+    panel = _outcome(context, events, is_new=False)
+    _lay_out(context, panel, prune=False)
+    mark_acted(context, _deed(more))
+    context.present(panel)
+
+
+def _deed(more: float) -> str:
+    return f"--more {more:g}"
+
+
+def _outcome(context: CellContext, events: list[Event], is_new: bool) -> Panel:
+    from ...outputs.standings import summaries
+
+    run = context.run_as_left
+    snapshot = run.snapshot()
+    # Since an earlier search, the data or the task cell may have changed.
+    summary = run.state.understanding["summary"] if is_new else summaries.task_line(snapshot.table)
+    panel = summaries.add_stages(summaries.understanding_panel(summary, snapshot), snapshot.events)
+    return summaries.add_outcome(panel, snapshot, events) if snapshot.entries else panel
+
+
 def _answer(context: CellContext, settings: dict[str, Any], question: str) -> None:
-    if not (context.options(**settings).llm or (context.has_run and context.session.options.llm)):
+    if not (
+        context.options(**settings).llm or (context.has_run and context.run_as_left.options.llm)
+    ):
         raise DSAgentError(
             "These words read as a question, which needs a language model: add --llm MODEL. "
             "To predict a column instead, add --target COL."
@@ -106,17 +131,6 @@ def _check_flags(context: CellContext, more: float | None, fresh: bool, no_searc
         raise DSAgentError(
             "A cell above starts this run already, and the plan cells belong to it. Give this "
             "one a name of its own, as in --name second, or change that cell."
-        )
-
-
-def _refuse_changes(context: CellContext, typed: dict[str, Any], fresh: bool) -> None:
-    of_run = vars(context.session.options)
-    changed = [name for name in typed if name != "progress" and typed[name] != of_run[name]]
-    if changed or fresh:
-        flag = "--" + (changed or ["fresh"])[0].replace("_", "-")
-        raise DSAgentError(
-            f"--more on its own goes on with the run's settings, so {flag} would have no effect. "
-            "Add both to the run's first cell, and run that."
         )
 
 
@@ -141,12 +155,9 @@ def _data(context: CellContext, positional: str | None, flag: str | None) -> Any
 def _earlier(context: CellContext, no_search: bool) -> "Earlier":
     from ...intake.opening import Earlier
 
-    earlier = Earlier(session=context.session if context.has_run else None, no_search=no_search)
     for cell in context.cells("task")[:1]:
-        return replace(
-            earlier, task_cell=cell.body, task_edited=cell.edited, request_key=cell.origin
-        )
-    return earlier
+        return Earlier(cell.body, cell.edited, cell.origin, no_search)
+    return Earlier(no_search=no_search)
 
 
 def _open(
@@ -155,32 +166,42 @@ def _open(
     target: tuple[str, ...],
     words: str,
     options: Options,
-    earlier: "Earlier | None",
-) -> str | None:
-    from ...api import Run
-    from ...intake.opening import open_session
+    fresh: bool,
+    no_search: bool,
+) -> "Opening":
+    from ...api import start
 
-    options = replace(options, workdir=options.workdir or WORK_FOLDER)
-    session = open_session(
-        data, target, words.strip(), options, namespace=context.namespace, earlier=earlier
+    previous = None if fresh else context.runs.get(context.run_name)
+    if previous is not None:
+        # The task cell may be meant for the new data.
+        previous.follow(replace(context.read_cells(), task=None))
+    context.runs[context.run_name], opening = start(
+        data,
+        target,
+        words.strip(),
+        replace(options, workdir=options.workdir or WORK_FOLDER),
+        namespace=context.namespace,
+        earlier=None if fresh else _earlier(context, no_search),
+        previous=previous,
     )
-    context.runs[context.run_name] = Run(session)
-    return context.bind("run", context.runs[context.run_name])
+    return opening
 
 
-def _work(context: CellContext, more: float | None) -> None:
-    session = context.session
-    has_news = session.needs_search or more or session.data_changed
-    if session.needs_search:
-        session.search()
-    else:
+def _search_or_replay(context: CellContext, opening: "Opening", show: Listener) -> None:
+    run = context.run_as_left
+    if not opening.needs_search:
         for cell in context.cells("task")[:1]:
-            context.write([] if cell.edited else [context.head("task").block(session.task_cell)])
-        context.synced()
-    if more:
-        session.improve(more)
-    if has_news:
-        weigh(context)
+            context.write([] if cell.edited else [context.head("task").block(run.state.task_cell)])
+        run.follow(context.read_cells())
+        return
+    # These may be a reason to stop, so they do not wait for the end.
+    for finding in run.snapshot().findings:
+        if finding.kind in ("instruction", "leak"):
+            show(Notice(finding.message))
+    # The plans that the user wrote or edited are theirs, whichever search they came from.
+    own = {cell.head.subject for cell in context.cells("plan") if cell.edited}
+    run.follow(Cells(plans={n: texts for n, texts in context.plan_texts().items() if n in own}))
+    run.next()
 
 
 def _has_cells(context: CellContext) -> bool:
@@ -192,24 +213,20 @@ def _lay_out(context: CellContext, panel: Panel, *, prune: bool) -> None:
     from ...outputs.cells import layout
     from ...outputs.standings.ranking import add_ranking
 
-    session = context.session
-    snapshot = session.snapshot()
-    had_cells = context.had_cells[context.run_name]
-    had_cells.clear()
-    if session.options.pause and session.stages_left:
-        blocks = layout.task_blocks(session.task_cell, context.run_name)
-        done = [stage for stage in STAGES if stage not in session.stages_left]
-        blocks += stage_blocks(context, *done)
+    run = context.run_as_left
+    state, snapshot = run.state, run.snapshot()
+    if is_paused(context):
+        blocks = layout.task_blocks(state.task_cell, context.run_name)
+        blocks += new_blocks(context, state.stages, is_first=True)
     else:
-        blocks = layout.layout(snapshot, session.task_cell, session.ensemble_cell, context.run_name)
+        blocks = layout.layout(snapshot, state.task_cell, state.ensemble_cell, context.run_name)
     chosen = "\n".join(cell.body for cell in context.cells("ensemble") if cell.edited)
     # The cells that the user's own ensemble names stay, whatever this search found.
     kept = [name for name in context.plan_texts() if name in chosen]
     landmarks = [Block(None, context.head("plan", name).pattern) for name in kept]
     context.write_back()
     context.write([*blocks, *landmarks], prune=prune)
-    had_cells -= context.deleted()  # by the pruning, and not by the user
-    context.synced()
+    run.follow(context.read_cells())
     if edited := [cell.head.subject for cell in context.cells("plan") if cell.edited]:
         panel.line(f"Your own text of {', '.join(edited)} is kept.")
     if not context.has_extension and len(snapshot.ranked) > 1:
@@ -217,8 +234,8 @@ def _lay_out(context: CellContext, panel: Panel, *, prune: bool) -> None:
     panel.line(what_now(context))
 
 
-def _replayed(context: CellContext, no_search: bool) -> str:
-    if context.session.data_changed:
+def _replayed(context: CellContext, no_search: bool, data_changed: bool) -> str:
+    if data_changed:
         return "The data has changed. The cells are kept and measured again; --fresh searches anew."
     if no_search:
         return "No search: the cells below define the model."

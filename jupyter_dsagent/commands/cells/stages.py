@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from ...outputs.cells.blocks import Block
+from ...outputs.cells.blocks import Block, exactly
 from ...outputs.markup.panel import Panel
+from ...plans.ensemble_cell import plans_in
 from ...record.events import Event
 from ...runtime.errors import DSAgentError, suggest
 from ...settings import STAGES
@@ -18,66 +19,80 @@ def next_stage(
 
     With a language model, cells that hold only a docstring are coded first.
     """
+    from ...outputs.cells.layout import layout
     from ...outputs.standings.summaries import add_outcome, add_stages
 
     if stage is not None and stage not in STAGES:
         raise DSAgentError(f"There is no stage {stage!r}. {suggest(stage, STAGES)}")
-    session = context.synced()
-    uncoded = [name for name, plan in session.plans.items() if not plan.is_coded]
-    has_work = session.stages_left or (uncoded and session.options.llm)
-    if not has_work or (stage and _is_done(context, stage)):
-        done = [e for e in session.snapshot().events if getattr(e, "stage", "") == stage]
+    run = context.run
+    state, waiting = run.state, run.state.stages_left
+    uncoded = [name for name, plan in state.plans.items() if not plan.is_coded]
+    if not (waiting or (uncoded and run.options.llm)) or (stage and _is_done(context, stage)):
+        done = [event for event in state.events if getattr(event, "stage", "") == stage]
         said = f"The {stage} stage is done." if stage else "Every stage is done."
         context.present(add_stages(Panel(), done).line(f"{said} Its cells are kept.", "quiet"))
         return
-    for name in context.deleted():
-        session.forget(name)
     events: list[Event] = []
-    stages = session.stages_left[:1]
-    progress = context.progress(session.options.progress)
-    with progress as show, session.listening(show), session.listening(events.append):
-        session.search()
+    progress = context.progress(run.options.progress)
+    with progress as show, run.listening(show), run.listening(events.append):
+        run.next()
         weigh(context)
-    snapshot = session.snapshot()
-    coded = [name for name, plan in snapshot.plans.items() if name in uncoded and plan.is_coded]
+    coded = [name for name in uncoded if state.plans[name].is_coded]
     context.write_back()
-    context.write([*context.missing_blocks(coded), *stage_blocks(context, *stages)])
-    context.present(
-        add_outcome(add_stages(Panel(), events), snapshot, events).line(what_now(context))
-    )
+    context.write(context.missing_blocks(coded))
+    finished = [each for each in waiting if each in state.stages]
+    if run.options.pause or not context.has_extension:
+        context.write(new_blocks(context, finished))
+    else:  # a search that was stopped has laid out every stage already
+        cells = layout(run.snapshot(), state.task_cell, state.ensemble_cell, context.run_name)
+        context.write(cells)
+    panel = add_outcome(add_stages(Panel(), events), run.snapshot(), events)
+    context.present(panel.line(what_now(context)))
 
 
 def _is_done(context: CellContext, stage: str) -> bool:
     """Where the journal is gone, the cells that followed a stage show that it ran."""
+    state = context.run_as_left.state
     later = [context.cells("next", each) for each in STAGES[STAGES.index(stage) + 1 :]]
-    return stage not in context.session.stages_left or any([*later, context.cells("ensemble")])
+    is_past = not state.searched and any([*later, context.cells("ensemble")])
+    return stage in state.stages or is_past
 
 
-def stage_blocks(context: CellContext, *stages: str) -> list[Block]:
-    """The cells that these stages add, then the cell that goes on from there."""
+def new_blocks(context: CellContext, stages: list[str], is_first: bool = False) -> list[Block]:
+    """The cells that these finished stages add, then the cell that goes on from there.
+
+    A stage that was stopped adds none, so that its cells later arrive together and in order.
+    """
     from ...outputs.cells import layout
 
-    session, run = context.session, context.run_name
-    snapshot = session.snapshot()
-    needed = [] if session.stages_left else layout.plans_in(session.ensemble_cell)
-    blocks = []
+    run, name = context.run_as_left, context.run_name
+    state, snapshot = run.state, run.snapshot()
+    staged = [] if is_first else [*context.cells("plan"), *context.cells("next")]
+    earlier = [cell for cell in context.live_cells or () if cell in staged]
+    blocks = [Block(None, exactly(cell.source)) for cell in earlier[-1:]]
+    shown = set(() if is_first else state.shown or ())
+    needed = [] if state.stages_left else plans_in(state.ensemble_cell)
     for stage in stages:
-        names = dict.fromkeys([*layout.choose_stage_plans(snapshot, stage), *needed])
-        new = [name for name in names if name not in context.had_cells[run]]
-        blocks += [layout.heading(stage, run)] if new else []
-        blocks += [layout.plan_block(snapshot.plans[name], run) for name in new]
-        context.had_cells[run].update(new)
-    if session.stages_left:
-        return [*blocks, context.head("next", session.stages_left[0]).block()]
-    return [*blocks, *layout.closing_blocks(session.ensemble_cell, run)]
+        wanted = [*layout.choose_stage_plans(snapshot, stage), *needed * (stage == stages[-1])]
+        new = [each for each in dict.fromkeys(wanted) if each not in shown]
+        blocks += [layout.heading(stage, name)] if new else []
+        blocks += [layout.plan_block(snapshot.plans[each], name) for each in new]
+        shown.update(new)
+    if state.stages_left:
+        return [*blocks, context.head("next", state.stages_left[0]).block()]
+    return [*blocks, *layout.closing_blocks(state.ensemble_cell, name)]
+
+
+def is_paused(context: CellContext) -> bool:
+    run = context.run_as_left
+    return run.options.pause and bool(run.state.stages_left)
 
 
 def what_now(context: CellContext) -> str:
-    session = context.session
-    if session.options.pause and session.stages_left:
-        go_on = context.line("next", session.stages_left[0])
+    if is_paused(context):
+        go_on = context.line("next", context.run_as_left.state.stages_left[0])
         how = "Edit or delete any" if context.has_extension else "Edit any and run its cell"
-        return f"Paused. The plans are below. {how}, then run `{go_on}`."
+        return f"Paused. The finished stages' plans have cells. {how}, then run `{go_on}`."
     if context.has_extension:
         return "The plans are in the cells below. Edit any, then run the ensemble cell for `model`."
     return (
@@ -88,11 +103,9 @@ def what_now(context: CellContext) -> str:
 
 def weigh(context: CellContext) -> None:
     """Evaluate the ensemble, measuring it again if the data has changed."""
-    session = context.session
-    is_paused = session.options.pause and session.stages_left
-    if (
-        session.ensemble_cell
-        and not is_paused
-        and (session.snapshot().ranked or session.data_changed)
-    ):
-        session.ensemble()
+    run = context.run_as_left
+    if run.state.ensemble_text and not is_paused(context):
+        try:
+            run.fit()
+        except DSAgentError as error:  # the cells below may mend it, so Run All has to reach them
+            context.present(Panel().line(f"The ensemble was not weighed. {error}", "warning"))

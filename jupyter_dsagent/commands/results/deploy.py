@@ -52,7 +52,7 @@ def write_and_tell(
 
     from ...outputs.deploy.predict import Predictions
 
-    predictions = Predictions(run._session.ensemble(), data, reasons, reading)
+    predictions = Predictions(run.fit(), data, reasons, reading)
     file = (out or Path("submission.csv" if predictions.sample else "predictions.csv")).expanduser()
     with _showing(context) as panel:
         count = predictions.write(file)
@@ -68,7 +68,7 @@ def export(
     folder: Annotated[Path, "The folder to write.", "FOLDER"],
     *,
     single: Annotated[
-        bool, "Export the best single path, fitted once: smaller and faster."
+        bool, "Export the ensemble's best path, fitted once: smaller and faster."
     ] = False,
 ) -> None:
     """Write a folder that predicts and trains without this package.
@@ -77,9 +77,8 @@ def export(
     """
     from ...outputs.deploy.export import export as write
 
-    session = context.run._session
     with _showing(context) as panel:
-        done = write(session.single() if single else session.ensemble(), folder.expanduser())
+        done = write(context.run.fit(single=single), folder.expanduser())
         panel.line(f"Exported the model ({done.size / 1e6:.1f} MB) to {done.folder}.", "lead")
         panel.line("README.md there is its model card. In that folder, run:")
         panel.code("pip install -r requirements.txt\npython predict.py IN.csv OUT.csv")
@@ -99,7 +98,7 @@ def refit(
     run = context.run
     with _showing(context) as panel:
         done = run.refit(context.data(data), append=append, **reading)
-        table, estimate = run._session.bench.table, run.estimate
+        table, estimate = run.snapshot().table, run.estimate
         _judge(panel, done, table.metric)
         low, value, high = map(table.metric.format, (estimate.low, estimate.value, estimate.high))
         panel.line(f"Refitted on {len(table.X):,} rows: expect {value} ({low} to {high}).", "lead")
@@ -122,7 +121,7 @@ def compare(
     """Set runs side by side."""
     from ...outputs.standings.compare import comparison, comparison_panel
 
-    snapshots = {name: run._session.ensemble() for name, run in _chosen(context, runs, trust)}
+    snapshots = {name: run.fit() for name, run in _chosen(context, runs, trust)}
     if not snapshots:
         raise DSAgentError("There is no run to compare. Name work folders, or start a run first.")
     table = comparison(snapshots, out)

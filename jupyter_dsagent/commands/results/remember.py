@@ -20,7 +20,7 @@ def remember(
     """
     from ...outputs import remember as remembering
 
-    snapshot = context.run._session.snapshot()
+    snapshot = context.run.snapshot()
     folder = settings.get("knowledge") or snapshot.options.knowledge or context.options().knowledge
     if folder is None:
         raise DSAgentError("This run has no knowledge folder. Name one with --knowledge DIR.")

@@ -12,7 +12,7 @@ from ..cells.conversing import runless_ledger
 from ..context import Context
 
 if TYPE_CHECKING:
-    from ...run.session import Session
+    from ...api import Run
 
 
 def status(
@@ -25,12 +25,12 @@ def status(
         context.say(_ledger(context).transcript())
         return
     if not isinstance(context, CellContext):
-        context.present(_describe(Panel(), context.run_name, _session(context)))
+        context.present(_describe(Panel(), context.run_name, context.run))
         return
     panel = Panel()
     for name in [context.run_name] if context.run_name else list(context.runs):
         context.run_name = name
-        _describe(panel, name or "The unnamed run", _session(context))
+        _describe(panel, name or "The unnamed run", context.run)
     if not context.runs:
         panel.line("No run yet. Start one with `%%dsagent df --target COL`.")
     if (asked := runless_ledger(context)).calls:
@@ -43,32 +43,28 @@ def status(
 
 def clean(context: Context) -> None:
     """Empty the work folder's cache of scores and fitted models. The journal and the cells stay."""
-    freed = _session(context).clean()
+    freed = folder.clean() if (folder := context.run.state.folder) else 0
     context.say(f"Freed {_megabytes(freed)}. What is needed again will be measured again.")
-
-
-def _session(context: Context) -> "Session":
-    return context.synced() if isinstance(context, CellContext) else context.run._session
 
 
 def _ledger(context: Context) -> Ledger:
     has_run = context.has_run or context.run_name
-    ledger = Ledger(_session(context).snapshot().notes if has_run else ())
+    ledger = Ledger(context.run.snapshot().notes if has_run else ())
     if isinstance(context, CellContext):
         ledger.calls[:0] = runless_ledger(context).calls
     return ledger
 
 
-def _describe(panel: Panel, title: str, session: "Session") -> Panel:
-    snapshot, folder = session.snapshot(), session.folder
-    changed = {k: v for k, v in vars(session.options).items() if v != DEFAULTS[k]}
+def _describe(panel: Panel, title: str, run: "Run") -> Panel:
+    snapshot, folder = run.snapshot(), run.state.folder
+    changed = {k: v for k, v in vars(run.options).items() if v != DEFAULTS[k]}
     changed.pop("workdir", None)
     best = next((entry for entry in snapshot.ranked if entry.score is not None), None)
     rows = {
         "task": task_line(snapshot.table),
         "paths": f"{counts(snapshot.entries)}, from {len(snapshot.plans)} plans",
         "best": best and f"{snapshot.table.metric.format(best.score or 0)} on {best.path}",
-        "stages left": ", ".join(session.stages_left),
+        "stages left": ", ".join(run.state.stages_left),
         "settings": ", ".join(f"{k}={v!r}" for k, v in changed.items()) or "the defaults",
         "work folder": folder and f"{folder.path} ({_megabytes(folder.size())} cached)",
         "tokens": Ledger(snapshot.notes).summary(),

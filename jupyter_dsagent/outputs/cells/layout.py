@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
 
 from ...planners.base import YARDSTICK
-from ...plans.ensemble_cell import parse_ensemble
+from ...plans.ensemble_cell import plans_in
 from ...plans.plan import Plan, stage_of
 from ...record.snapshot import Snapshot
 from ...settings import STAGES
@@ -21,11 +21,6 @@ TITLES = {
     "tune": "Tuning",
     "ensemble": "Ensemble",
 }
-
-
-def plans_in(ensemble_cell: str | None) -> list[str]:
-    paths = parse_ensemble(ensemble_cell).paths if ensemble_cell else ()
-    return list(dict.fromkeys(name for path in paths for name in path.names))
 
 
 def choose_plans(snapshot: Snapshot, needed: Sequence[str]) -> list[str]:

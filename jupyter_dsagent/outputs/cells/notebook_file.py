@@ -12,8 +12,10 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from ...plans.compiling import kernel_names
+from ...plans.ensemble_cell import plans_in
 from ...record.snapshot import Snapshot
-from ...run.session import Session
+from ...run.ensemble import fit_ensemble
+from ...run.evaluator import Evaluator
 from ...runtime.errors import DSAgentError
 from ...runtime.writing import write_files
 from ...settings import DEFAULTS, FLAGS
@@ -23,24 +25,24 @@ from ..standings.blend_summary import blend_panel
 from ..standings.ranking import ranking_panel
 from ..standings.summaries import add_outcome, add_stages, task_line, understanding_panel
 from .blocks import KEY, VERSION, Block
-from .layout import choose_plans, layout, plans_in
+from .layout import choose_plans, layout
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 # These belong to the machine that ran the search.
 LOCAL = ("workdir", "cluster", "jobs", "memory", "trust", "progress")
 
 
-def write_notebook(session: Session, file: Path) -> Path:
+def write_notebook(evaluator: Evaluator, file: Path) -> Path:
     """A table or helper that came from no file is saved beside the notebook, as NAME.pkl."""
     if file.suffix != ".ipynb":
         raise DSAgentError(f"A notebook's name ends in .ipynb, as in {file.stem}.ipynb.")
-    snapshot = session.ensemble()
-    saved = _unfiled_values(session, snapshot)
+    snapshot = fit_ensemble(evaluator)
+    saved = _unfiled_values(evaluator, snapshot)
     values = _values_file(file)
     cells = [
         _setup(values, saved),
-        _first_cell(session, snapshot, file),
-        *_cells(session, snapshot),
+        _first_cell(snapshot, file),
+        *_cells(evaluator, snapshot),
     ]
     text = nbformat.writes(new_notebook(cells=cells, metadata={"kernelspec": KERNEL})) + "\n"
     files = {values: cloudpickle.dumps(saved)} if saved else {}
@@ -60,10 +62,10 @@ def _loading(values: Path) -> str:
     return f"saved = pd.read_pickle({values.name!r})"
 
 
-def _unfiled_values(session: Session, snapshot: Snapshot) -> dict[str, Any]:
-    namespace, metric = session.bench.namespace, snapshot.task.metric
+def _unfiled_values(evaluator: Evaluator, snapshot: Snapshot) -> dict[str, Any]:
+    namespace, metric = evaluator.namespace, snapshot.task.metric
     values = {} if snapshot.source.path else {"table": snapshot.source.frame}
-    for name in choose_plans(snapshot, plans_in(session.ensemble_cell)):
+    for name in choose_plans(snapshot, plans_in(evaluator.state.ensemble_cell)):
         values |= kernel_names(snapshot.plans[name], namespace)
     if callable(metric):
         values |= {name: value for name, value in namespace.items() if value is metric}
@@ -78,7 +80,7 @@ def _setup(values: Path, saved: Mapping[str, Any]) -> nbformat.NotebookNode:
     return new_code_cell("\n".join(lines))
 
 
-def _first_cell(session: Session, snapshot: Snapshot, file: Path) -> nbformat.NotebookNode:
+def _first_cell(snapshot: Snapshot, file: Path) -> nbformat.NotebookNode:
     data = _seen_from(file, snapshot.source.path) if snapshot.source.path else "table"
     words = ["%%dsagent", *_flag("data", data)]
     words += [word for target in snapshot.task.target for word in _flag("target", target)]
@@ -110,9 +112,11 @@ def _flag(name: str, value: Any) -> list[str]:
     return [f"{flag}={shlex.quote(text)}"] if text.startswith("-") else [flag, shlex.quote(text)]
 
 
-def _cells(session: Session, snapshot: Snapshot) -> list[nbformat.NotebookNode]:
-    blocks = layout(snapshot, session.task_cell, session.ensemble_cell, "")
-    *_, picker, ensemble = cells = [_cell(block, session.request_key) for block in blocks]
+def _cells(evaluator: Evaluator, snapshot: Snapshot) -> list[nbformat.NotebookNode]:
+    blocks = layout(snapshot, evaluator.state.task_cell, evaluator.state.ensemble_cell, "")
+    *_, picker, ensemble = cells = [
+        _cell(block, evaluator.state.request["key"]) for block in blocks
+    ]
     assert snapshot.blend is not None
     picker.outputs = [_output(ranking_panel(snapshot, snapshot.entries))]
     ensemble.outputs = [_output(blend_panel(snapshot.table, snapshot.blend))]

@@ -10,7 +10,8 @@ from ...ensemble.blending import score_holdout
 from ...plans.ensemble_cell import ensemble_to_cell
 from ...record.events import Notice, Reflected
 from ...record.snapshot import Snapshot
-from ...run.session import Session
+from ...run.ensemble import fit_ensemble
+from ...run.evaluator import Evaluator
 from ..explaining.columns import shown
 from ..explaining.explain import Analysis, add_fit, add_influence, add_search
 from ..explaining.explore import add_findings, add_target
@@ -29,21 +30,21 @@ LIBRARIES = {
 }
 
 
-def write_report(session: Session, file: Path) -> Path:
+def write_report(evaluator: Evaluator, file: Path) -> Path:
     """Write HTML, or Markdown with its charts in a folder beside it."""
     check_page_path(file)
-    return report(session).save(file)
+    return report(evaluator).save(file)
 
 
-def report(session: Session) -> Page:
-    snapshot = session.ensemble()
+def report(evaluator: Evaluator) -> Page:
+    snapshot = fit_ensemble(evaluator)
     analysis = Analysis.of(snapshot)
     page = Page(spared=spared_by(snapshot))
     page.heading(f"Predicting {', '.join(map(shown, snapshot.task.target))}", 1)
     if snapshot.words.strip():
         page.line(f"The task, as it was put: {snapshot.words.strip()}", "quiet")
-    if session.options.llm and session.options.llm_budget:
-        add_opening(page, session, main_facts(analysis))
+    if evaluator.options.llm and evaluator.options.llm_budget:
+        add_opening(page, evaluator, main_facts(analysis))
     add_summary(page, analysis)
     _add_answers(page, snapshot)
     page.heading("Technical account", 2)

@@ -8,17 +8,17 @@ from ...llm.privacy import COLUMN, VALUE
 from ...llm.prompt import Prompt, clipped, leading
 from ...llm.replies import prose
 from ...planners.written.briefing import Briefing
-from ...run.session import Session
-from ...search.planners import client_for
+from ...run.evaluator import Evaluator
+from ...run.snapshots import take_snapshot
 from ..markup.page import Page
 
 FIGURE = re.compile(r"\d+(?:[.,]\d+)*%?")
 LONGEST = 1_500  # characters
 
 
-def add_opening(page: Page, session: Session, facts: Sequence[str]) -> None:
+def add_opening(page: Page, evaluator: Evaluator, facts: Sequence[str]) -> None:
     try:
-        paragraph = _written(session, facts)
+        paragraph = _written(evaluator, facts)
     except ModelError as error:
         page.line(f"This report has no opening by the language model. {error}", "quiet")
         return
@@ -26,13 +26,13 @@ def add_opening(page: Page, session: Session, facts: Sequence[str]) -> None:
     page.line("A language model wrote that paragraph, from the measurements below.", "quiet")
 
 
-def _written(session: Session, facts: Sequence[str]) -> str:
-    snapshot, options = session.snapshot(), session.options
+def _written(evaluator: Evaluator, facts: Sequence[str]) -> str:
+    snapshot, options = take_snapshot(evaluator), evaluator.options
     privacy = Briefing(snapshot, options.share).privacy
     shared = [privacy.prose(fact) for fact in facts]
     values = {"words": clipped(privacy.names(snapshot.words)), "facts": leading(shared)}
-    with session.bench.working():
-        reply = client_for(session.bench, options).ask(Prompt("summary", values))
+    with evaluator.working():
+        reply = evaluator.client(options).ask(Prompt("summary", values))
     paragraph = " ".join(prose(reply).split())
     if invented := sorted(_figures(paragraph) - _figures(" ".join(shared))):
         raise BadReply(f"It gave the figure {invented[0]}, which the run did not measure.")

@@ -33,6 +33,7 @@ def _row(snapshot: Snapshot, entry: Entry) -> dict[str, object]:
     if (result := entry.result) is None or result.failure is not None:
         return row | {"failure": result and result.failure}
     return row | {
+        "failure": entry.veto,
         "seconds": result.seconds,
         "megabytes": result.size / 1e6,
         "predict_seconds": result.predict_seconds,

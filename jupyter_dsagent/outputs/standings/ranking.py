@@ -1,7 +1,7 @@
 """The ranking of a run's paths, in the words that the picker and the terminal share."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ...plans.plan import PlanPath
 from ...record.result import Entry
@@ -13,11 +13,18 @@ ELLIPSIS = "…"
 
 
 class Abbreviation:
-    """Most paths start alike. Writing that start once leaves room to see how they differ."""
+    """Most paths start alike. Writing that start once leaves room to see how they differ.
 
-    def __init__(self, paths: Iterable[PlanPath]) -> None:
+    A plan that the user added is always spelled out.
+    """
+
+    def __init__(self, snapshot: Snapshot, entries: Sequence[Entry]) -> None:
+        own = {p.name for p in snapshot.plans.values() if p.author == "you" and not p.is_baseline}
         starts = Counter(
-            path.labels[:end] for path in paths for end in range(2, len(path.steps.labels) + 1)
+            entry.path.labels[:end]
+            for entry in entries
+            for end in range(2, len(entry.path.steps.labels) + 1)
+            if own.isdisjoint(entry.path.labels[:end])
         )
         self._start = max(starts, key=lambda start: (starts[start] - 1) * len(start), default=())
         if starts[self._start] < 2:
@@ -53,7 +60,7 @@ def remark(snapshot: Snapshot, entry: Entry) -> str:
         return f"The language model's choice {place}." if place else ""
     if entry.status == "edited":
         return "It has changed since it was measured."
-    return ((entry.result and entry.result.failure) or "").partition("\n")[0]
+    return (entry.veto or (entry.result and entry.result.failure) or "").partition("\n")[0]
 
 
 def counts(entries: Sequence[Entry]) -> str:
@@ -66,7 +73,7 @@ def counts(entries: Sequence[Entry]) -> str:
 def add_ranking(
     panel: Panel, snapshot: Snapshot, entries: Sequence[Entry], start: int = 1
 ) -> Panel:
-    short = Abbreviation(entry.path for entry in entries)
+    short = Abbreviation(snapshot, entries)
     header = ("#", snapshot.table.metric.name, "spread", "time", "author", "path")
     rows = []
     for rank, entry in enumerate(entries, start):

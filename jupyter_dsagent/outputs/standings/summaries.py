@@ -69,5 +69,7 @@ def add_outcome(panel: Panel, snapshot: Snapshot, events: Sequence[Event]) -> Pa
     elif snapshot.ranked and (score := snapshot.ranked[0].score) is not None:
         panel.line(f"Best so far: {metric.name} {metric.format(score)}.", "lead")
     panel.line(f"{effort}.")
+    if snapshot.ensemble_fault:
+        panel.line(f"The ensemble cell needs mending. {snapshot.ensemble_fault}", "warning")
     ledger = Ledger(snapshot.notes)
     return panel.line(ledger.summary(), "quiet") if ledger.calls else panel

@@ -2,12 +2,13 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from ...plans.plan import Plan, PlanPath, stage_of
+from ...plans.placement import place, tuned_model
+from ...plans.plan import Plan, stage_of
 from ...record.snapshot import Snapshot
 from ...settings import STAGES
 from ..base import YARDSTICK, Planner, Probe, Proposal
@@ -17,7 +18,6 @@ from .folder import Knowledge
 
 PLUGIN_GROUP = "jupyter_dsagent.recipes"
 TEMPLATE = Path(__file__).with_name("helper.jinja")
-TRANSFORMING = ("preprocess", "features")
 
 
 class KnowledgeFirst:
@@ -28,13 +28,22 @@ class KnowledgeFirst:
     def __init__(self, knowledge: Knowledge, then: Planner) -> None:
         self._knowledge, self._then = knowledge, then
         self._offered: set[str] = set()
+        self._proposed: list[str] = []
 
     def propose(self, stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
         if snapshot.ranked and stage not in snapshot.options.skip:
             for plan in self._plans(stage, snapshot, probe):
                 if proposal := self._proposal(plan, snapshot, probe):
+                    self._proposed.append(plan.name)
                     yield proposal
         yield from self._then.propose(stage, snapshot, probe)
+
+    def waiting(self, stages: Sequence[str], snapshot: Snapshot, probe: Probe) -> list[str]:
+        """Name the plans of these stages that were neither measured nor found not to fit."""
+        unseen = [plan.name for stage in stages for plan in self._plans(stage, snapshot, probe)]
+        tried = {name for entry in snapshot.entries for name in entry.path.names}
+        names = (name for name in (*self._proposed, *unseen) if name not in tried)
+        return [name for name in names if stage_of(name) not in snapshot.options.skip]
 
     def _plans(self, stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Plan]:
         def is_due(name: str) -> bool:
@@ -62,8 +71,8 @@ class KnowledgeFirst:
 
     def _proposal(self, plan: Plan, snapshot: Snapshot, probe: Probe) -> Proposal | None:
         """A plan fits the table if it runs on a sample of it."""
-        path = _path(plan, snapshot)
-        if path is None:
+        path = place(plan, snapshot.plans, [snapshot.trunk.plus(YARDSTICK)])
+        if path is None or (plan.stage == "tune" and not tuned_model(plan, snapshot.plans)):
             probe.notify(f"{plan.name} was not tried: this run lacks the model that it tunes.")
             return None
         if outside := outside_families(plan.source, snapshot.task.models):
@@ -75,15 +84,6 @@ class KnowledgeFirst:
         yardstick = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
         seconds = yardstick.result.seconds if yardstick and yardstick.result else 1.0
         return Proposal((plan,), path, seconds)
-
-
-def _path(plan: Plan, snapshot: Snapshot) -> PlanPath | None:
-    if plan.stage in TRANSFORMING:
-        return snapshot.trunk.plus(plan.name, YARDSTICK)
-    if plan.stage == "model":
-        return snapshot.trunk.plus(plan.name)
-    model = plan.parent or plan.name.replace("tune/", "model/")
-    return snapshot.trunk.plus(model, plan.name) if model in snapshot.plans else None
 
 
 def _helper_cell(name: str, helper: Any, snapshot: Snapshot) -> str | None:

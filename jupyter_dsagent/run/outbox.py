@@ -1,4 +1,4 @@
-"""Carry events and notes from any thread to the one that owns the record and the display."""
+"""Carry events and notes from any thread to the one that owns the state and the display."""
 
 import logging
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
-from .events import Event, Listener, Notice
-from .record import Record
+from ..record.events import Event, Listener, Notice
+from .state import RunState
 
 logger = logging.getLogger("jupyter_dsagent")
 
@@ -18,6 +18,10 @@ class Outbox:
         self._listeners: list[Listener] = []
         self.said: list[str] = []
 
+    @property
+    def is_heard(self) -> bool:
+        return bool(self._listeners)
+
     def post(self, item: Event | dict[str, Any]) -> None:
         self._waiting.put(item)
 
@@ -27,13 +31,13 @@ class Outbox:
             self.said.append(text)
             self.post(Notice(text))
 
-    def deliver(self, record: Record) -> None:
+    def deliver(self, state: RunState) -> None:
         while not self._waiting.empty():
             item = self._waiting.get()
             if isinstance(item, dict):
-                record.put_note(item)
+                state.put_note(item)
                 continue
-            record.put_event(item)
+            state.put_event(item)
             for listener in self._listeners or [log_notices]:
                 listener(item)
 

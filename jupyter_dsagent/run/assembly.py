@@ -1,0 +1,74 @@
+"""Put an ensemble's fitted paths together as one `Model`."""
+
+import copy
+import functools
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..measure.harness import Harness
+from ..plans.compiling import CompiledPath
+from ..record.blend import Blend
+from ..runtime.cells import PlanError
+from ..runtime.errors import DSAgentError
+from ..runtime.fitting import FittedPath
+from ..runtime.model import Model
+from ..workers.executor import WorkerFailure
+from .evaluator import Evaluator
+
+
+def model_of(evaluator: Evaluator, ensemble: Blend | None) -> Callable[[], Model]:
+    if ensemble is None:
+        return _no_model
+    harness, paths = evaluator.harness, [evaluator.compile(each.path) for each in ensemble.used]
+    weights = [member.weight for member in ensemble.used]
+    cells = [(path.key, path.cells) for path in paths]
+    basis = harness.table, cells, weights, ensemble.decision, ensemble.spec.rows
+    make = functools.partial(assemble, evaluator, harness, paths, ensemble)
+    # The user may fit their model again, or set its parameters.
+    return lambda: copy.copy(evaluator.kept("model", basis, make))
+
+
+def fold_model_of(evaluator: Evaluator, ensemble: Blend | None) -> Callable[[int], Model]:
+    if ensemble is None:
+        return _no_model
+    paths = [evaluator.compile(member.path) for member in ensemble.used]
+    return functools.partial(assemble, evaluator, evaluator.harness, paths, ensemble)
+
+
+def assemble(
+    evaluator: Evaluator,
+    harness: Harness,
+    paths: Sequence[CompiledPath],
+    ensemble: Blend,
+    fold: int | None = None,
+) -> Model:
+    table = harness.table
+    try:
+        with evaluator.working():
+            fits = harness.fits(paths, fold, ensemble.spec.rows)
+    except (PlanError, WorkerFailure) as error:
+        raise DSAgentError(f"The ensemble could not be fitted. {error}") from None
+    # Equal bytes give one object, which lets the model run a shared step once.
+    load = functools.cache(pickle.loads)
+    members = [
+        [
+            [FittedPath(tuple(map(load, parts[:-1])), load(parts[-1])) for parts in folds]
+            for folds in targets
+        ]
+        for targets in fits
+    ]
+    model = Model(
+        [path.cells for path in paths],
+        [member.weight for member in ensemble.used],
+        table.problem,
+        replace(table.scheme, final_rows=ensemble.spec.rows),
+        ensemble.decision,
+        table.schema.columns,
+        table.task.weight,
+    )
+    return model._adopt(members, table.schema, table.problem)
+
+
+def _no_model(fold: int | None = None) -> Model:
+    raise DSAgentError("The ensemble is not up to date with the cells. Run the ensemble cell.")

@@ -1,0 +1,228 @@
+"""All time policy: what a stage, a planner, one measurement and an edit may take."""
+
+import math
+import statistics
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ..measure.folds import Limits
+from ..measure.race import Race
+from ..planners.base import YARDSTICK, Planner, Proposal
+from ..plans.compiling import CompiledPath
+from ..plans.plan import PlanPath
+from ..record.result import Entry, Result
+from .clock import Clock
+from .evaluator import Evaluator
+
+# The share of its time that an account may have used by the end of each stage. The search's time
+# counts from the first score, so that a slow start does not cost the early stages all of theirs.
+SEARCH_ENDS = {"preprocess": 0.07, "features": 0.34}
+ALLOWANCE_ENDS = {"preprocess": 0.2, "features": 0.65, "model": 0.95}
+# What a pause after the models leaves to tuning is the rest of this share.
+MODELS_END = 0.7
+# Shares of the budget: the most for the baseline's rounds, for any other model's, for the score
+# under stricter folds, for the final fits on all rows, and for going over the budget for them.
+BASELINE_SHARE = 0.15
+ROUNDS_SHARE = 0.2
+SECOND_LOOK_SHARE = 0.04
+REFIT_SHARE = 0.5
+REFIT_TOLERANCE = 0.04
+OVERRUN = 1.1  # beyond this, the user is told
+VETO_SHARE = 0.25  # of the time left
+# A model this far behind the best in loss can still earn a weight in the ensemble.
+DIVERSITY_MARGIN = 0.4
+LEAST_ROUND_SECONDS = 10.0
+LEAST_TRIALS = 2
+MEMBERS_EXPECTED = 4
+# A planner that has run out of time may still hand in what it holds, and since ending a job costs
+# a worker's start, its job that is a little late finishes.
+PLANNER_GRACE_SECONDS = 1.0
+PROBE_GRACE_SECONDS = 2.0
+# An edit deserves a quick answer, so paths slower than this are passed over where others exist.
+QUICK_SECONDS = 2.0
+QUICK_SHARE = 1 / 30  # of the budget, which says how patient the user is
+LEAST_TUNING_SECONDS = 15.0
+
+
+@dataclass(eq=False)
+class Account:
+    """The search's own time, or a planner's allowance."""
+
+    seconds: float
+    ends: dict[str, float]
+    spent: float = 0.0
+    start: float = 0.0  # what had been spent when the first path was scored
+
+
+class Budget:
+    """The main account pays while its work goes on; an allowance pays for any further wait."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        planners: Sequence[Planner],
+        clock: Clock,
+        seconds: float,
+        spent: float = 0,
+    ) -> None:
+        self._evaluator, self.clock = evaluator, clock
+        self.main = Account(seconds, SEARCH_ENDS, spent)
+        self.accounts = {
+            planner: Account(planner.allowance, ALLOWANCE_ENDS) if planner.allowance else self.main
+            for planner in planners
+        }
+        self.stage = "preprocess"
+        self.has_second_look = False
+        self._charged_at = evaluator.started
+        self._paying: Collection[Account] = (self.main,)
+        self._surprises = [1.0]
+        self._reserve = 0.0
+
+    @property
+    def total(self) -> float:
+        return sum(account.seconds for account in {self.main, *self.accounts.values()})
+
+    def total_left(self) -> float:
+        accounts = {self.main, *self.accounts.values()}
+        return sum(max(account.seconds - self.spent(account), 0) for account in accounts)
+
+    def charge(self, working: Collection[Account]) -> None:
+        """Settle the time since the last call, and say whose work goes on now."""
+        now = self.clock.now()
+        for account in self._paying:
+            account.spent += now - self._charged_at
+        self._charged_at = now
+        self._paying = (self.main,) if self.main in working or not working else set(working)
+
+    def spent(self, account: Account) -> float:
+        running = self.clock.now() - self._charged_at if account in self._paying else 0
+        return account.spent + running
+
+    def left(self, account: Account, whole: bool = False) -> float:
+        """Return an account's seconds for the rest of this stage, or of the whole search."""
+        usable = account.seconds - (self._reserve if account is self.main else 0)
+        share = 1 if whole else account.ends.get(self.stage, 1)
+        start = min(account.start, usable)
+        return max(start + share * (usable - start) - self.spent(account), 0)
+
+    def grace(self, account: Account) -> float:
+        return 0 if account is self.main else PLANNER_GRACE_SECONDS
+
+    @property
+    def concurrency(self) -> int:
+        """How many paths to measure at once, so that one's waiting leaves no worker idle."""
+        return self._evaluator.slots // 2 + 1
+
+    @property
+    def veto_deadline(self) -> float:
+        return self.clock.deadline(VETO_SHARE * self.left(self.main, whole=True))
+
+    @property
+    def final_fit_seconds(self) -> float:
+        """The time for the fits on all rows. The tolerance is better spent than a member lost."""
+        left = max(self.main.seconds - self.spent(self.main), 0)
+        return left + REFIT_TOLERANCE * self.main.seconds + 0.5
+
+    def is_overrun(self, spent: float) -> bool:
+        return bool(self.main.seconds) and spent > OVERRUN * self.main.seconds + 0.5
+
+    def second_look(self, ranked: Sequence[Entry]) -> tuple[PlanPath, float]:
+        """Return the best path that there is time to score under stricter folds, and by when."""
+        seconds = max(SECOND_LOOK_SHARE * self.main.seconds, 1)
+        costs = {entry.path: _wait_for(self._evaluator, entry) for entry in ranked}
+        quick = (path for path, cost in costs.items() if cost <= self.clock.allow(seconds))
+        return next(quick, min(costs, key=costs.__getitem__)), self.clock.deadline(2 * seconds + 2)
+
+    def learn(self, proposal: Proposal, result: Result) -> None:
+        """Compare a measured cost with the expected one, and set time aside for finishing."""
+        if result.failure is None and result.seconds and not proposal.is_search:
+            self._surprises.append(min(max(result.seconds / max(proposal.seconds, 0.1), 0.4), 3))
+        seconds = self.main.seconds
+        best = self._evaluator.ranked()[:MEMBERS_EXPECTED]
+        if len(best) == 1 and not self.main.start:
+            self.main.start = self.spent(self.main)
+        refits = min(self.refit_seconds(best), REFIT_SHARE * seconds)
+        second_look = SECOND_LOOK_SHARE * seconds * self.has_second_look
+        self._reserve = 0.5 + 0.01 * seconds + refits + second_look
+
+    def expected(self, proposal: Proposal) -> float:
+        """Return a proposal's likely cost in seconds of one worker."""
+        return proposal.seconds * statistics.median(self._surprises[-5:])
+
+    def refit_seconds(self, entries: Sequence[Entry]) -> float:
+        """Return the wall time for fitting these paths on all rows, where the scheme needs it."""
+        table = self._evaluator.table
+        if not table.split.refits or not entries:
+            return 0.0
+        growth = len(table.X) / sum(len(train) for train, _ in table.split.folds)
+        costs = [growth * entry.result.seconds for entry in entries if entry.result]
+        return max(sum(costs) / self._evaluator.slots, max(costs) / table.truth.shape[1])
+
+    def limits(
+        self, proposal: Proposal, account: Account, backlog: float, overtime: bool
+    ) -> Limits | None:
+        """Return what measuring a proposal may cost, or None if it does not fit.
+
+        `backlog` is the work ahead of it, in seconds of one worker.
+        """
+        slots, ranked = self._evaluator.slots, self._evaluator.ranked()
+        if not ranked:
+            # One baseline always finishes.
+            most = max(BASELINE_SHARE * account.seconds * slots, LEAST_ROUND_SECONDS)
+            return Limits(proposal.timeout, round_seconds=self.clock.allow(most))
+        in_stage = self.left(account, overtime or proposal.is_vital)
+        in_all = self.left(account, whole=True)
+        room = in_stage * slots - backlog
+        needed = self.expected(proposal)
+        if account is not self.main:
+            room, needed = in_all * slots, 0
+        elif proposal.is_search and proposal.path is not None:
+            untuned = self._result(proposal.path.before("tune"))
+            needed = LEAST_TRIALS * (untuned.seconds if untuned else needed)
+        elif proposal.search_rounds:
+            needed *= 0.7  # it can stop short of its best count and still be of use
+        if room <= needed:
+            return None
+        slack = min(in_all, 1.3 * in_stage + 1) if account is self.main else in_all
+        most = min(room, max(ROUNDS_SHARE * account.seconds * slots, LEAST_ROUND_SECONDS))
+        race = self._race(proposal, ranked) if account is self.main else None
+        return Limits(proposal.timeout, self.clock.deadline(slack), self.clock.allow(most), race)
+
+    def _race(self, proposal: Proposal, ranked: Sequence[Entry]) -> Race | None:
+        if proposal.path is None or self.stage not in SEARCH_ENDS:
+            best = min(ranked, key=lambda entry: entry.loss or math.inf).result
+            return Race(best, DIVERSITY_MARGIN) if best else None
+        rival = self._result(self._evaluator.state.trunk.plus(YARDSTICK))
+        return Race(rival, margin=0.01) if rival else None
+
+    def _result(self, path: PlanPath) -> Result | None:
+        entry = self._evaluator.entry(path) if self._evaluator.state.holds(path) else None
+        return entry.result if entry and entry.status == "current" else None
+
+
+def spent_before(evaluator: Evaluator) -> float:
+    """Return what a paused search has used. A slow stage does not take the next one's turn away."""
+    state = evaluator.state
+    share = SEARCH_ENDS.get(state.stages[-1], MODELS_END) if state.stages else 0
+    used = share * evaluator.options.budget
+    return min(state.elapsed or used, used)
+
+
+def limits_on_request(evaluator: Evaluator, path: CompiledPath) -> Limits:
+    """What the user asks for is never given up, but a search for `best` has to end."""
+    if not path.awaits_tuning:
+        return Limits()
+    seconds = max(evaluator.options.budget / 2, LEAST_TUNING_SECONDS)
+    return Limits(deadline=evaluator.clock.deadline(seconds))
+
+
+def quick_first(evaluator: Evaluator, entries: Sequence[Entry]) -> list[Entry]:
+    """Move the scored paths that answer within the user's patience to the front."""
+    costs = {e.path: _wait_for(evaluator, e) for e in entries if e.status == "current"}
+    patience = evaluator.clock.allow(max(QUICK_SECONDS, QUICK_SHARE * evaluator.options.budget))
+    limit = max(patience, 1.5 * min(costs.values(), default=0))
+    return sorted(entries, key=lambda entry: entry.path not in costs or costs[entry.path] > limit)
+
+
+def _wait_for(evaluator: Evaluator, entry: Entry) -> float:
+    return entry.result.seconds / evaluator.slots if entry.result else math.inf

@@ -1,0 +1,213 @@
+"""A run's one state, changed only through journal entries so that replaying them restores it."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+from ..plans.plan import Plan, PlanPath, split_label
+from ..record.events import Event, Progress
+from ..record.folder import WorkFolder
+from ..settings import STAGES
+
+EVENT_TYPES = {kind.__name__: kind for kind in get_args(Event)}
+# The parts of the state that an entry simply sets.
+SETTINGS = (
+    "request",
+    "understanding",
+    "task_cell",
+    "table",
+    "ensemble_cell",
+    "shown",
+    "stages",
+    "elapsed",
+    "searched",
+)
+
+
+@dataclass(frozen=True)
+class ResultKeys:
+    result: str
+    table: str
+
+
+class RunState:
+    """The task, the plans, the paths that were tried and the chosen ensemble."""
+
+    def __init__(self, folder: WorkFolder | None) -> None:
+        self.folder = folder
+        self.id = secrets.token_hex(4)  # tells runs apart where they share a journal
+        self.request: dict[str, Any] = {}  # the words, flags and columns that started it
+        self.understanding: dict[str, Any] = {}  # the agent's task cell, summary and remarks
+        self.task_cell = ""
+        self.table = ""  # the key of the table that the task last gave
+        self.ensemble_cell: str | None = None  # as it was last suggested or fitted
+        # The plans that have had a cell. Work folders of format 1 do not say.
+        self.shown: list[str] | None = None
+        self.stages: list[str] = []  # those that are finished
+        self.elapsed = 0.0
+        self.searched = False  # a search ended, by itself or by an interrupt
+        self.plans: dict[str, Plan] = {}
+        self.deleted: dict[str, Plan] = {}  # no planner may bring these back
+        self.written: list[Plan] = []  # every plan as a planner wrote it, before any edit
+        self.paths: dict[PlanPath, ResultKeys] = {}  # each path of existing plans, as last tried
+        self.last_scored: dict[PlanPath, ResultKeys] = {}  # passes over a failure
+        self.vetoes: dict[str, str] = {}  # why the search does not build on a result, by its key
+        self.events: list[Event] = []
+        self.notes: list[dict[str, Any]] = []
+        # Only the cells know these two, so the journal never holds them.
+        self.typed_ensemble: str | None = None
+        self.ambiguous: set[str] = set()  # plans with two cells that differ
+        self._tried: dict[PlanPath, ResultKeys] = {}  # deleted plans' too, as undo restores them
+        self._trunk = PlanPath(())
+        self._unsaved: list[dict[str, Any]] = []
+        self._is_reading = False
+
+    @classmethod
+    def restore_all(cls, folder: WorkFolder) -> list["RunState"]:
+        """Return the runs in a folder's journal, the one that wrote last first."""
+        states: dict[str, RunState] = {}
+        for entry in folder.entries():
+            state = states.pop(entry["run"], None) or cls(folder)
+            state.id = entry["run"]
+            state._apply(entry)
+            states[state.id] = state
+        return [state for state in reversed(states.values()) if state.task_cell]
+
+    @property
+    def trunk(self) -> PlanPath:
+        """The preprocess and feature plans that later stages build on."""
+        return self._trunk.without(*self.deleted)
+
+    @property
+    def ensemble_text(self) -> str | None:
+        """The ensemble cell as it stands, run or not."""
+        return self.typed_ensemble or self.ensemble_cell
+
+    @property
+    def stages_left(self) -> list[str]:
+        return [stage for stage in STAGES if stage not in self.stages]
+
+    def holds(self, path: PlanPath) -> bool:
+        """Say whether all of a path's plans exist and have code."""
+        return all(name in self.plans and self.plans[name].is_coded for name in path.names)
+
+    def set(self, **values: Any) -> None:
+        """Change any of `SETTINGS`."""
+        if changed := {k: v for k, v in values.items() if getattr(self, k) != v}:
+            self._write("set", **changed)
+
+    def choose(self, ensemble_cell: str) -> None:
+        self.typed_ensemble = None
+        if ensemble_cell.strip() != (self.ensemble_cell or "").strip():
+            self.set(ensemble_cell=ensemble_cell)
+
+    def put_plan(self, plan: Plan) -> None:
+        if self.plans.get(plan.name) != plan:
+            self._write("plan", **asdict(plan))
+
+    def delete(self, name: str) -> None:
+        if name in self.plans:
+            self._write("delete", name=name)
+
+    def forget(self, name: str) -> None:
+        """Drop a plan that a planner may write again."""
+        if name in self.plans:
+            self._write("forget", name=name)
+
+    def rename(self, old: str, new: str) -> None:
+        """Give the plan `new` the paths of `old`."""
+        self._write("rename", old=old, new=new)
+
+    def put_path(self, path: PlanPath, result: str, scored: bool) -> None:
+        if self.paths.get(path) != ResultKeys(result, self.table):
+            self._write("path", labels=path.labels, result=result, table=self.table, scored=scored)
+
+    def put_trunk(self, trunk: PlanPath) -> None:
+        if trunk != self._trunk:
+            self._write("trunk", labels=trunk.labels)
+
+    def put_veto(self, result: str, cause: str) -> None:
+        self._write("veto", result=result, cause=cause)
+
+    def put_event(self, event: Event) -> None:
+        if not isinstance(event, Progress):
+            self._write("event", name=type(event).__name__, **asdict(event))
+
+    def put_note(self, note: dict[str, Any]) -> None:
+        self._write("note", **note)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Keep this block's changes out of the journal until something is done with them."""
+        self._is_reading = True
+        try:
+            yield
+        finally:
+            self._is_reading = False
+
+    def save(self) -> None:
+        while self._unsaved:
+            entry = self._unsaved.pop(0)
+            if self.folder is not None:
+                self.folder.append(entry)
+
+    def _write(self, kind: str, /, **values: Any) -> None:
+        entry = {"run": self.id, "type": kind, "values": values}
+        self._apply(entry)
+        self._unsaved.append(entry)
+        if not self._is_reading:
+            self.save()
+
+    def _apply(self, entry: dict[str, Any]) -> None:
+        values = dict(entry["values"])
+        match entry["type"]:
+            case "set":
+                vars(self).update({name: values[name] for name in SETTINGS if name in values})
+            case "plan" | "delete" | "forget" | "rename":
+                self._change_plans(entry["type"], values)
+            case "path":
+                path = PlanPath(tuple(values["labels"]))
+                keys = ResultKeys(values["result"], values["table"])
+                self.paths[path] = self._tried[path] = keys
+                if values.get("scored", True):
+                    self.last_scored[path] = keys
+            case "trunk":
+                self._trunk = PlanPath(tuple(values["labels"]))
+            case "veto":
+                self.vetoes[values["result"]] = values["cause"]
+            case "event":
+                self.events.append(EVENT_TYPES[values.pop("name")](**values))
+            case "note":
+                self.notes.append(values)
+
+    def _change_plans(self, change: str, values: dict[str, Any]) -> None:
+        name = values.get("name", "")
+        if change == "plan":
+            plan = self.plans[name] = Plan(**values)
+            self.written += [plan] * (plan.author != "you")
+            if self.deleted.pop(name, None) is None:
+                return
+        elif change == "delete":
+            self.deleted[name] = self.plans.pop(name)
+        elif change == "forget":
+            self.plans.pop(name, None)
+            self._tried = {path: keys for path, keys in self._tried.items() if name not in path}
+            self._trunk = self._trunk.without(name)
+        else:
+            for kept in (self._tried, self.last_scored):
+                kept |= {_renamed(path, **values): keys for path, keys in list(kept.items())}
+            self._trunk = _renamed(self._trunk, **values)
+        gone = self.deleted.keys()
+        self.paths = {
+            path: keys for path, keys in self._tried.items() if gone.isdisjoint(path.names)
+        }
+
+
+def _renamed(path: PlanPath, old: str, new: str) -> PlanPath:
+    labels = (
+        new + label.removeprefix(old) if split_label(label)[0] == old else label
+        for label in path.labels
+    )
+    return PlanPath(tuple(labels))
