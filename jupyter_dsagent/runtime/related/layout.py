@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,7 @@ class Layout:
     unpadded: tuple[tuple[str, str], ...] = ()  # the keys under which "007" and 7 are the same
     quiet: Mapping[str, float] = field(default_factory=dict)  # the longest wait for a table's row
 
-    @cached_property
+    @property
     def routes(self) -> list[Route]:
         return list(routes(self.links))
 
