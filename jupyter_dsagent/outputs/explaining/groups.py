@@ -174,9 +174,7 @@ def _chart(caption: str, problem: Problem, groups: list[Group]) -> Chart:
 
 def _intervals(problem: Problem, groups: list[Group], figure: str, axes: Axes) -> None:
     known = {i: found for i, group in enumerate(groups) if (found := group.figures[figure])}
-    axes.hlines(
-        list(known), *([getattr(e, end) for e in known.values()] for end in ("low", "high"))
-    )
+    axes.hlines(list(known), [e.low for e in known.values()], [e.high for e in known.values()])
     axes.plot([found.value for found in known.values()], list(known), "o", markersize=4)
     if figure in (BIAS, COVERED):
         axes.axvline(problem.quantile or 0, linestyle=":", color=GREY)

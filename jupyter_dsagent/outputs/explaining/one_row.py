@@ -43,7 +43,8 @@ def add_row(page: Page, snapshot: Snapshot, label: Any) -> None:
     actual = ", ".join(map(shown, problem.decode(table.truth[[position]])[0]))
     mean = np.average(natural(problem, table.truth)[:, output], weights=table.weights)
     value, usual = outputs_shown(problem, natural(problem, predictions)[0, output], mean)
-    title, named = f"row {shown(table.frame.index[position])}", names_at(snapshot, [position])
+    title = f"row {shown(table.frame.index[position])}"
+    named = names_at(snapshot, np.array([position]))
     if named.name is not None:
         title = f"{shown(named.name)} {shown(named.iloc[0])} ({title})"
     page.heading(f"Why {title} got its prediction")
