@@ -1,5 +1,6 @@
 """Commands that put a model to work: predict, export, refit and compare."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from ..context import Context
 from ..table import TERMINAL
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ...api import Run
     from ...run.refit import Refit
     from ...task.metrics.metric import Metric
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 Reading = Annotated[dict[str, Any], Settings(*READING)]
 ROWS_SHOWN = 5
 COLUMNS_SHOWN = 8
+COMPUTED = re.compile(r"-?\d+\.\d{7,}(?:e-\d+)?")
+UNNAMED = "unnamed"
 
 
 def predict(
@@ -32,7 +37,10 @@ def predict(
     ] = None,
     *,
     out: Annotated[Path | None, "Default: predictions.csv, or submission.csv.", "FILE"] = None,
-    reasons: Annotated[bool, "Add the three columns that moved each prediction most."] = False,
+    reasons: Annotated[bool, "Add three reasons for each row's answer."] = False,
+    against: Annotated[
+        str | None, "Give only reasons towards this class, or high or low.", "OUTCOME"
+    ] = None,
     reading: Reading,
 ) -> None:
     """Write one prediction for each new row, with its ids and probabilities, to a CSV file.
@@ -42,25 +50,39 @@ def predict(
     script = Path(context.run_name, "predict.py")
     if context.place is TERMINAL and script.exists() and not script.with_name(MARKER).exists():
         raise DSAgentError(f"{script.parent} is an export. Run: python {script} IN.csv OUT.csv")
-    write_and_tell(context, context.run, data and context.data(data), out, reasons, **reading)
+    rows = data and context.data(data)
+    write_and_tell(context, context.run, rows, out, reasons, against, **reading)
 
 
 def write_and_tell(
-    context: Context, run: "Run", data: Any, out: Path | None, reasons: bool = False, **reading: Any
+    context: Context,
+    run: "Run",
+    data: Any,
+    out: Path | None,
+    reasons: bool = False,
+    against: str | None = None,
+    **reading: Any,
 ) -> None:
     import pandas as pd
 
     from ...outputs.deploy.predict import Predictions
 
-    predictions = Predictions(run.fit(), data, reasons, reading)
+    predictions = Predictions(run.fit(), data, reasons, reading, against)
     file = (out or Path("submission.csv" if predictions.sample else "predictions.csv")).expanduser()
     with _showing(context) as panel:
         count = predictions.write(file)
         shape = f", shaped like {predictions.sample.name}," if predictions.sample else ""
         panel.line(f"Wrote {count:,} predictions{shape} to {file}.", "lead")
         head = pd.read_csv(file, nrows=ROWS_SHOWN, dtype=str, keep_default_na=False)
-        head = head.iloc[:, :COLUMNS_SHOWN].replace(r"^(-?\d+\.\d{4})\d+$", r"\1", regex=True)
+        head = head.iloc[:, :COLUMNS_SHOWN].apply(_short_numbers)
         panel.table(list(head.columns), head.to_numpy().tolist())
+
+
+def _short_numbers(texts: "pd.Series") -> list[str]:
+    """Round what was computed, and leave ids such as 1.10 as they are."""
+    from ...outputs.markup.labels import labels
+
+    return labels(float(text) if COMPUTED.fullmatch(text) else text for text in texts)
 
 
 def export(
@@ -136,8 +158,11 @@ def _chosen(context: Context, names: tuple[str, ...], trust: bool) -> Iterator[t
 
     open_runs = context.runs if isinstance(context, CellContext) else {}
     for name in names or list(open_runs):
+        if name == UNNAMED and "" in open_runs and name not in open_runs:
+            name = ""
         context.run_name = name
-        yield name or "unnamed", context.run if name in open_runs else load(name, trust=trust)
+        label = name or (f"({UNNAMED})" if UNNAMED in open_runs else UNNAMED)
+        yield label, context.run if name in open_runs else load(name, trust=trust)
 
 
 def _judge(panel: Panel, done: "Refit", metric: "Metric") -> None:

@@ -5,6 +5,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,10 @@ def bars_chart(
 
 def height_for(names: Sequence[str]) -> float:
     """Return the inches that a chart needs for a row of each name."""
-    return 0.9 + (0.08 + 0.13 * max(name.count("\n") + 1 for name in names)) * len(names)
+    lines = [name.count("\n") + 1 for name in names]
+    # Rows are evenly spaced, and a tall label can use the room of a short neighbour.
+    tallest = max(map(sum, pairwise([1, *lines]))) / 2
+    return 0.9 + (0.07 + 0.13 * tallest) * len(names)
 
 
 def curves_chart(caption: str, curves: Sequence[Curve], table: Table) -> Chart:

@@ -115,7 +115,7 @@ def disparities(problem: Problem, groups: list[Group]) -> Iterator[str]:
             least, most = outputs_shown(problem, low.value, high.value)
             ratio = f", a ratio of {low.value / high.value:.2f}" if figure == SELECTED else ""
             yield (
-                f"The {figure} runs from {least} for {lowest} to {most} for {highest}{ratio}"
+                f"The {figure} runs from {least} ({lowest}) to {most} ({highest}){ratio}"
                 f"{'' if is_clear else ', which may be luck'}."
             )
     for way in ("high", "low"):

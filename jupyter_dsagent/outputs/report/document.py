@@ -12,11 +12,13 @@ from ...record.events import Notice, Reflected
 from ...record.snapshot import Snapshot
 from ...run.ensemble import fit_ensemble
 from ...run.evaluator import Evaluator
-from ..explaining.columns import shown
+from ...task.aims import aims_in_words
 from ..explaining.explain import Analysis, add_fit, add_influence, add_search
 from ..explaining.explore import add_findings, add_target
+from ..explaining.fairness import add_fairness
 from ..explaining.influence import blend_of
 from ..explaining.search import plans_in_model
+from ..markup.labels import shown
 from ..markup.page import Chart, Page, check_page_path
 from ..spared import spared_by
 from ..standings.blend_summary import blend_panel
@@ -54,6 +56,7 @@ def report(evaluator: Evaluator) -> Page:
     _add_validation(page, snapshot)
     add_influence(page, analysis)
     add_fit(page, analysis)
+    add_fairness(page, snapshot, analysis.judged)
     add_search(page, snapshot)
     _add_tried(page, snapshot)
     _add_code(page, snapshot)
@@ -84,6 +87,8 @@ def _add_data(page: Page, snapshot: Snapshot) -> None:
     )
     if task.ignore:
         page.line(f"Left out: {', '.join(map(shown, task.ignore))}.")
+    for sentence in aims_in_words(task):
+        page.line(sentence)
     rows = [
         [shown(name), column.role, f"{column.missing:.0%}", f"{column.distinct:,.0f}"]
         for name, column in list(profile.items())[:LISTED_COLUMNS]
