@@ -15,13 +15,15 @@ from ..runtime.model import Model
 from ..settings import Options
 from ..task.kinds import by_kind
 from ..task.table import Table
+from .ageing import ageing
 from .decisions import check_reached, check_settings, fit_decision, outcome_of
 from .estimate import (
     Choice,
+    Doubts,
     constant_guess,
     cross_fitted_coverage,
     cross_fitted_score,
-    with_interval,
+    estimate,
 )
 from .rows import Scored
 from .thresholds import is_tuned
@@ -30,6 +32,9 @@ from .weights import best_alone, cross_products, greedy_weights, mix, shortlist
 MOST_PATHS = 8
 LEAST_WEIGHT = 0.03
 MOST_CANDIDATES = 100
+# Luck is judged on all paths where they fit, since taking the best would hide some of it.
+MOST_RIVALS = 500
+MOST_RIVAL_VALUES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -77,11 +82,16 @@ def preview(table: Table, spec: EnsembleSpec, results: Sequence[Result]) -> Prev
 
 @by_kind
 def blend(
-    table: Table, spec: EnsembleSpec, results: Sequence[Result], pool: Sequence[Result]
+    table: Table,
+    spec: EnsembleSpec,
+    results: Sequence[Result],
+    pool: Sequence[Result],
+    tries: int = 0,
 ) -> Blend:
     """Weigh one result per path of the spec.
 
-    `pool` is every current result, best first. It changes the estimate and never the model.
+    `pool` is every current result, best first, and `tries` counts the plans that users and agents
+    have had measured. Both change the estimate and never the model.
     """
     rows, predictions, weights, blended, decision = _mixed(table, spec, results)
     outcome = outcome_of(rows, blended, decision)
@@ -90,7 +100,8 @@ def blend(
     score = _score(table, every_row, decision)
     sample_score = table.metric.score(rows.truth, blended, rows.weights, decision)
     luck = _luck(rows, spec, predictions, weights, pool, sample_score)
-    expected, growth = score - table.metric.sign * luck, len(table.X) / table.split.train_rows
+    growth = len(table.X) / table.split.train_rows
+    doubts = Doubts(luck, growth, ageing(table, results, weights, decision), tries)
     members = [_member(table, rows, spec, *pair) for pair in zip(results, weights, strict=True)]
     singles = [*members, *(_member(table, rows, spec, result, 0.0) for result in pool[:1])]
     is_regression = table.problem.kind == "regression"
@@ -102,7 +113,7 @@ def blend(
         score,
         best_single=max(singles, key=lambda member: table.metric.sign * member.score),
         constant=table.metric.score(rows.truth, constant_guess(rows), rows.weights),
-        estimate=with_interval(rows, blended, decision, expected, luck, growth),
+        estimate=estimate(rows, blended, decision, score, doubts),
         outcome=outcome,
         coverage=cross_fitted_coverage(rows, blended, spec) if is_regression else None,
     )
@@ -180,7 +191,8 @@ def _luck(
     own = cross_products(rows, predictions)
     choices = [Choice(predictions, own, (lambda _: weights) if is_fixed else weigh)]
     if len(pool) > 1:
-        tried = [rows.read(result.predictions) for result in pool[:MOST_CANDIDATES]]
+        most = np.clip(MOST_RIVAL_VALUES // predictions[0].size, MOST_CANDIDATES, MOST_RIVALS)
+        tried = [rows.read(result.predictions) for result in pool[:most]]
         choices.append(Choice(tried, cross_products(rows, tried), weigh))
     gaps = (rows.metric.sign * (score - cross_fitted_score(rows, each, spec)) for each in choices)
     return max(0.0, *gaps)

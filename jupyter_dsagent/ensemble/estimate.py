@@ -13,7 +13,7 @@ import numpy as np
 from ..plans.ensemble_cell import EnsembleSpec
 from ..record.blend import Estimate
 from ..runtime.decision import Decision
-from ..task.metrics.difference import jackknife, paired_difference
+from ..task.metrics.difference import jackknife, paired_difference, random_blocks
 from .decisions import fit_decision
 from .rows import Scored
 from .weights import mix
@@ -25,6 +25,12 @@ ROWS_FOR_ONE_REPEAT = 5000
 SHARED_TRAINING = 1.15
 # The best of many must beat a constant by this many standard errors to rule out chance.
 CLEAR_GAIN = 3.5
+# Someone who keeps each change that happens to help gains about √(this × tries) errors on noise.
+GAIN_PER_TRY = 0.3
+# Under a time split, the rows to come have a luck of their own. Where periods differ by more than
+# their rows explain, a difference lasts for about this many blocks, and so averages out less.
+NEW_ROWS = 1.3
+LASTING_BLOCKS = 5
 # A flawless score on n rows is still compatible with this many mistakes in n.
 UNSEEN_MISTAKES = 2.3
 # A steep learning curve: loss falls as rows to this power, and by a limited share in all.
@@ -40,6 +46,16 @@ class Choice:
     predictions: Sequence[np.ndarray]
     products: np.ndarray
     weigh: Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Why new rows may score otherwise than the folds did."""
+
+    luck: float  # by how much choosing the best has flattered the score
+    growth: float  # the final model's rows, over those of each model that was scored
+    ageing: float | None = None  # what time will cost, under a time split
+    tries: int = 0  # plans written by someone who had seen the scores, overwritten ones too
 
 
 def cross_fitted_score(rows: Scored, choice: Choice, spec: EnsembleSpec) -> float:
@@ -82,29 +98,33 @@ def constant_guess(rows: Scored) -> np.ndarray:
     return tiled[int(np.argmax(np.nan_to_num(gains, nan=-np.inf)))]
 
 
-def with_interval(
-    rows: Scored, blended: np.ndarray, decision: Decision, value: float, luck: float, growth: float
+def estimate(
+    rows: Scored, blended: np.ndarray, decision: Decision, score: float, doubts: Doubts
 ) -> Estimate:
-    """Put a 90% interval around a corrected score.
-
-    `luck` is the size of the correction. The final model learns from `growth` times as many rows
-    as each model that was scored, so the interval reaches further on the good side.
-    """
-    metric, guess = rows.metric, constant_guess(rows)
+    """Correct an out-of-fold score, and put a 90% interval around it."""
+    metric, guess, growth = rows.metric, constant_guess(rows), doubts.growth
+    corrections = doubts.luck, doubts.ageing or 0.0
+    value = score - metric.sign * sum(corrections)
 
     def scores(taken: np.ndarray, counts: np.ndarray) -> np.ndarray:
         weights = None if rows.weights is None else rows.weights[taken]
         return metric.scores(rows.truth[taken], blended[taken], counts, weights, decision)
 
-    margin = math.hypot(SHARED_TRAINING * jackknife(scores, rows.blocks)[1], luck)
+    margin = jackknife(scores, rows.blocks)[1]
+    if doubts.ageing is not None:
+        by_rows = jackknife(scores, random_blocks(len(blended)))[1]
+        by_periods = max(margin**2 - by_rows**2, 0)
+        margin = math.sqrt((NEW_ROWS * by_rows) ** 2 + LASTING_BLOCKS * by_periods)
+    margin = math.hypot(SHARED_TRAINING * margin, *corrections)
     if metric.foreign is None and metric.reads in ("labels", "ranks"):
         margin = max(margin, UNSEEN_MISTAKES / len(blended))
     low, high = value - margin, value + margin
     constant = metric.score(rows.truth, guess, rows.weights)
-    gain = paired_difference(
-        metric, rows.truth, blended, guess, rows.weights, decisions=(decision, None)
-    )
-    if abs(value - constant) < CLEAR_GAIN * gain.error:
+    pair = metric, rows.truth, blended, guess, rows.weights
+    gain = paired_difference(*pair, blocks=rows.blocks, decisions=(decision, None))
+    clear_gain = math.sqrt(CLEAR_GAIN**2 + GAIN_PER_TRY * doubts.tries)
+    # On noise, folds often score far worse than a constant, which new rows then do not.
+    if metric.sign * (value - constant) < clear_gain * gain.error:
         low, high = min(low, constant), max(high, constant)
     if metric.foreign is None:
         if metric.higher_is_better:

@@ -24,8 +24,8 @@ class Scored:
     units: np.ndarray | None = None  # a column of exposures
 
     @classmethod
-    def of(cls, table: Table) -> "Scored":
-        most = min(MOST_ROWS, max(MOST_VALUES // table.problem.width, MOST_ROWS // 10))
+    def of(cls, table: Table, most: int | None = None) -> "Scored":
+        most = most or min(MOST_ROWS, max(MOST_VALUES // table.problem.width, MOST_ROWS // 10))
         places = sampled_rows(len(table.split.rows), most)
         rows = table.split.rows[places]
         weights = None if table.weights is None else table.weights[rows]

@@ -1,0 +1,91 @@
+"""The estimate where rows depend on each other, and after many tries. The truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from jupyter_dsagent import solve
+from jupyter_dsagent.ensemble.blending import blend, suggest
+from jupyter_dsagent.plans.ensemble_cell import EnsembleSpec
+from jupyter_dsagent.plans.plan import PlanPath
+from jupyter_dsagent.record.result import Result
+from jupyter_dsagent.settings import Options
+from jupyter_dsagent.task.table import prepare
+from jupyter_dsagent.task.task import Task
+
+ROWS, PLANS = 400, 200
+
+
+def noise(rng, y=None, subject=None):
+    y = rng.integers(2, size=ROWS) if y is None else y
+    frame = pd.DataFrame({"y": y, "x": rng.random(len(y)), "subject": subject})
+    return prepare(
+        frame, Task(("y",), "binary", "roc_auc", group=None if subject is None else "subject")
+    )
+
+
+def result(margins, name=0):
+    path = PlanPath(("preprocess/base", f"model/m{name}"))
+    return Result(str(name), path, "", expit(margins)[:, None])
+
+
+def estimate_of(table, found, tries=0):
+    return blend(table, EnsembleSpec((found.path,)), [found], [found], tries).estimate
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_blend_of_the_luckiest_of_200_plans_is_expected_to_guess(seed):
+    rng = np.random.default_rng(seed)
+    table = noise(rng)
+    pool = [result(rng.normal(size=ROWS) / 2, name) for name in range(PLANS)]
+    pool.sort(key=lambda each: -table.metric.score(table.truth, each.predictions))
+    spec, by_path = suggest(table, pool, Options()), {each.path: each for each in pool}
+    found = blend(table, spec, [by_path[path] for path in spec.paths], pool, PLANS)
+    assert found.score > 0.62
+    assert found.estimate.value < 0.56
+    assert found.estimate.low <= 0.5 <= found.estimate.high
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_plan_that_kept_each_lucky_change_of_200_may_still_be_guessing(seed):
+    rng = np.random.default_rng(seed)
+    table, margins, best = noise(rng), np.zeros(ROWS), 0.5
+    for _ in range(PLANS):
+        changed = margins + rng.normal(size=ROWS) / 20
+        if (score := table.metric.score(table.truth, expit(changed)[:, None])) > best:
+            margins, best = changed, score
+    assert estimate_of(table, result(margins)).low > 0.5
+    assert estimate_of(table, result(margins), PLANS).low <= 0.5
+
+
+def test_many_tries_do_not_hide_a_plain_signal():
+    rng = np.random.default_rng(0)
+    table = noise(rng)
+    found = result(2 * table.truth[:, 0] - 1 + rng.normal(size=ROWS))
+    assert estimate_of(table, found, PLANS) == estimate_of(table, found)
+
+
+@pytest.mark.parametrize("luck", [-2.0, -0.6, 0.6])
+def test_on_noise_in_few_groups_the_interval_includes_guessing(luck):
+    rng = np.random.default_rng(0)
+    subject, labels = np.repeat(np.arange(20), 20), np.arange(20) % 2
+    own = rng.normal(size=20)
+    own -= np.array([own[labels == label].mean() for label in (0, 1)])[labels]
+    margins = (own + 2 * luck * (labels - 0.5))[subject]
+    found = estimate_of(noise(rng, labels[subject], subject), result(margins))
+    assert abs(roc_auc_score(labels[subject], margins) - 0.5) > 0.2
+    assert found.low <= 0.5 <= found.high
+
+
+@pytest.mark.parametrize("trend", [0, 10])
+def test_the_estimate_allows_for_a_trend_that_trees_cannot_follow(trend):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": np.arange(1200), "x": rng.normal(size=1200)})
+    frame["y"] = 2 * frame.x + trend * frame.day / 900 + rng.normal(size=1200)
+    run = solve(frame[:900], "y", time="day", budget=0, jobs=1, progress="off")
+    later = np.sqrt(np.mean((run.model.predict(frame[900:]) - frame.y[900:]) ** 2))
+    assert run.estimate.low < later < run.estimate.high
+    assert run.estimate.value == pytest.approx(later, rel=0.2)
+    assert (later > 1.4 * run.leaderboard["score"].min()) == bool(trend)
