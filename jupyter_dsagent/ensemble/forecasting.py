@@ -34,10 +34,14 @@ def check_settings(spec: EnsembleSpec, table: ForecastTable) -> None:
 
 
 def blend(
-    table: ForecastTable, spec: EnsembleSpec, results: Sequence[Result], pool: Sequence[Result]
+    table: ForecastTable,
+    spec: EnsembleSpec,
+    results: Sequence[Result],
+    pool: Sequence[Result],
+    tries: int = 0,
 ) -> Blend:
     """Weigh the paths as for rows, and compare them with seasonal naive instead of a constant."""
-    plain = as_for_rows(blending.blend)(table, spec, results, pool)
+    plain = as_for_rows(blending.blend)(table, spec, results, pool, tries)
     return replace(
         plain,
         constant=table.metric.score(table.truth, table.naive, table.weights),

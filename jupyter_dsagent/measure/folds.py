@@ -12,6 +12,7 @@ import numpy as np
 
 from ..plans.compiling import CompiledPath
 from ..runtime.exposure import totals
+from ..task.metrics.difference import sampled_rows
 from ..task.table import Table
 from .dispatch import TOO_SLOW, Dispatcher, withdraw
 from .jobs import FoldFit, FoldJob, cut_fold, fit_fold
@@ -22,6 +23,7 @@ from .rounds import Curve, choose_rounds
 ROWS_THAT_SETTLE = 2000
 # Later folds of a round search run at least this far past what the first ones chose.
 ROUNDS_AHEAD = 1.2
+LATER_ROWS = 3000
 
 Slot = tuple[int, int]  # fold and target
 # Recompiles a path with a round count written into its cell.
@@ -121,7 +123,8 @@ class FoldRun:
         futures = {}
         for slot in slots:
             curve = None if curves_from is None else Curve(curves_from, seconds)
-            job = FoldJob(path or self.path, *slot, check=slot == (0, 0), curve=curve)
+            later = _later_rows(self._table) if slot[0] == 0 else None
+            job = FoldJob(path or self.path, *slot, check=slot == (0, 0), curve=curve, later=later)
             futures[slot] = self._dispatcher.submit(
                 self._table, fit_fold, job, self._turn, timeout, self._slots.index(slot)
             )
@@ -142,7 +145,23 @@ def out_of_fold(table: Table, fits: dict[Slot, FoldFit]) -> tuple[np.ndarray, np
         total[places, target : target + fit.predictions.shape[1]] += fit.predictions
         count[places] += target == 0
     covered = count > 0
-    means, problem = total[covered] / count[covered, None], table.problem
-    if problem.exposure:
-        means = totals(means, table.X[[problem.exposure]].take(split.rows[covered]), problem)
-    return covered, means
+    return covered, _as_scored(table, total[covered] / count[covered, None], split.rows[covered])
+
+
+def by_first_fold(table: Table, fits: dict[Slot, FoldFit]) -> np.ndarray | None:
+    """Return what the earliest model of a time split predicts for a sample of all scored rows."""
+    columns = [fit.later for _, fit in sorted(fits.items()) if fit.later is not None]
+    rows = _later_rows(table)
+    return _as_scored(table, np.hstack(columns), rows) if columns and rows is not None else None
+
+
+def _later_rows(table: Table) -> np.ndarray | None:
+    rows = table.split.rows
+    return rows[sampled_rows(len(rows), LATER_ROWS)] if table.scheme.time else None
+
+
+def _as_scored(table: Table, predictions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    exposure = table.problem.exposure
+    if not exposure:
+        return predictions
+    return totals(predictions, table.X[[exposure]].take(rows), table.problem)

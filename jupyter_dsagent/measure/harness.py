@@ -15,7 +15,7 @@ from ..runtime.fitting import Rows
 from ..task.table import Table
 from ..workers.executor import WorkerFailure
 from .dispatch import TOO_SLOW, Dispatcher
-from .folds import FoldRun, Limits, Slot, WithRounds, out_of_fold
+from .folds import FoldRun, Limits, Slot, WithRounds, by_first_fold, out_of_fold
 from .jobs import Fold, FoldFit, FoldJob, SharedTable, call_on_input, fit_fold
 from .race import GivenUp, mean_loss
 
@@ -148,6 +148,7 @@ class Harness:
             out_of_fold(self.table, fits)[1],
             seconds=sum(fit.seconds for fit in fits.values()),
             notes=fits[0, 0].notes,
+            by_first_fold=by_first_fold(self.table, fits),
             size=int(share_kept * size_of(by_target)),
             predict_seconds=float(share_kept * 1000 * predict_seconds / rows_per_fold),
         )

@@ -61,6 +61,7 @@ class FoldJob:
     target: int
     check: bool = False
     curve: Curve | None = None  # asks for a round search
+    later: np.ndarray | None = None  # positions of more rows to predict, to see the model age
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class FoldFit:
     curve: Curve | None = None
     valid: pd.DataFrame | None = None  # the model's validation inputs, kept for the cut
     row_seconds: float = 0.0  # for one row alone; only a checked fold is timed
+    later: np.ndarray | None = None  # the predictions for the job's later rows
+    later_inputs: pd.DataFrame | None = None  # kept for the cut, as `valid` is
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,9 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
         parts = (*(stage.pickled for stage in fitter.stages), cloudpickle.dumps(fitted.model))
         fit = FoldFit(parts, None, 0.0, sum(stage.predict_seconds for stage in fitter.stages))
         is_search = job.curve is not None and bool(job.curve.losses)
+        if job.later is not None:
+            later = fitted.transform(table.rows(job.target, job.later).X)
+            fit = replace(fit, later_inputs=later)
         if len(fitter.valid) and (job.check or not is_search):
             fit = _with_predictions(fit, fitted.model, fitter.valid)
         if job.check and fit.predictions is not None:
@@ -168,6 +174,8 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
         steps_seconds = sum(stage.predict_seconds for stage in fitter.stages)
         fit = replace(fit, predictions=None, predict_seconds=steps_seconds)
         fit = replace(fit, curve=job.curve, valid=fitter.valid)
+    else:
+        fit = replace(fit, later_inputs=None)
     return replace(fit, seconds=time.perf_counter() - started)
 
 
@@ -180,7 +188,8 @@ def cut_fold(table: SharedTable, job: tuple[FoldFit, int]) -> FoldFit:
         cut(model.estimator, rounds)
         fit = _with_predictions(fit, model, fit.valid)
     parts = (*fit.parts[:-1], cloudpickle.dumps(model))
-    return replace(fit, parts=parts, valid=None, seconds=time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    return replace(fit, parts=parts, valid=None, later_inputs=None, seconds=seconds)
 
 
 @by_kind
@@ -207,7 +216,8 @@ def _with_predictions(fit: FoldFit, model: Any, X: pd.DataFrame) -> FoldFit:
     started = time.perf_counter()
     predictions = model.predict(X)
     seconds = fit.predict_seconds + time.perf_counter() - started
-    return replace(fit, predictions=predictions, predict_seconds=seconds)
+    later = None if fit.later_inputs is None else model.predict(fit.later_inputs)
+    return replace(fit, predictions=predictions, predict_seconds=seconds, later=later)
 
 
 def _remember(key: tuple[str, int, int], stage: _Stage) -> None:

@@ -156,7 +156,7 @@ def _positive(column: pd.Series, wanted: Any) -> Any:
 
 
 def _plain(label: Any) -> str:
-    return spell(label).strip().casefold()
+    return " ".join(spell(label).split()).casefold()
 
 
 def _same_number(label: Any, wanted: Any) -> bool:
