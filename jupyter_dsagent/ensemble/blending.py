@@ -18,8 +18,10 @@ from ..task.table import Table
 from .ageing import ageing
 from .decisions import check_reached, check_settings, fit_decision, outcome_of
 from .estimate import (
+    NO_TRIES,
     Choice,
     Doubts,
+    Tries,
     constant_guess,
     cross_fitted_coverage,
     cross_fitted_score,
@@ -86,12 +88,11 @@ def blend(
     spec: EnsembleSpec,
     results: Sequence[Result],
     pool: Sequence[Result],
-    tries: int = 0,
+    tries: Tries = NO_TRIES,
 ) -> Blend:
     """Weigh one result per path of the spec.
 
-    `pool` is every current result, best first, and `tries` counts the plans that users and agents
-    have had measured. Both change the estimate and never the model.
+    `pool` is every current result, best first. It and `tries` change only the estimate.
     """
     rows, predictions, weights, blended, decision = _mixed(table, spec, results)
     outcome = outcome_of(rows, blended, decision)

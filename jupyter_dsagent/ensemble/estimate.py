@@ -12,6 +12,7 @@ import numpy as np
 
 from ..plans.ensemble_cell import EnsembleSpec
 from ..record.blend import Estimate
+from ..record.result import Result
 from ..runtime.decision import Decision
 from ..task.metrics.difference import jackknife, paired_difference, random_blocks
 from .decisions import fit_decision
@@ -25,8 +26,8 @@ ROWS_FOR_ONE_REPEAT = 5000
 SHARED_TRAINING = 1.15
 # The best of many must beat a constant by this many standard errors to rule out chance.
 CLEAR_GAIN = 3.5
-# Someone who keeps each change that happens to help gains about √(this × tries) errors on noise.
-GAIN_PER_TRY = 0.3
+# Keeping each change that happens to help gains up to √(this × tries) standard errors on noise.
+GAIN_PER_TRY = 0.75
 # Under a time split, the rows to come have a luck of their own. Where periods differ by more than
 # their rows explain, a difference lasts for about this many blocks, and so averages out less.
 NEW_ROWS = 1.3
@@ -49,13 +50,24 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Tries:
+    """Plans written by someone who had seen the scores. Cross-fitting cannot undo their luck."""
+
+    count: int = 0  # overwritten versions too
+    rival: Result | None = None  # the best path without any, if the ensemble holds one
+
+
+NO_TRIES = Tries()
+
+
+@dataclass(frozen=True)
 class Doubts:
     """Why new rows may score otherwise than the folds did."""
 
     luck: float  # by how much choosing the best has flattered the score
     growth: float  # the final model's rows, over those of each model that was scored
     ageing: float | None = None  # what time will cost, under a time split
-    tries: int = 0  # plans written by someone who had seen the scores, overwritten ones too
+    tries: Tries = NO_TRIES
 
 
 def cross_fitted_score(rows: Scored, choice: Choice, spec: EnsembleSpec) -> float:
@@ -120,12 +132,22 @@ def estimate(
         margin = max(margin, UNSEEN_MISTAKES / len(blended))
     low, high = value - margin, value + margin
     constant = metric.score(rows.truth, guess, rows.weights)
-    pair = metric, rows.truth, blended, guess, rows.weights
-    gain = paired_difference(*pair, blocks=rows.blocks, decisions=(decision, None))
-    clear_gain = math.sqrt(CLEAR_GAIN**2 + GAIN_PER_TRY * doubts.tries)
+    luck_of_tries = math.sqrt(GAIN_PER_TRY * doubts.tries.count)
+
+    def is_ahead(other: np.ndarray, its_score: float, errors: float) -> bool:
+        pair = metric, rows.truth, blended, other, rows.weights
+        gain = paired_difference(*pair, blocks=rows.blocks, decisions=(decision, None))
+        return not metric.sign * (value - its_score) < errors * gain.error
+
     # On noise, folds often score far worse than a constant, which new rows then do not.
-    if metric.sign * (value - constant) < clear_gain * gain.error:
+    if not is_ahead(guess, constant, math.hypot(CLEAR_GAIN, luck_of_tries)):
         low, high = min(low, constant), max(high, constant)
+    if doubts.tries.rival is not None:
+        rival = rows.read(doubts.tries.rival.predictions)
+        its_score = metric.score(rows.truth, rival, rows.weights, decision)
+        if not is_ahead(rival, its_score, luck_of_tries):
+            worst = its_score - metric.sign * margin
+            low, high = (min(low, worst), high) if metric.sign > 0 else (low, max(high, worst))
     if metric.foreign is None:
         if metric.higher_is_better:
             high = min(high + _left_to_learn(1 - value, 1 - constant, growth), 1.0)

@@ -18,6 +18,7 @@ from ..task.forecasting.table import ForecastTable
 from ..task.kinds import as_for_rows
 from ..task.metrics.difference import ONE_SIDED_LEVEL, jackknife, random_blocks
 from . import blending, decisions
+from .estimate import NO_TRIES, Tries
 
 GROWTH, ELASTICITY = (0.05, 0.8), (0.0, 1.0)
 # A series' own errors count for half once it has been through this many backtests.
@@ -38,7 +39,7 @@ def blend(
     spec: EnsembleSpec,
     results: Sequence[Result],
     pool: Sequence[Result],
-    tries: int = 0,
+    tries: Tries = NO_TRIES,
 ) -> Blend:
     """Weigh the paths as for rows, and compare them with seasonal naive instead of a constant."""
     plain = as_for_rows(blending.blend)(table, spec, results, pool, tries)

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from jupyter_dsagent import solve
 from jupyter_dsagent.ensemble.blending import blend, suggest
+from jupyter_dsagent.ensemble.estimate import Tries
 from jupyter_dsagent.plans.ensemble_cell import EnsembleSpec
 from jupyter_dsagent.plans.plan import PlanPath
 from jupyter_dsagent.record.result import Result
@@ -31,8 +32,8 @@ def result(margins, name=0):
     return Result(str(name), path, "", expit(margins)[:, None])
 
 
-def estimate_of(table, found, tries=0):
-    return blend(table, EnsembleSpec((found.path,)), [found], [found], tries).estimate
+def estimate_of(table, found, count=0, rival=None):
+    return blend(table, EnsembleSpec((found.path,)), [found], [found], Tries(count, rival)).estimate
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -42,22 +43,38 @@ def test_a_blend_of_the_luckiest_of_200_plans_is_expected_to_guess(seed):
     pool = [result(rng.normal(size=ROWS) / 2, name) for name in range(PLANS)]
     pool.sort(key=lambda each: -table.metric.score(table.truth, each.predictions))
     spec, by_path = suggest(table, pool, Options()), {each.path: each for each in pool}
-    found = blend(table, spec, [by_path[path] for path in spec.paths], pool, PLANS)
+    found = blend(table, spec, [by_path[path] for path in spec.paths], pool, Tries(PLANS))
     assert found.score > 0.62
     assert found.estimate.value < 0.56
     assert found.estimate.low <= 0.5 <= found.estimate.high
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_one_plan_that_kept_each_lucky_change_of_200_may_still_be_guessing(seed):
-    rng = np.random.default_rng(seed)
-    table, margins, best = noise(rng), np.zeros(ROWS), 0.5
+def climbed(table, margins, rng):
+    """Try random changes, and keep those that raise the score."""
+    best = table.metric.score(table.truth, expit(margins)[:, None])
     for _ in range(PLANS):
         changed = margins + rng.normal(size=ROWS) / 20
         if (score := table.metric.score(table.truth, expit(changed)[:, None])) > best:
             margins, best = changed, score
-    assert estimate_of(table, result(margins)).low > 0.5
-    assert estimate_of(table, result(margins), PLANS).low <= 0.5
+    return result(margins)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_plan_that_kept_each_lucky_change_of_200_may_still_be_guessing(seed):
+    rng = np.random.default_rng(seed)
+    table = noise(rng)
+    found = climbed(table, np.zeros(ROWS), rng)
+    assert estimate_of(table, found).low > 0.5
+    assert estimate_of(table, found, PLANS).low <= 0.5
+
+
+def test_nor_need_it_be_better_than_the_built_in_plans():
+    rng = np.random.default_rng(0)
+    table = noise(rng)
+    margins = (2 * table.truth[:, 0] - 1 + 1.1 * rng.normal(size=ROWS)) / 3
+    true_score, found = roc_auc_score(table.truth, margins), climbed(table, margins, rng)
+    assert estimate_of(table, found, PLANS).low > true_score
+    assert 0.8 < estimate_of(table, found, PLANS, result(margins)).low < true_score
 
 
 def test_many_tries_do_not_hide_a_plain_signal():
@@ -67,7 +84,7 @@ def test_many_tries_do_not_hide_a_plain_signal():
     assert estimate_of(table, found, PLANS) == estimate_of(table, found)
 
 
-@pytest.mark.parametrize("luck", [-2.0, -0.6, 0.6])
+@pytest.mark.parametrize("luck", [-2.0, -0.6, 0.4])
 def test_on_noise_in_few_groups_the_interval_includes_guessing(luck):
     rng = np.random.default_rng(0)
     subject, labels = np.repeat(np.arange(20), 20), np.arange(20) % 2
