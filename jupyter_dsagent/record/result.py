@@ -28,6 +28,8 @@ class Result:
     notes: tuple[str, ...] = ()  # what the contract checks found in a user's own plan
     size: int = 0  # bytes of fitted models
     predict_seconds: float = 0.0  # per 1,000 rows, through all fold models
+    # Under a time split, what that fold's model predicts for a sample of all the Split's rows.
+    by_first_fold: np.ndarray | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from .assembly import assemble
 from .evaluator import Evaluator
 from .measuring import acting, measure_paths
 from .reconcile import twice
-from .snapshots import take_snapshot
+from .snapshots import take_snapshot, tries_behind
 from .state import RunState
 
 
@@ -56,7 +56,8 @@ def fit_single(evaluator: Evaluator, snapshot: Snapshot) -> Snapshot:
     result = evaluator.entry(path).result
     assert result is not None
     spec = replace(ensemble.spec, paths=(path,), weights=None, rows=None)
-    alone = blend(table, spec, [result], snapshot.results)
+    tries = tries_behind(evaluator.state, spec.paths, snapshot.results)
+    alone = blend(table, spec, [result], snapshot.results, tries)
     # A store of its own, since the run's holds the fold models under this path's key.
     once = replace(table, split=replace(table.split, refits=True))
     harness = Harness(once, Store(None), evaluator.dispatcher)

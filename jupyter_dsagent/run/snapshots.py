@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from ..ensemble.blending import blend
+from ..ensemble.estimate import Tries
 from ..plans.ensemble_cell import parse_ensemble
+from ..plans.plan import PlanPath
 from ..record.blend import Blend
-from ..record.result import Entry
+from ..record.result import Entry, Result
 from ..record.snapshot import Snapshot
 from ..runtime.errors import DSAgentError
 from ..tables.profile import profile_table
@@ -13,6 +15,7 @@ from ..task.checks.review import findings_for
 from ..task.findings import Finding
 from .assembly import fold_model_of, model_of
 from .evaluator import Evaluator
+from .state import RunState
 from .stricter import stricter_findings
 
 
@@ -65,4 +68,19 @@ def _blend(evaluator: Evaluator, entries: Sequence[Entry]) -> Blend | None:
     members = [scored[path] for path in spec.paths]
     pool = [e.result for e in entries if e.result and e.status == "current"] or members
     basis = table, spec, [(result.key, result.path) for result in (*members, *pool)]
-    return evaluator.kept("blend", basis, lambda: blend(table, spec, members, pool))
+    tries = tries_behind(evaluator.state, spec.paths, pool)
+    return evaluator.kept(
+        "blend", (*basis, tries.count), lambda: blend(table, spec, members, pool, tries)
+    )
+
+
+def tries_behind(state: RunState, paths: Sequence[PlanPath], pool: Sequence[Result]) -> Tries:
+    """Say how much trying may have gone into these paths. `pool` comes best first."""
+
+    def is_submitted(path: PlanPath) -> bool:
+        return any(state.plans[name].source in state.submitted for name in path.names)
+
+    if not any(map(is_submitted, paths)):
+        return Tries()
+    rivals = (result for result in pool if not is_submitted(result.path))
+    return Tries(len(state.submitted), next(rivals, None))

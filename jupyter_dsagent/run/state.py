@@ -12,6 +12,8 @@ from ..record.folder import WorkFolder
 from ..settings import STAGES
 
 EVENT_TYPES = {kind.__name__: kind for kind in get_args(Event)}
+# The authors whose plans were written without a look at this run's scores.
+READY_MADE = ("built-in", "engine", "knowledge")
 # The parts of the state that an entry simply sets.
 SETTINGS = (
     "request",
@@ -51,6 +53,7 @@ class RunState:
         self.plans: dict[str, Plan] = {}
         self.deleted: dict[str, Plan] = {}  # no planner may bring these back
         self.written: list[Plan] = []  # every plan as a planner wrote it, before any edit
+        self.submitted: set[str] = set()  # every text of a plan that was not ready-made
         self.paths: dict[PlanPath, ResultKeys] = {}  # each path of existing plans, as last tried
         self.last_scored: dict[PlanPath, ResultKeys] = {}  # passes over a failure
         self.vetoes: dict[str, str] = {}  # why the search does not build on a result, by its key
@@ -187,6 +190,8 @@ class RunState:
         if change == "plan":
             plan = self.plans[name] = Plan(**values)
             self.written += [plan] * (plan.author != "you")
+            if plan.author not in READY_MADE:
+                self.submitted.add(plan.source)
             if self.deleted.pop(name, None) is None:
                 return
         elif change == "delete":

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from jupyter_dsagent import solve
+from jupyter_dsagent import load, solve
 from jupyter_dsagent.ensemble.blending import blend, suggest
 from jupyter_dsagent.ensemble.estimate import Tries
 from jupyter_dsagent.plans.ensemble_cell import EnsembleSpec
@@ -106,3 +106,17 @@ def test_the_estimate_allows_for_a_trend_that_trees_cannot_follow(trend):
     assert run.estimate.low < later < run.estimate.high
     assert run.estimate.value == pytest.approx(later, rel=0.2)
     assert (later > 1.4 * run.leaderboard["score"].min()) == bool(trend)
+
+
+def test_a_run_counts_overwritten_plans_against_an_ensemble_that_holds_one(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=ROWS)})
+    frame["y"] = frame.x + 1.7 * rng.normal(size=ROWS) > 0
+    run = solve(frame, "y", budget=0, jobs=1, folds=2, progress="off", workdir=tmp_path)
+    source = "from sklearn.linear_model import LogisticRegression\nstep = LogisticRegression(C={})"
+    run.plan("model/mine", source.format(1))
+    run.ensemble("preprocess/base > model/mine")
+    assert run.estimate.low > 0.6
+    for strength in range(PLANS, 0, -1):
+        run.define("model/mine", source.format(strength))
+    assert run.estimate.low == load(tmp_path).estimate.low == 0.5

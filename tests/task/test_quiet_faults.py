@@ -104,7 +104,7 @@ def test_a_counter_given_as_time_reaches_the_models(noise):
     frame = inputs().assign(day=np.arange(N))
     understood = look(frame.assign(y=frame.day / 2 + noise * frame.x0), time="day")
     assert "day" in understood.task.model_inputs(frame)
-    assert not [finding for finding in understood.findings if finding.column == "day"]
+    assert not {finding.kind for finding in understood.findings} & {"id", "leak"}
 
 
 def subjects(count=60, size=8, width=6, spread=0.05, seed=0):
@@ -148,3 +148,8 @@ def test_the_group_and_what_describes_it_are_no_leaks(count):
     frame = frame.assign(subject=[f"S{n}" for n in subject], visit=inputs(seed=5).x0)
     assert said(frame, "leak", group="subject") == ""
     assert look(frame.assign(outcome=1 - frame.y), group="subject").task.ignore == ("outcome",)
+
+
+def test_codes_that_a_file_gives_as_one_number_are_named(tmp_path):
+    labelled(["250.1", "250.10", "401.9"]).to_csv(tmp_path / "codes.csv", index=False)
+    assert "'250.1' and '250.10' in 'y'" in said(tmp_path / "codes.csv", "reading")
