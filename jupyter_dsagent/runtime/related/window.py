@@ -32,7 +32,7 @@ class Tables:
         names = [names] if isinstance(names, str) else list(names)
         route = find_route(names, self._database.layout.routes)
         found, low, high = self._database.follow(route, self._anchors, self._now)
-        table, name = route[-1].table, _named(*names)
+        table, name = route[-1].table, column_name(*names)
         whole = Window(name, self._database, table, self._now, found.rows, found.known, low, high)
         return whole._narrowed(low, high)
 
@@ -69,7 +69,7 @@ class Window:
         """Keep the rows in which a column has one of these values."""
         kept = self._matches(column, values)
         places = np.append(0, np.cumsum(kept))
-        name = _named(self.name, column, *values)
+        name = column_name(self.name, column, *values)
         return self._on(np.flatnonzero(kept), places[self._low], places[self._high], name)
 
     def count(self) -> pd.Series:
@@ -155,7 +155,7 @@ class Window:
         lines = [" | ".join(line) for line in zip(*(part.tolist() for part in parts), strict=True)]
         edges = zip(recent._low.tolist(), recent._high.tolist(), strict=True)
         texts = [" | ".join(lines[low:high]) for low, high in edges]
-        return pd.Series(texts, name=_named(self.name, "text"), dtype=str)
+        return pd.Series(texts, name=column_name(self.name, "text"), dtype=str)
 
     def rows(self, *columns: str) -> pd.DataFrame:
         """Return the rows themselves, oldest first, under their main row: `.groupby("row")`."""
@@ -165,7 +165,7 @@ class Window:
         return frame.set_axis(pd.Index(owners, name="row"))
 
     def _narrowed(self, low: np.ndarray, high: np.ndarray, *words: object) -> "Window":
-        return self._on(*compacted(low, high), _named(self.name, *words))
+        return self._on(*compacted(low, high), column_name(self.name, *words))
 
     def _on(self, places: np.ndarray, low: np.ndarray, high: np.ndarray, name: str) -> "Window":
         known = None if self._known is None else self._known[places]
@@ -227,7 +227,7 @@ class Window:
         rows = picked(self._rows, places, self._low < self._high)
         values = self._database.values(self._table, column, rows)
         values = values.astype(float) if values.dtype.kind in "iu" else values
-        return values.rename(_named(self.name, column, word))
+        return values.rename(column_name(self.name, column, word))
 
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
         lengths = self._high - self._low
@@ -257,7 +257,7 @@ class Window:
 
     def _result(self, values: np.ndarray, *words: object) -> pd.Series:
         # Single precision hides the last digits, which depend on the order of a long sum.
-        return pd.Series(values.astype(np.float32), name=_named(self.name, *words), dtype=float)
+        return pd.Series(values.astype(np.float32), name=column_name(self.name, *words), dtype=float)
 
 
 def seen_rows(window: Window, count: int) -> np.ndarray:
@@ -266,7 +266,7 @@ def seen_rows(window: Window, count: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
 
 
-def _named(name: object, *words: object) -> str:
+def column_name(name: object, *words: object) -> str:
     """Join words into a column name that every library accepts."""
     parts = [spell(word) for word in (name, *words) if not (isinstance(word, str) and not word)]
     return re.sub(r"[\s,:\"\[\]{}<>]+", "_", "_".join(parts))

@@ -24,7 +24,9 @@ VALUES_READ = 5_000
 MOST_NUMBERS, MOST_CATEGORIES, MOST_LEVELS = 16, 6, 5
 # A cell names only a level that many rows share, and so never a person.
 FEWEST_OF_LEVEL = 20
-MOST_PAIRS_PER_ROW = 150
+MOST_PAIRS_PER_ROW = 100
+LONG_HISTORY = 1_000
+FEW_LEVELS = 200
 COUNTS = frozenset({"quantity", "qty", "units", "nbr", "pieces", "nights", "hours"})
 PRICES = frozenset({"price", "rate", "cost"})
 
@@ -35,6 +37,7 @@ class Reach:
 
     database: Database
     route: Route
+    names: tuple[str, ...]  # the route, as a cell names it
     window: Window
 
     @property
@@ -112,25 +115,28 @@ def _of_many_rows(reach: Reach) -> Iterator[Feature]:
         for count in (3, 10, 30)
         if reach.is_stamped and reach.counts.quantile(0.6) > 1.5 * count
     ]
-    windows = [(), *spans, *lasts]
+    # Over a long history, a summary of everything so far is little more than a clock.
+    whole: list[tuple[Call, ...]] = [] if spans and reach.counts.median() > LONG_HISTORY else [()]
     middle = spans[len(spans) // 2] if spans else ()
-    yield from (Summary(("count",), window) for window in [(), *spans])
+    windows, broad = [*whole, *spans, *lasts], [*whole, middle]
+    yield from (Summary(("count",), window) for window in [*whole, *spans])
+    few_levels = [name for name in categories if reach.values[name].nunique() <= FEW_LEVELS]
     if reach.is_stamped:
         yield from _rhythm(spans)
-        yield from (Summary(("latest", name)) for name in [*numbers, *categories])
+        yield from (Summary(("latest", name)) for name in [*numbers, *few_levels])
     for name in numbers:
         yield from (Summary(("mean", name), window) for window in windows)
-        yield from (Summary(("sum", name), window) for window in dict.fromkeys([(), middle]))
+        yield from (Summary(("sum", name), window) for window in broad)
         yield from (Summary((method, name), middle) for method in ("min", "max", "std"))
         if reach.is_stamped:
             yield Summary(("trend", name), middle)
     for count, price in _products(numbers):
-        yield from (Summary(("sum", count, price), window) for window in [(), *spans])
+        yield from (Summary(("sum", count, price), window) for window in [*whole, *spans])
     for name, level in _levels(reach, numbers, categories):
-        yield from (Summary(("share", name, level), w) for w in dict.fromkeys([(), middle]))
+        yield from (Summary(("share", name, level), w) for w in broad)
     if reach.counts.mean() <= MOST_PAIRS_PER_ROW:
         for name in dict.fromkeys([*reach.keys, *categories]):
-            yield from (Summary(("distinct", name), w) for w in dict.fromkeys([(), middle]))
+            yield from (Summary(("distinct", name), w) for w in broad)
     if not reach.is_stamped and numbers:
         by = max(numbers, key=lambda name: reach.values[name].nunique())
         yield from (Summary(("top", name, by)) for name in categories)
@@ -140,7 +146,8 @@ def _rhythm(spans: list[tuple[Call, ...]]) -> Iterator[Feature]:
     count, last, first = (Summary((name,)) for name in ("count", "since_last", "since_first"))
     yield from (last, first)
     yield Formula("usual_gap", "{} / {}", (first, count))
-    yield Formula("usual_gaps_since_last", "{} * {} / {}", (last, count, first))
+    yield Formula("active_span", "{} - {}", (first, last))
+    yield Formula("overdue", "{} * {} / {}", (last, count, first))
     if len(spans) > 1:
         recent = tuple(Summary(("count",), span) for span in spans[:2])
         yield Formula("recent_share", "{} / ({} + 1)", recent)

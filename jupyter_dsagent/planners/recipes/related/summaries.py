@@ -21,7 +21,7 @@ class Summary:
     def of(self, windows: "Windows") -> pd.Series:
         return _called(windows[self.narrowing], self.call)
 
-    def source(self, variables: dict[tuple[Call, ...], str]) -> str:
+    def source(self, variables: dict[tuple[Call, ...], str], stem: str = "") -> str:
         return variables[self.narrowing] + spelled(self.call)
 
     @property
@@ -42,9 +42,9 @@ class Formula:
         source = self.pattern.format(*(f"values[{i}]" for i in range(len(values))))
         return eval(source, {"values": values}).rename(f"{windows[()].name}_{self.name}")
 
-    def source(self, variables: dict[tuple[Call, ...], str]) -> str:
+    def source(self, variables: dict[tuple[Call, ...], str], stem: str) -> str:
         formula = self.pattern.format(*(part.source(variables) for part in self.parts))
-        return f"({formula}).rename({literal(variables['name'] + '_' + self.name)})"  # type: ignore[index]
+        return f"({formula}).rename({literal(f'{stem}_{self.name}')})"
 
 
 Feature = Summary | Formula

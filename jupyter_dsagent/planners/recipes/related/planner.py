@@ -1,0 +1,110 @@
+"""Offer a plan for each related table that the scout found useful, ahead of the usual recipes."""
+
+import re
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ....plans.plan import Plan
+from ....record.snapshot import Snapshot
+from ....task.kinds import as_for_rows
+from ....task.table import Table
+from .. import planner
+from ..features.catalog import RECIPES
+from ..recipe import Context, Recipe
+from ..rendering import percent
+from .candidates import Reach
+from .cells import look_up_recipe, words_recipe
+from .scouting import Candidate, Scouted, outcomes
+
+MOST_PLANS = 7
+# Of the gain that all related tables bring.
+LEAST_SHARE = 0.015
+MOST_OF_SECOND_PLAN = 8
+
+
+@dataclass(frozen=True)
+class _Menu:
+    scouted: Scouted
+    recipes: list[Recipe]  # best first
+    chosen: list[list[Candidate]]
+    words: list[Recipe]
+
+
+_menus: weakref.WeakKeyDictionary[Table, _Menu] = weakref.WeakKeyDictionary()
+
+
+def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd.DataFrame]:
+    """The baseline reads the most useful table, since the main one may hold little but keys."""
+    table = snapshot.table
+    is_bare = not table.task.model_inputs(table.X)
+    if planner.alternatives("features", snapshot) == 0 and not is_bare:
+        return as_for_rows(planner.first_features)(snapshot, context)
+    menu = _menu(table)
+    if not menu.recipes:
+        return as_for_rows(planner.first_features)(snapshot, context)
+    recipe, rows = menu.recipes[0], table.X.take(menu.scouted.positions).reset_index(drop=True)
+    plan = snapshot.plans.get(recipe.name) or Plan(recipe.name, recipe.write(context) or "", "built-in")
+    return [plan], pd.concat([rows, *(each.values for each in menu.chosen[0])], axis=1)
+
+
+def feature_recipes(snapshot: Snapshot) -> Iterator[Recipe]:
+    menu = _menu(snapshot.table)
+    is_later_round = all(recipe.name in snapshot.plans for recipe in menu.recipes[:2])
+    yield from menu.recipes
+    yield from menu.words
+    yield from RECIPES
+    if is_later_round and (recipe := _against_errors(menu, snapshot)):
+        yield recipe
+
+
+def _menu(table: Table) -> _Menu:
+    if table not in _menus:
+        scouted = Scouted.of(table)
+        shares = scouted.best(outcomes(table)[scouted.positions])
+        total, recipes, chosen = sum(shares.values()), [], []
+        for reach, ranked in _by_route(shares)[:MOST_PLANS]:
+            if (share := sum(map(shares.__getitem__, ranked))) >= LEAST_SHARE * total:
+                tried = sum(each.reach is reach for each in scouted.found)
+                why = (
+                    f"a rough model drew {percent(share)} of its gain from this table, and most "
+                    f"from these of {tried:,} candidates."
+                )
+                recipe, kept = look_up_recipe(_name(reach), ranked, why)
+                recipes.append(recipe)
+                chosen.append(kept)
+        seen = [reach for reach in scouted.reaches if reach.counts.any()]
+        words = (words_recipe(_name(reach, "_words"), reach) for reach in seen)
+        _menus[table] = _Menu(scouted, recipes, chosen, list(filter(None, words))[:2])
+    return _menus[table]
+
+
+def _against_errors(menu: _Menu, snapshot: Snapshot) -> Recipe | None:
+    """Look among the candidates that are left for what the best path still gets wrong."""
+    table, scouted = snapshot.table, menu.scouted
+    names = {_name(reach, "_more") for reach in scouted.reaches}
+    if not snapshot.results or not names.isdisjoint(snapshot.plans):
+        return None
+    errors = np.full((len(table.X), table.problem.width), np.nan)
+    errors[table.split.rows] = outcomes(table)[table.split.rows] - snapshot.results[0].predictions
+    shares = scouted.best(errors[scouted.positions], [c for chosen in menu.chosen for c in chosen])
+    for reach, ranked in _by_route(shares)[:1]:
+        why = "of the summaries that no plan has, these best explain the errors of the best path."
+        return look_up_recipe(_name(reach, "_more"), ranked[:MOST_OF_SECOND_PLAN], why)[0]
+    return None
+
+
+def _by_route(shares: Mapping[Candidate, float]) -> list[tuple[Reach, Sequence[Candidate]]]:
+    groups: dict[Reach, list[Candidate]] = defaultdict(list)
+    for candidate in shares:
+        groups[candidate.reach].append(candidate)
+    return sorted(groups.items(), key=lambda group: -sum(map(shares.__getitem__, group[1])))
+
+
+def _name(reach: Reach, ending: str = "") -> str:
+    name = "features/" + re.sub(r"\W+", "_", reach.window.name) + ending
+    return f"{name}_table" if any(name == recipe.name for recipe in RECIPES) else name

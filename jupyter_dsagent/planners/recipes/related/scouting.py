@@ -1,0 +1,136 @@
+"""Compute every candidate on a sample, and let a rough model say which few are worth a cell."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ....runtime.fitting import model_inputs
+from ....runtime.related.database import Database
+from ....runtime.related.links import shortest_names
+from ....runtime.related.window import Tables
+from ....task.table import Table
+from ..features.scouting import components
+from .candidates import Reach, candidates
+from .summaries import Feature, Windows
+
+MOST_ROWS = 15_000
+MOST_CANDIDATES = 700
+MOST_OWN_COLUMNS = 50
+MOST_CELLS = 2_000_000  # that the rough model sees for each output
+# A summary that only grows with time, such as a count of all hours so far, is out of range later.
+DRIFTING = 0.95
+ALIKE = 0.985
+PARAMETERS = {
+    "learning_rate": 0.12,
+    "num_leaves": 8,
+    "min_data_in_leaf": 40,
+    "feature_fraction": 0.3,
+    "max_bin": 31,
+    "num_threads": 1,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+ROUNDS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    reach: Reach
+    feature: Feature
+    values: pd.Series
+
+
+@dataclass(frozen=True, eq=False)
+class Scouted:
+    positions: np.ndarray  # of the sampled rows, in the table
+    reaches: list[Reach]
+    found: list[Candidate]
+    ranks: np.ndarray  # a column for each candidate, and then the main table's own
+
+    @classmethod
+    def of(cls, table: Table) -> "Scouted":
+        count = min(len(table.X), MOST_ROWS)
+        positions = np.sort(np.random.default_rng(0).choice(len(table.X), count, replace=False))
+        X = table.X.take(positions).reset_index(drop=True)
+        database: Database = table.context
+        tables, every = Tables(database, X), database.layout.routes
+        reaches: list[Reach] = []
+        found: list[Candidate] = []
+        for route in every:
+            if len(found) < MOST_CANDIDATES:
+                names = shortest_names(route, every)
+                reaches.append(Reach(database, route, names, tables[names]))
+                found += _computed(reaches[-1])
+        own = model_inputs(X, table.problem).iloc[:, :MOST_OWN_COLUMNS]
+        y = components(outcomes(table)[positions])[:, 0]
+        ranks = _ranks([*(each.values for each in found), *(own[name] for name in own)], y)
+        when = _ranks([pd.Series(database.times(X))], y)
+        steady = np.abs(_unit(ranks).T @ _unit(when))[:, 0] < DRIFTING
+        steady[len(found) :] = True
+        found = [each for each, keep in zip(found, steady, strict=False) if keep]
+        return cls(positions, reaches, found, ranks[:, steady])
+
+    def best(self, target: np.ndarray, taken: Sequence[Candidate] = ()) -> dict[Candidate, float]:
+        """Return the candidates that explain a target, with their shares of the gain, best first.
+
+        The target is NaN where it is unknown. Of candidates that are nearly alike, one is given.
+        """
+        import lightgbm
+
+        rows = np.flatnonzero(~np.isnan(target).any(axis=1))
+        rows = rows[:: len(rows) * self.ranks.shape[1] // MOST_CELLS + 1]
+        if not self.found or len(rows) < 10:
+            return {}
+        parameters = PARAMETERS | {"min_data_in_leaf": int(np.clip(len(rows) // 30, 2, 40))}
+        if self.ranks.shape[1] < 10:
+            parameters["feature_fraction"] = 0.7
+        data, gains = lightgbm.Dataset(self.ranks[rows], params=parameters), 0.0
+        for output in components(target[rows]).T:
+            booster = lightgbm.train(parameters, data.set_label(output), ROUNDS)
+            gains = gains + booster.feature_importance("gain")
+        shares = np.asarray(gains)[: len(self.found)] / (np.sum(gains) or 1)
+        units, chosen = _unit(self.ranks[rows]), [self.found.index(each) for each in taken]
+        for place in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
+            if not (np.abs(units[:, place] @ units[:, chosen]) > ALIKE).any():
+                chosen.append(int(place))
+        return {self.found[place]: float(shares[place]) for place in chosen[len(taken) :]}
+
+
+def outcomes(table: Table) -> np.ndarray:
+    """Return the truth in the layout of predictions."""
+    if table.problem.kind == "multiclass":
+        return (table.truth == np.arange(table.problem.width)).astype(float)
+    return table.truth
+
+
+def _computed(reach: Reach) -> Iterator[Candidate]:
+    windows, names = Windows({(): reach.window}), set()
+    for feature in candidates(reach):
+        values = feature.of(windows).replace([np.inf, -np.inf], np.nan)
+        if values.name not in names and values.nunique(dropna=False) > 1:
+            names.add(values.name)
+            yield Candidate(reach, feature, values)
+
+
+def _ranks(columns: Sequence[pd.Series], y: np.ndarray) -> np.ndarray:
+    ranks = np.empty((len(y), len(columns)), dtype=np.float32, order="F")
+    for place, column in enumerate(columns):
+        is_ordered = column.dtype.kind in "iufbM"
+        ranks[:, place] = (column if is_ordered else _level_means(column, y)).rank(pct=True)
+    return ranks
+
+
+def _level_means(column: pd.Series, y: np.ndarray) -> pd.Series:
+    """Give each row its level's mean among the other fifths of the rows."""
+    codes = pd.factorize(column, use_na_sentinel=False)[0]
+    cells = 5 * codes + 5 * np.arange(len(codes)) // len(codes)
+    sums = np.bincount(codes, y)[codes] - np.bincount(cells, y)[cells]
+    return pd.Series(sums / (np.bincount(codes)[codes] - np.bincount(cells)[cells] + 10))
+
+
+def _unit(ranks: np.ndarray) -> np.ndarray:
+    centred = np.nan_to_num(ranks - 0.5)
+    centred -= centred.mean(axis=0)
+    return centred / (np.linalg.norm(centred, axis=0) + 1e-9)
