@@ -4,9 +4,9 @@ Those ride along from step to step in columns that no plan receives. So a plan c
 a key by cleaning it, nor ask for a later time.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,17 +24,28 @@ CELLS_REMEMBERED = 20_000_000
 EXAMPLE = '`return [tables["orders"].within("30 days").count()]`'
 
 Memory = dict[str, pd.DataFrame]
-_in_use: ContextVar[tuple[Database, Memory] | None] = ContextVar("database", default=None)
+
+
+class _InUse(threading.local):
+    tables: tuple[Database, Memory] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        # A model carries this module by value, which a ContextVar would not allow.
+        return type(self), ()
+
+
+_in_use = _InUse()
 
 
 @contextmanager
 def using(database: Database | None, memory: Memory | None = None) -> Iterator[None]:
     """Let the steps in this block look rows up. They hold no table, so an export holds none."""
-    token = _in_use.set(database and (database, {} if memory is None else memory))
+    outer = _in_use.tables
+    _in_use.tables = (database, {} if memory is None else memory) if database else None
     try:
         yield
     finally:
-        _in_use.reset(token)
+        _in_use.tables = outer
 
 
 def anchored(X: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -91,7 +102,7 @@ class LookUp:
         return self._context()[0]
 
     def _context(self) -> tuple[Database, Memory]:
-        if (context := _in_use.get()) is None:
+        if (context := _in_use.tables) is None:
             raise PlanError(
                 f"{self.name} looks rows up in related tables, and there are none. Give the run "
                 "`tables`, and its task `links`."
