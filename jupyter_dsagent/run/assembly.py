@@ -13,6 +13,8 @@ from ..runtime.cells import PlanError
 from ..runtime.errors import DSAgentError
 from ..runtime.fitting import FittedPath
 from ..runtime.model import Model
+from ..task.kinds import by_kind
+from ..task.table import Table
 from ..workers.executor import WorkerFailure
 from .evaluator import Evaluator
 
@@ -67,7 +69,13 @@ def assemble(
         table.schema.columns,
         table.task.weight,
     )
-    return model._adopt(members, table.schema, table.problem)
+    return handed_out(model._adopt(members, table.schema, table.problem), table)
+
+
+@by_kind
+def handed_out(model: Model, table: Table) -> Model:
+    """Return the model with whatever else it needs to predict."""
+    return model
 
 
 def _no_model(fold: int | None = None) -> Model:

@@ -12,7 +12,7 @@ from ..record.result import Result
 from ..runtime.errors import DSAgentError
 from ..task.checks.stricter import stricter_task
 from ..task.findings import Finding
-from ..task.table import prepare
+from ..task.table import table_of
 from ..workers.threads import Threads
 from .evaluator import Evaluator
 
@@ -32,7 +32,7 @@ class SecondLook:
         if task is None:
             return None
         try:
-            table = prepare(evaluator.table.frame, task)
+            table = table_of(replace(evaluator.source, frame=evaluator.table.frame), task)
         except DSAgentError as error:
             evaluator.outbox.notify(f"There is no score under stricter validation. {error}")
             return None

@@ -30,15 +30,22 @@ def yardstick(evaluator: Evaluator, steps: PlanPath) -> Result | None:
     return entry.result
 
 
+def given(evaluator: Evaluator) -> tuple[str, ...]:
+    """Return the baseline's feature plans, which a table of text or of mere keys starts with."""
+    paths = (path for path in evaluator.state.paths if yardstick(evaluator, path.steps))
+    return next((path.of("features") for path in paths), ())
+
+
 def steps_tried(evaluator: Evaluator, stage: str) -> list[Step]:
     """Return each plan of a stage that has a paired measurement, the greatest gain first."""
     steps: dict[str, Step] = {}
     results = {path.steps: yardstick(evaluator, path.steps) for path in evaluator.state.paths}
     current = {path: result for path, result in results.items() if result is not None}
+    first = given(evaluator)
     for path, new in current.items():
         if stage == "features" and path.of("preprocess") != evaluator.state.trunk.of("preprocess"):
             continue
-        name = path.labels[-1]
+        name = (path.without(*first) if stage == "preprocess" else path).labels[-1]
         before = path.without(name) if stage == "features" else next(iter(current))
         if name in path.of(stage) and before != path and before in current:
             steps.setdefault(name, Step(name, new, current[before]))
@@ -58,7 +65,7 @@ def combinations(evaluator: Evaluator) -> Iterator[Proposal]:
     """Propose the winning feature plans together: all of them, and then only the best."""
     steps = winners(evaluator, "features")
     order = list(evaluator.state.plans)
-    start = evaluator.state.trunk.before("features")
+    start = evaluator.state.trunk.before("features").plus(*given(evaluator))
     for count in dict.fromkeys((len(steps), (len(steps) + 1) // 2, len(steps) - 1)):
         if count > 1:
             names = sorted((step.name for step in steps[:count]), key=order.index)
@@ -69,20 +76,18 @@ def combinations(evaluator: Evaluator) -> Iterator[Proposal]:
 
 def choose_trunk(evaluator: Evaluator, stage: str) -> None:
     """Keep the path of winners with the lowest loss, or else the stage's baseline."""
-    kept = {step.name for step in winners(evaluator, stage)}
+    first = given(evaluator)
+    kept = {*first, *(step.name for step in winners(evaluator, stage))}
     start = evaluator.state.trunk.before(stage)
     results = [yardstick(evaluator, path.steps) for path in evaluator.state.paths]
     options = [
         result
         for result in results
-        if result is not None and result.path.before(stage) == start and _ends_in(result, stage)
+        if result is not None and result.path.before(stage) == start
+        if stage == "features" or result.path.of("features") == first
     ]
     eligible = [result for result in options if kept.issuperset(result.path.of(stage))]
     if chosen := sorted(eligible, key=lambda result: mean_loss(evaluator.table, result)) or options:
         evaluator.state.put_trunk(chosen[0].path.steps)
     elif ranked := evaluator.ranked():
         evaluator.state.put_trunk(ranked[0].path.steps)
-
-
-def _ends_in(result: Result, stage: str) -> bool:
-    return stage == "features" or not result.path.of("features")

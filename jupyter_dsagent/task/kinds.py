@@ -32,6 +32,10 @@ KINDS: Mapping[str, Mapping[str, str]] = {
         "table_of": "task.related.table",
         "fit_fold": "measure.related.jobs",
         "call_on_input": "measure.related.jobs",
+        "findings_for": "task.related.findings",
+        "first_features": "planners.recipes.related.planner",
+        "feature_recipes": "planners.recipes.related.planner",
+        "handed_out": "run.related",
     },
 }
 

@@ -21,6 +21,7 @@ LOAD_REPEATED = 400
 LOAD_SAMPLED = 100_000
 COLUMNS_PER_LOAD = 20
 COLUMNS_PER_TEXT = 10
+COLUMNS_PER_LINK, MOST_LINKS = 8, 5
 MOST_CORES = 8
 MOST_REPEATS = 3
 MOST_FORWARD_FOLDS = 4
@@ -68,6 +69,7 @@ def _load_per_row(task: Task, review: Review) -> float:
     profile = review.evidence.profile
     roles = [profile[name].role for name in task.model_inputs(profile)]
     columns = len(roles) + (COLUMNS_PER_TEXT - 1) * roles.count("text")
+    columns += COLUMNS_PER_LINK * min(len(task.links), MOST_LINKS)
     return review.problem.width * max(columns / COLUMNS_PER_LOAD, 1)
 
 

@@ -1,6 +1,6 @@
 """The planner that needs no language model: it offers the built-in recipes, stage by stage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from ...plans.plan import Plan, PlanPath
 from ...record.snapshot import Snapshot
 from ...settings import STAGES
 from ...tables.profile import Profile, profile_table
+from ...task.kinds import by_kind
 from ..base import YARDSTICK, Probe, Proposal
 from .features.arithmetic import all_combinations
 from .features.catalog import RECIPES as FEATURES
@@ -37,29 +38,39 @@ class RecipePlanner:
             return
         if stage == "preprocess" and not snapshot.ranked:
             yield _first_proposal(snapshot, probe)
-        elif stage in PROPOSERS and _alternatives(stage, snapshot) != 0:
+        elif stage in PROPOSERS and alternatives(stage, snapshot) != 0:
             yield from _limited(PROPOSERS[stage](snapshot, probe), stage, snapshot)
 
 
 def _first_proposal(snapshot: Snapshot, probe: Probe) -> Proposal:
-    base, model = PREPROCESS[0], baseline(snapshot)
-    path = PlanPath((base.name, YARDSTICK))
-    if base.name in snapshot.plans:
-        return replace(model, path=path)
-    context = _raw_context(snapshot, probe)
-    source = base.write(context)
-    assert source is not None, "The first preprocess recipe applies to every table."
-    plans = [Plan(base.name, source, "built-in")]
-    if _is_only_text(snapshot) and (words := text.write(context)) is not None:
-        plans.append(Plan(text.name, words, "built-in"))
-    path = path.plus(*(plan.name for plan in plans[1:]))
+    base, context = PREPROCESS[0], _raw_context(snapshot, probe)
+    plans, frame = first_features(snapshot, context)
+    path = PlanPath((base.name, *(plan.name for plan in plans), YARDSTICK))
+    if base.name not in snapshot.plans:
+        source = base.write(context)
+        assert source is not None, "The first preprocess recipe applies to every table."
+        plans.insert(0, Plan(base.name, source, "built-in"))
+    model = baseline(snapshot, frame)
     return replace(model, plans=(*plans, *model.plans), path=path)
+
+
+@by_kind
+def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd.DataFrame]:
+    """Return the feature plans of the baseline, and rows like those that its model receives."""
+    is_needed = PREPROCESS[0].name not in snapshot.plans and _is_only_text(snapshot)
+    words = text.write(context) if is_needed else None
+    return [] if words is None else [Plan(text.name, words, "built-in")], snapshot.table.X
+
+
+@by_kind
+def feature_recipes(snapshot: Snapshot) -> Iterable[Recipe]:
+    return FEATURES
 
 
 def _is_only_text(snapshot: Snapshot) -> bool:
     """Whether a baseline without the words of the table would have nothing to learn from."""
     usable = set(snapshot.profile.names("number", "category", "date"))
-    is_allowed = _alternatives("features", snapshot) != 0 and text.name not in snapshot.plans
+    is_allowed = alternatives("features", snapshot) != 0 and text.name not in snapshot.plans
     return is_allowed and usable <= set(snapshot.table.problem.ids)
 
 
@@ -70,7 +81,9 @@ def _preprocess_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal
 def _feature_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
     # Another plan could name a column that the selection has dropped.
     if select.name not in snapshot.trunk:
-        yield from _additions(FEATURES, _feature_context(snapshot, probe), snapshot)
+        yield from _additions(
+            feature_recipes(snapshot), _feature_context(snapshot, probe), snapshot
+        )
 
 
 def _model_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
@@ -78,7 +91,7 @@ def _model_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
         name = all_combinations.name
         if any(name in entry.path and entry.status == "failed" for entry in snapshot.entries):
             return None
-        if name in snapshot.plans or _alternatives("features", snapshot) is not None:
+        if name in snapshot.plans or alternatives("features", snapshot) is not None:
             return snapshot.plans.get(name)
         source = all_combinations.write(_feature_context(snapshot, probe))
         return None if source is None else Plan(name, source, "built-in")
@@ -87,7 +100,7 @@ def _model_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
 
 
 def _additions(
-    recipes: Sequence[Recipe], context: Context, snapshot: Snapshot
+    recipes: Iterable[Recipe], context: Context, snapshot: Snapshot
 ) -> Iterator[Proposal]:
     """Yield the trunk with each untried recipe added, for the yardstick to judge."""
     entry = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
@@ -155,13 +168,13 @@ def _sample_size(snapshot: Snapshot) -> int:
     return max(min(MOST_ROWS, MOST_CELLS // max(snapshot.table.X.shape[1], 1)), FEWEST_ROWS)
 
 
-def _alternatives(stage: str, snapshot: Snapshot) -> int | None:
+def alternatives(stage: str, snapshot: Snapshot) -> int | None:
     return 0 if stage in snapshot.options.skip else snapshot.options.alternatives
 
 
 def _limited(proposals: Iterator[Proposal], stage: str, snapshot: Snapshot) -> Iterator[Proposal]:
     """Pass on no more new plans than the user allows a stage, over all of its rounds."""
-    limit = _alternatives(stage, snapshot)
+    limit = alternatives(stage, snapshot)
     written = {
         name
         for name, plan in snapshot.plans.items()

@@ -31,7 +31,8 @@ class RelatedModel(Model):
         """Return this model with fresh tables: a mapping of names, a folder or a database."""
         old = self.database
         places = tables if isinstance(tables, list | tuple) else [tables]
-        fresh = gather(*places, only=old.layout.columns).frames
+        found = gather(*places, only=old.layout.columns)
+        fresh = found.frames
         absent = [name for name in old.layout.columns if name not in fresh]
         strays = [
             str(n)
@@ -50,7 +51,7 @@ class RelatedModel(Model):
             message = f"These tables lack {listed(earlier)}, so the run's own are used for that."
             warnings.warn(message, PredictionNote, stacklevel=2)
         frames = {name: fresh[name] for name in old.layout.columns if name in fresh}
-        return self._with(Database(old.layout, earlier | frames))
+        return self._with(Database(old.layout, earlier | frames, found.files))
 
     def without_tables(self) -> Self:
         """Return this model with none of the tables' rows, as an export holds it."""

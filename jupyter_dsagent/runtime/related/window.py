@@ -257,7 +257,9 @@ class Window:
 
     def _result(self, values: np.ndarray, *words: object) -> pd.Series:
         # Single precision hides the last digits, which depend on the order of a long sum.
-        return pd.Series(values.astype(np.float32), name=column_name(self.name, *words), dtype=float)
+        return pd.Series(
+            values.astype(np.float32), name=column_name(self.name, *words), dtype=float
+        )
 
 
 def seen_rows(window: Window, count: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from ...runtime import coercion
 from ...runtime.errors import counted, listed
@@ -12,10 +13,18 @@ from ...runtime.related.links import MAIN, Link, reached
 from ...runtime.related.window import Tables
 from ...tables.competition import Source
 from ...tables.related.stamps import date_columns
+from ..checks import review
 from ..findings import Finding, flag, percent
+from ..kinds import as_for_rows
 from ..task import Task
 from .hindsight import examined_rows, hindsight, window_on
 from .linking import database_for, frames_of, kept, parsed_links
+
+
+def findings_for(
+    frame: pd.DataFrame, task: Task, source: Source | None = None
+) -> tuple[Finding, ...]:
+    return *as_for_rows(review.findings_for)(frame, task, source), *related_findings(source, task)
 
 
 def related_findings(source: Source | None, task: Task) -> tuple[Finding, ...]:

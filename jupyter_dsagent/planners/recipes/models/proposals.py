@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import pandas as pd
+
 from ....plans.plan import Plan, PlanPath
 from ....record.result import Entry
 from ....record.snapshot import Snapshot
@@ -30,9 +32,8 @@ MANY_CLASSES = 10
 MOST_COMBINATIONS = 60  # columns that `features/combinations` adds
 
 
-def baseline(snapshot: Snapshot) -> Proposal:
+def baseline(snapshot: Snapshot, X: pd.DataFrame) -> Proposal:
     """Return the yardstick, from one of the families that the user allows."""
-    X = snapshot.table.X
     shape = shape_of(X.sample(min(len(X), SAMPLE_ROWS), random_state=0), snapshot)
     for recipe in _allowed(snapshot, shape):
         design = aiming(yardstick)(shape) if recipe.family == "lightgbm" else recipe.design(shape)
@@ -152,7 +153,9 @@ def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     contenders = [entry for entry in _contenders(snapshot) if _model(entry) in families]
     trees = [entry for entry in contenders if families[_model(entry)] in TREES]
     others = [entry for entry in contenders if entry not in trees]
-    bare = snapshot.trunk.before("features")
+    # A table of mere keys has only what its baseline looks up.
+    given = () if snapshot.task.model_inputs(snapshot.table.X) else snapshot.trunk.of("features")
+    bare = snapshot.trunk.before("features").plus(*given[:1])
     rich = bare.plus(*sorted(_harmless(snapshot), key=lambda name: name == select.name))
     for entries, steps in ((others[:2], rich), (trees[:1], bare), (trees[:1], rich)):
         for entry in entries:

@@ -22,7 +22,9 @@ FEWEST_WORDY_LEVELS, FEWEST_WORDS = 50, 2
 MOST_WORDS_PER_ROW = 200
 
 
-def look_up_recipe(name: str, ranked: Sequence[Candidate], why: str) -> tuple[Recipe, list[Candidate]]:
+def look_up_recipe(
+    name: str, ranked: Sequence[Candidate], why: str
+) -> tuple[Recipe, list[Candidate]]:
     """Return a recipe for as many of the best candidates as a cell holds, and those."""
     chosen = list(ranked[:MOST_LINES])
     while len(chosen) > 1 and _length(_values(chosen, why)) > MOST_LINES:
@@ -61,10 +63,15 @@ def words_recipe(name: str, reach: Reach) -> Recipe | None:
 def _values(chosen: Sequence[Candidate], why: str) -> Values:
     reach = chosen[0].reach
     whole = _identifier(reach.table)
-    narrowings = sorted({part.narrowing for c in chosen for part in c.feature.parts} - {()}, key=_size)
+    narrowings = sorted(
+        {part.narrowing for c in chosen for part in c.feature.parts} - {()}, key=_size
+    )
     variables: dict[tuple[Call, ...], str] = {(): whole}
     # Named by rank and not by length, so that a name stays true when its window is edited.
-    for method, names in (("within", ("recent", "longer", "long", "longest")), ("last", ("few", "more", "many"))):
+    for method, names in (
+        ("within", ("recent", "longer", "long", "longest")),
+        ("last", ("few", "more", "many")),
+    ):
         own = [narrowing for narrowing in narrowings if narrowing[0][0] == method]
         variables |= {n: name + "_" * (name == whole) for n, name in zip(own, names, strict=False)}
     windows = [(variables[n], whole + spelled(n[0])) for n in variables if n]
@@ -89,7 +96,9 @@ def _size(narrowing: tuple[Call, ...]) -> tuple[str, float]:
 
 def _length(values: Values) -> int:
     lines = [*(f"{a} = {b}" for a, b in values["windows"]), *values["lines"]]
-    return FIXED_LINES + sum(1 if len(line) <= LINE_WIDTH else 3 + len(line) // LINE_WIDTH for line in lines)
+    return FIXED_LINES + sum(
+        1 if len(line) <= LINE_WIDTH else 3 + len(line) // LINE_WIDTH for line in lines
+    )
 
 
 def _opening(reach: Reach) -> str:

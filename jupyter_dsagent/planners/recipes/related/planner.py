@@ -48,7 +48,9 @@ def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd
     if not menu.recipes:
         return as_for_rows(planner.first_features)(snapshot, context)
     recipe, rows = menu.recipes[0], table.X.take(menu.scouted.positions).reset_index(drop=True)
-    plan = snapshot.plans.get(recipe.name) or Plan(recipe.name, recipe.write(context) or "", "built-in")
+    plan = snapshot.plans.get(recipe.name) or Plan(
+        recipe.name, recipe.write(context) or "", "built-in"
+    )
     return [plan], pd.concat([rows, *(each.values for each in menu.chosen[0])], axis=1)
 
 
