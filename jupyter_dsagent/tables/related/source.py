@@ -37,6 +37,11 @@ def open_source(data: Any, options: Options, wanted: Collection[Any] = ()) -> So
     return _with_tables(source, found, main or _holder_of(source.frame, found.frames))
 
 
+def without_data(options: Options, source: Source) -> Options:
+    """Options go into the journal and into cells, so they keep only the tables' names."""
+    return replace(options, tables=tuple(source.tables or ()) if options.tables else ())
+
+
 def holds_tables(data: Any, options: Options) -> bool:
     is_frames = isinstance(data, Mapping) and any(hasattr(v, "columns") for v in data.values())
     return bool(is_frames or options.table or options.query or is_database(data))
