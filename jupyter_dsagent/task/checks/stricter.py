@@ -167,6 +167,8 @@ def _entity_share(evidence: Evidence, column: ColumnProfile) -> float:
 
 def find_duplicates(evidence: Evidence, task: Task) -> Duplicates:
     """Count repeated inputs, unless the columns have so few values that rows repeat by chance."""
+    if task.links:  # rows that look alike differ in their related rows
+        return Duplicates(0.0, 0.0)
     names = task.model_inputs(evidence.profile)
     finest = max(names, key=lambda name: evidence.profile[name].distinct)
     rows = _rows_with_their_copies(evidence.X[finest], len(names))

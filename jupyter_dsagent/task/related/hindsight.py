@@ -96,7 +96,7 @@ def _of_parent(
                 yield Hindsight(f"{table}.{name}", "is kept up to date, to go by its name.", False)
     rows, problem = labelled(rows, task)
     truth = problem.encode(rows[list(task.target)])
-    for leak in find_leaks(Evidence.of(Schema.of(own).conform(own), truth, problem)):
+    for leak in find_leaks(Evidence.of(Schema.of(own).conform(own), truth, problem), task):
         yield Hindsight(f"{table}.{leak.column}", f"is suspect: {leak.evidence}", leak.certain)
 
 
