@@ -11,7 +11,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from .errors import DSAgentError, counted
-from .estimators import final_estimator as final_estimator
 from .estimators import set_parameter, unfitted_copy
 
 

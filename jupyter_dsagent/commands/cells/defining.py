@@ -9,6 +9,7 @@ from ...plans.literals import best_parameters, has_best, keyword_literals
 from ...plans.plan import PlanPath, check_name, split_label
 from ...run.reconcile import Cells, twice
 from ...runtime.errors import DSAgentError
+from ...runtime.estimators import spellings
 from ..arguments import split_line
 from ..dispatch import dispatch
 from .context import CellContext
@@ -147,11 +148,12 @@ def overridden(run: "Run", path: PlanPath) -> list[str]:
         return []
     written = keyword_literals(originals[-1]) if originals else {}
     return [
-        f"{tune} overrides your {key}={value!r} in {model.name} with {parameters[key]!r}. "
-        f"Remove {key} from its `best`, or {tune} from the path."
+        f"{tune} overrides your {key}={value!r} in {model.name} with {parameters[name]!r}. "
+        f"Remove {name} from its `best`, or {tune} from the path."
         for parameters in tuned
         for key, value in keyword_literals(model).items()
-        if key in parameters and value not in (parameters[key], written.get(key))
+        for name in spellings(key) & parameters.keys()
+        if value not in (parameters[name], written.get(key))
     ]
 
 

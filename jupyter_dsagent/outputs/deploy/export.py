@@ -17,9 +17,9 @@ import jinja2
 
 from ... import runtime
 from ...record.snapshot import Snapshot
-from ...runtime.cells import final_estimator
 from ...runtime.engines.catalog import variable
 from ...runtime.errors import DSAgentError, listed
+from ...runtime.estimators import final_estimator
 from ...runtime.model import Model
 from ...runtime.writing import Spared, write_files
 from ...task.aims import aims_in_words
