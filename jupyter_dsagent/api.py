@@ -13,7 +13,8 @@ from .assistant.revise import Revision, revise
 from .ensemble.blending import score_holdout
 from .intake.opening import Earlier, Opening, change_options, load_run, open_run
 from .outputs.deploy.export import export
-from .outputs.deploy.predict import Predictions
+from .outputs.deploy.predict import predictions_for
+from .outputs.forecasting.forecasts import Forecasts
 from .outputs.markup.page import Page
 from .outputs.standings.compare import comparison
 from .outputs.standings.leaderboard import leaderboard
@@ -256,11 +257,26 @@ class Run:
         With no data, a run on a competition folder gives its submission. With `out`, the rows
         stream into that CSV file, whose path is returned. `reading` is as for `read_table`.
         """
-        predictions = Predictions(self.fit(), data, reasons, reading)
+        predictions = predictions_for(self.fit(), data, reasons, reading)
         if out is None:
             return predictions.frame()
         predictions.write(file := Path(out).expanduser())
         return file
+
+    def forecast(
+        self,
+        future: Any = None,
+        history: Any = None,
+        quantiles: Sequence[float] = (0.1, 0.5, 0.9),
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Return the series and time columns, the forecast and its quantiles for each row wanted.
+
+        `future` holds the series, time and known columns; by default it is the next `horizon`
+        steps of each series. `history` replaces the table that the forecast starts from, with no
+        new search. Each is a table or a file, and `reading` is as for `read_table`.
+        """
+        return Forecasts(self.fit(), future, history, quantiles, reading).frame()
 
     def export(self, folder: FilePath, *, single: bool = False) -> Path:
         """Write a folder that predicts without this package. `single` takes one path alone."""
@@ -286,7 +302,10 @@ class Run:
         return explore(snapshot.table, snapshot.profile, snapshot.findings)
 
     def explain(self, *, by: Any = None, row: Any = None) -> Page:
-        """Explain the model; or only score each group of column `by`, or explain one row label."""
+        """Explain the model; or only score each group of column `by`, or explain one row label.
+
+        For a forecast, `row` names one series or a list of them, which are drawn.
+        """
         from .outputs.explaining.explain import explain
 
         return explain(self.fit(), by, row)

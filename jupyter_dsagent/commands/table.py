@@ -64,6 +64,7 @@ COMMANDS = (
     Command("profile", "results.profile:profile", BOTH,
             "Describe a table and its faults.", on_run=False),
     Command("predict", "results.deploy:predict", BOTH, "Write predictions, or a submission."),
+    Command("forecast", "results.forecast:forecast", BOTH, "Write a forecast with its quantiles."),
     Command("export", "results.deploy:export", BOTH,
             "Write a folder that predicts without this package."),
     Command("refit", "results.deploy:refit", BOTH, "Score the model on new data, and train on it."),

@@ -51,12 +51,12 @@ def blend(
     )
 
 
-def scores_by(table: ForecastTable, predictions: np.ndarray, column: str) -> pd.Series:
-    """Score the cells of each origin, step ahead or series."""
+def scores_by(table: ForecastTable, predictions: np.ndarray, groups: pd.Series) -> pd.Series:
+    """Score the cells of each group, such as an origin or a series."""
     assert table.weights is not None
     scores = {
         value: table.metric.score(table.truth[rows], predictions[rows], table.weights[rows])
-        for value, rows in table.cells.groupby(column).indices.items()
+        for value, rows in groups.groupby(groups, observed=True).indices.items()
     }
     return pd.Series(scores, dtype=float)
 
@@ -90,7 +90,7 @@ def band_inputs(table: ForecastTable, forecasts: np.ndarray) -> tuple[np.ndarray
 def _estimate(table: ForecastTable, plain: Blend) -> Estimate:
     """The next forecast is one more stretch, so its score varies as those of the backtests do."""
     metric, value = table.metric, plain.estimate.value
-    scores = scores_by(table, plain.predictions, "origin").dropna()
+    scores = scores_by(table, plain.predictions, table.cells["origin"]).dropna()
     scores = scores[np.isfinite(scores)]
 
     def resampled(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:

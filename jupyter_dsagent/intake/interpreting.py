@@ -18,6 +18,7 @@ from ..tables.competition import Source
 from ..task.metrics.metric import metric_kinds
 from ..task.metrics.names import DEFINITIONS
 from ..task.table import named_columns
+from .forecasting.understanding import is_forecast
 from .instructions import FAMILIES
 from .understanding import Understanding, understand
 
@@ -50,8 +51,11 @@ class Reading:
 def interpret(source: Source, target: Sequence[Any], words: str, client: Client) -> Understanding:
     """Understand the task with the model's help, or without it where that is of no use."""
     options = client.options
+    settled = _settled(source, target, options)
+    if is_forecast(source, target, words, options):
+        settled |= {"positive", "group", "weight", "folds", "metric"}
     try:
-        readings = _read(source, words, _settled(source, target, options), client)
+        readings = _read(source, words, settled, client)
     except ModelError as error:
         client.say(str(error))
         readings = []

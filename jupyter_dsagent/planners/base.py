@@ -10,6 +10,8 @@ from ..plans.literals import has_best
 from ..plans.plan import Plan, PlanPath
 from ..record.snapshot import Snapshot
 from ..runtime.fitting import Rows
+from ..task.kinds import by_kind
+from ..task.table import Table
 
 T = TypeVar("T")
 
@@ -35,6 +37,14 @@ class Proposal:
     def is_search(self) -> bool:
         """Whether it brings a tune plan whose `best` is still to be found."""
         return any(plan.stage == "tune" and not has_best(plan) for plan in self.plans)
+
+
+@by_kind
+def essential_proposals(
+    table: Table, stage: str, snapshot: Callable[[], Snapshot]
+) -> list[Proposal]:
+    """Return what a kind of task has measured at the start of a stage, whatever the time left."""
+    return []
 
 
 class Probe(Protocol):

@@ -155,7 +155,9 @@ class Budget:
         if not table.split.refits or not entries:
             return 0.0
         growth = len(table.X) / sum(len(train) for train, _ in table.split.folds)
-        costs = [growth * entry.result.seconds for entry in entries if entry.result]
+        results, scored = [e.result for e in entries if e.result], len(table.split.rows) / 1000
+        # A final fit predicts nothing.
+        costs = [growth * max(r.seconds - r.predict_seconds * scored, 0) for r in results]
         return max(sum(costs) / self._evaluator.slots, max(costs) / table.truth.shape[1])
 
     def limits(

@@ -14,7 +14,9 @@ from ..plans.plan import Plan, PlanPath, check_name, stage_of
 from ..record.events import Progress
 from ..record.result import Entry
 from ..runtime.errors import DSAgentError, suggest
+from ..task.kinds import by_kind
 from ..task.metrics.difference import Difference
+from ..task.table import Table
 from ..workers.executor import WorkerFailure
 from ..workers.threads import Threads
 from .budget import limits_on_request, quick_first
@@ -88,7 +90,8 @@ def host_of(evaluator: Evaluator, plan: Plan, entries: Sequence[Entry]) -> PlanP
     """Return the path on which the user waits for a plan's score. Entries come best first."""
     state = evaluator.state
     holding = [entry for entry in entries if plan.name in entry.path]
-    usable = holding or [entry for entry in entries if entry.status in ("current", "edited")]
+    live = [entry for entry in entries if entry.status in ("current", "edited")]
+    usable = holding or able_hosts(evaluator.table, plan, live)
     # A new model takes the host's place, so it does not matter how slow that was.
     ordered = usable if plan.stage == "model" and not holding else quick_first(evaluator, usable)
     hosts = [entry.path for entry in ordered] or [state.trunk.plus(YARDSTICK)] * bool(state.stages)
@@ -97,12 +100,19 @@ def host_of(evaluator: Evaluator, plan: Plan, entries: Sequence[Entry]) -> PlanP
     return path if is_whole else None
 
 
+@by_kind
+def able_hosts(table: Table, plan: Plan, entries: Sequence[Entry]) -> Sequence[Entry]:
+    """Return those of the paths on which a new plan could show its worth."""
+    return entries
+
+
 def input_of(evaluator: Evaluator, name: str, rows: int | None = None) -> pd.DataFrame:
     """Return the frame that a plan receives, or would if it were added."""
     check_name(name)
     with evaluator.working():
-        hosts = [entry.path for entry in _last_scored(evaluator)] or [evaluator.state.trunk]
         plan = evaluator.state.plans.get(name, Plan(name, ""))
+        able = able_hosts(evaluator.table, plan, _last_scored(evaluator))
+        hosts = [entry.path for entry in able] or [evaluator.state.trunk]
         path = place(plan, evaluator.state.plans, hosts) or hosts[0]
         steps = PlanPath(path.labels[: path.names.index(name)]).steps
         try:

@@ -18,6 +18,7 @@ from ..runtime.model import Model
 from ..runtime.reading.table import read_table
 from ..runtime.schema import as_frame
 from ..tables.competition import Source
+from ..task.kinds import by_kind
 from ..task.table import Table, prepare
 from .ensemble import fit_ensemble
 from .evaluator import Evaluator
@@ -40,6 +41,18 @@ class Refit:
     luck: float  # how far from the expected score 90% of so many unseen rows would fall
 
 
+@dataclass(frozen=True, eq=False)
+class Arrival:
+    """New rows, set beside those that a run has."""
+
+    new: pd.DataFrame
+    both: pd.DataFrame
+    score: float  # of the previous model, on the rows that it had not seen
+    scored: int
+    known: int
+    growth: float  # how much more that score may stray than the estimate's interval allows
+
+
 def refit(evaluator: Evaluator, data: Any, append: bool, **reading: Any) -> Refit:
     """Move a run to new rows. If they cannot be fitted, it stays as it was."""
     snapshot = fit_ensemble(evaluator)
@@ -49,14 +62,10 @@ def refit(evaluator: Evaluator, data: Any, append: bool, **reading: Any) -> Refi
     if isinstance(data, str | os.PathLike):
         path = Path(data).expanduser().resolve()
         label, data = path.name, read_table(path, schema=table.schema, **reading)
-    old, new = _alike(table, source.frame, as_frame(data))
-    unseen = new[~_is_known(table, old, new)]
-    scorable = _scorable(table, unseen)
-    score = score_holdout(replace(table, holdout=scorable), previous) if len(scorable) else np.nan
-    moved = replace(source, frame=new, label=label, path=path, notes=())
+    rows = arrival(table, source.frame, as_frame(data), previous)
+    moved = replace(source, frame=rows.new, label=label, path=path, notes=())
     if append:
-        both = pd.concat([old, unseen], ignore_index=True)
-        moved = replace(moved, frame=both, label=f"{source.label} and {label}", path=None)
+        moved = replace(moved, frame=rows.both, label=f"{source.label} and {label}", path=None)
     try:
         _move(evaluator, moved, prepare(moved.frame, table.task))
         fit_ensemble(evaluator).model()
@@ -64,14 +73,23 @@ def refit(evaluator: Evaluator, data: Any, append: bool, **reading: Any) -> Refi
         _move(evaluator, source, table)
         raise
     saved = _save(evaluator, previous, table.key)
-    known = len(new) - len(unseen)
-    defined = score if np.isfinite(score) else None
+    defined = rows.score if np.isfinite(rows.score) else None
     expected = snapshot.blend.estimate
+    worst = expected.low if table.metric.higher_is_better else expected.high
+    luck = rows.growth * abs(expected.value - worst)
+    return Refit(previous, expected, defined, rows.scored, rows.known, saved, luck)
+
+
+@by_kind
+def arrival(table: Table, old: pd.DataFrame, new: pd.DataFrame, previous: Model) -> Arrival:
+    old, new = _alike(table, old, new)
+    unseen = new[~_is_known(table, old, new)]
+    scorable = _scorable(table, unseen)
+    score = score_holdout(replace(table, holdout=scorable), previous) if len(scorable) else np.nan
     # The unseen rows are a sample too, and often a smaller one than the estimate's.
     growth = (1 + len(table.split.rows) / max(len(scorable), 1)) ** 0.5
-    worst = expected.low if table.metric.higher_is_better else expected.high
-    luck = growth * abs(expected.value - worst)
-    return Refit(previous, expected, defined, len(scorable), known, saved, luck)
+    both = pd.concat([old, unseen], ignore_index=True)
+    return Arrival(new, both, score, len(scorable), len(new) - len(unseen), growth)
 
 
 def _move(evaluator: Evaluator, source: Source, table: Table) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ..planners.base import YARDSTICK, Planner, Proposal
+from ..planners.base import YARDSTICK, Planner, Proposal, essential_proposals
 from ..plans.placement import place
 from ..plans.plan import PlanPath
 from ..record.events import Finished, Reflected, StageStarted, Started
@@ -109,6 +109,9 @@ class Search:
         evaluator.emit(StageStarted(stage))
         best_before = next(iter(evaluator.ranked()), None)
         planners = list(self._planners)
+        self._insist_on(
+            essential_proposals(evaluator.table, stage, partial(take_snapshot, evaluator))
+        )
         self._measure_users_plans(stage)
         while planners and (evaluator.ranked() or stage == "preprocess"):
             planners = self._ask(stage, planners)
@@ -212,6 +215,9 @@ class Search:
                     proposals.append(Proposal((), path, 0))
                 else:
                     evaluator.outbox.notify(f"{name} was not measured: no path can hold it.")
+        self._insist_on(proposals)
+
+    def _insist_on(self, proposals: Sequence[Proposal]) -> None:
         if proposals:
             feed = Feed(partial(iter, proposals), self._budget.main, insists=True)
             self._queue.work_through([feed])

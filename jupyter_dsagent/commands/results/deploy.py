@@ -65,11 +65,11 @@ def write_and_tell(
 ) -> None:
     import pandas as pd
 
-    from ...outputs.deploy.predict import Predictions
+    from ...outputs.deploy.predict import predictions_for
 
-    predictions = Predictions(run.fit(), data, reasons, reading, against)
+    predictions = predictions_for(run.fit(), data, reasons, reading, against)
     file = (out or Path("submission.csv" if predictions.sample else "predictions.csv")).expanduser()
-    with _showing(context) as panel:
+    with showing(context) as panel:
         count = predictions.write(file)
         shape = f", shaped like {predictions.sample.name}," if predictions.sample else ""
         panel.line(f"Wrote {count:,} predictions{shape} to {file}.", "lead")
@@ -99,7 +99,7 @@ def export(
     """
     from ...outputs.deploy.export import export as write
 
-    with _showing(context) as panel:
+    with showing(context) as panel:
         done = write(context.run.fit(single=single), folder.expanduser())
         panel.line(f"Exported the model ({done.size / 1e6:.1f} MB) to {done.folder}.", "lead")
         panel.line("README.md there is its model card. In that folder, run:")
@@ -118,12 +118,14 @@ def refit(
     Nothing is searched. In a notebook, the old model stays in `previous_model`.
     """
     run = context.run
-    with _showing(context) as panel:
+    with showing(context) as panel:
         done = run.refit(context.data(data), append=append, **reading)
         table, estimate = run.snapshot().table, run.estimate
         _judge(panel, done, table.metric)
         low, value, high = map(table.metric.format, (estimate.low, estimate.value, estimate.high))
-        panel.line(f"Refitted on {len(table.X):,} rows: expect {value} ({low} to {high}).", "lead")
+        panel.line(
+            f"Refitted on {len(table.frame):,} rows: expect {value} ({low} to {high}).", "lead"
+        )
         if done.saved_as:
             panel.line(f"The previous model is in the work folder: {done.saved_as.name}.", "quiet")
         if isinstance(context, CellContext):
@@ -183,7 +185,7 @@ def _judge(panel: Panel, done: "Refit", metric: "Metric") -> None:
 
 
 @contextmanager
-def _showing(context: Context) -> Iterator[Panel]:
+def showing(context: Context) -> Iterator[Panel]:
     """Show a panel when the block ends, with the warnings that it raised."""
     panel = Panel()
     with warnings.catch_warnings(record=True) as caught:

@@ -41,7 +41,7 @@ def explain(
     *,
     by: Annotated[str | None, "Only show scores and error rates by this column.", "COL"] = None,
     row: Annotated[
-        str | None, "Only say why the row with this id got its prediction.", "LABEL"
+        str | None, "Only explain the row with this id, or draw this series.", "LABEL"
     ] = None,
     out: Out = None,
 ) -> None:

@@ -34,7 +34,7 @@ FEWEST_TIME_COLUMNS = 6
 # The names of the columns that a wide table is stacked into.
 TIME, SERIES, VALUE = "time", "series", "value"
 ROWS_ONLY = {field.name for field in fields(Task)} - {*SHARED_SETTINGS, *FORECAST_SETTINGS}
-ROWS_ONLY = (ROWS_ONLY | {"keep", "cost", "engine"}) & DEFAULTS.keys()
+ROWS_ONLY = (ROWS_ONLY | {"keep", "cost", "engine", "tables"}) & DEFAULTS.keys()
 
 
 def is_forecast(source: Source, target: Sequence[Any], words: str, options: Options) -> bool:
@@ -44,7 +44,9 @@ def is_forecast(source: Source, target: Sequence[Any], words: str, options: Opti
     reach, frame = read.reach_named(words), source.frame
     if reach is None or _rows_only(options) or read.ASKS_OF_ROWS.search(words):
         return False
-    if options.kind not in (None, "regression") or source.competition or _holds_answer(frame):
+    if options.kind not in (None, "regression") or source.competition or source.tables:
+        return False
+    if _holds_answer(frame):
         return False
     try:
         task = _shaped(source, target, words, options)

@@ -15,6 +15,7 @@ from ...runtime.reading.table import read_chunks, read_table
 from ...runtime.writing import with_ids, with_text_ids, write_csv
 from ...settings import READING
 from ...task.checks.drift import drift_findings
+from ...task.kinds import by_kind
 from ..spared import spared_by
 from .reasons import row_reasons
 from .submission import as_submission
@@ -83,6 +84,13 @@ class Predictions:
         for rows in read_chunks(data, with_text_ids(table.schema, text_ids), CHUNK_ROWS, **reading):
             yield rows.set_axis(pd.RangeIndex(start, start + len(rows)))
             start += len(rows)
+
+
+@by_kind
+def predictions_for(
+    snapshot: Snapshot, data: Any, reasons: bool, reading: Mapping[str, Any], against: Any = None
+) -> Predictions:
+    return Predictions(snapshot, data, reasons, reading, against)
 
 
 def id_columns(snapshot: Snapshot) -> list[str]:

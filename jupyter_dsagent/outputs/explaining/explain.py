@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...record.snapshot import Snapshot
 from ...task.findings import flag, percent
+from ...task.kinds import by_kind
 from ...task.table import named_columns
 from ..markup.labels import amount, labels, shown
 from ..markup.page import Chart, Page
@@ -63,6 +64,7 @@ class Analysis:
         return bars_chart(*titles, found["importance"], label, found["error"], columns)
 
 
+@by_kind
 def explain(snapshot: Snapshot, by: Any = None, row: Any = None) -> Page:
     """Explain the model; or only its scores by one column, or one row's prediction."""
     page = Page(spared=spared_by(snapshot))

@@ -12,6 +12,7 @@ from ...runtime.schema import Column
 from ...runtime.writing import Spared
 from ...tables.profile import Profile
 from ...task.findings import Finding
+from ...task.kinds import by_kind
 from ...task.metrics.difference import sampled_rows
 from ...task.table import Table
 from ..markup.labels import amounts, labels, shown
@@ -33,6 +34,7 @@ def explore_run(snapshot: Snapshot) -> Page:
     return explore(snapshot.table, snapshot.profile, snapshot.findings, spared_by(snapshot))
 
 
+@by_kind
 def explore(
     table: Table, profile: Profile, findings: Sequence[Finding], spared: Spared | None = None
 ) -> Page:

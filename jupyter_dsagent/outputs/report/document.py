@@ -13,6 +13,7 @@ from ...record.snapshot import Snapshot
 from ...run.ensemble import fit_ensemble
 from ...run.evaluator import Evaluator
 from ...task.aims import aims_in_words
+from ...task.kinds import by_kind
 from ..explaining.explain import Analysis, add_fit, add_influence, add_search
 from ..explaining.explore import add_findings, add_target
 from ..explaining.fairness import add_fairness
@@ -40,23 +41,11 @@ def write_report(evaluator: Evaluator, file: Path) -> Path:
 
 def report(evaluator: Evaluator) -> Page:
     snapshot = fit_ensemble(evaluator)
-    analysis = Analysis.of(snapshot)
     page = Page(spared=spared_by(snapshot))
     page.heading(f"Predicting {', '.join(map(shown, snapshot.task.target))}", 1)
     if snapshot.words.strip():
         page.line(f"The task, as it was put: {snapshot.words.strip()}", "quiet")
-    if evaluator.options.llm and evaluator.options.llm_budget:
-        add_opening(page, evaluator, main_facts(analysis))
-    add_summary(page, analysis)
-    _add_answers(page, snapshot)
-    page.heading("Technical account", 2)
-    _add_data(page, snapshot)
-    add_target(page, snapshot.table)
-    add_findings(page, snapshot.findings)
-    _add_validation(page, snapshot)
-    add_influence(page, analysis)
-    add_fit(page, analysis)
-    add_fairness(page, snapshot, analysis.judged)
+    add_account(page, snapshot, evaluator)
     add_search(page, snapshot)
     _add_tried(page, snapshot)
     _add_code(page, snapshot)
@@ -66,7 +55,25 @@ def report(evaluator: Evaluator) -> Page:
     return page.heading("Versions").line(", ".join(_versions()) + ".")
 
 
-def _add_answers(page: Page, snapshot: Snapshot) -> None:
+@by_kind
+def add_account(page: Page, snapshot: Snapshot, evaluator: Evaluator) -> None:
+    """Add the summary, and the technical account of the data and the model."""
+    analysis = Analysis.of(snapshot)
+    if evaluator.options.llm and evaluator.options.llm_budget:
+        add_opening(page, evaluator, main_facts(analysis))
+    add_summary(page, analysis)
+    add_answers(page, snapshot)
+    page.heading("Technical account", 2)
+    _add_data(page, snapshot)
+    add_target(page, snapshot.table)
+    add_findings(page, snapshot.findings)
+    _add_validation(page, snapshot)
+    add_influence(page, analysis)
+    add_fit(page, analysis)
+    add_fairness(page, snapshot, analysis.judged)
+
+
+def add_answers(page: Page, snapshot: Snapshot) -> None:
     answers = {note["question"]: note for note in snapshot.notes if note["kind"] == "answer"}
     if answers:
         page.heading("Questions asked", 2).line("A language model wrote these answers.", "quiet")

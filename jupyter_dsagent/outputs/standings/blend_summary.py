@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ...ensemble.decisions import USUAL_COVERAGE
 from ...record.blend import Blend
+from ...task.kinds import by_kind
 from ...task.table import Table
 from ..markup.labels import amount, amounts
 from ..markup.panel import Panel
@@ -16,7 +17,7 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
     panel, shown, estimate = panel or Panel(), table.metric.format, blend.estimate
     name = table.metric.name
     panel.line(
-        f"Expected {name} on new rows: {shown(estimate.value)} "
+        f"Expected {name} on {table.scored_on}: {shown(estimate.value)} "
         f"(90% interval {shown(estimate.low)} to {shown(estimate.high)})",
         "lead",
     )
@@ -24,14 +25,14 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
     rows += [
         ["", shown(blend.score), "this ensemble, out of fold"],
         ["", shown(blend.best_single.score), f"best single path: {blend.best_single.path}"],
-        ["", shown(blend.constant), "a constant guess"],
+        ["", shown(blend.constant), table.guess],
     ]
     panel.table(["weight", name, "path"], rows, numbers=["weight", name])
     for line in decision_lines(table, blend):
         panel.line(line)
     if not beats_guessing(table, blend):
         merit = "cheaper to follow" if blend.spec.cost else "better"
-        panel.line(f"This model is not clearly {merit} than a constant guess.", "warning")
+        panel.line(f"This model is not clearly {merit} than {table.guess}.", "warning")
     if blend.spec.weights is None and blend.spec.finish == "greedy" and blend.used != blend.members:
         panel.line(
             "A path with weight 0 added nothing to the others, and is not in the model. To count "
@@ -41,6 +42,7 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
     return panel
 
 
+@by_kind
 def beats_guessing(table: Table, blend: Blend) -> bool:
     """Judge in costs where there are any, since the threshold serves them and not the metric."""
     if saved := saving(table, blend):
@@ -50,6 +52,7 @@ def beats_guessing(table: Table, blend: Blend) -> bool:
     return blend.estimate.high < blend.constant
 
 
+@by_kind
 def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
     spec, decision, outcome = blend.spec, blend.decision, blend.outcome
     if decision.temperatures or spec.calibrate:

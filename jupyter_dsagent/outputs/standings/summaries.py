@@ -13,13 +13,13 @@ from .ranking import counts
 
 FINDINGS_SHOWN = 5
 # These change what the scores mean, so lesser findings must not crowd them out.
-URGENCY = {"instruction": 0, "stricter": 1, "leak": 2}
+URGENCY = {"forecast": -1, "instruction": 0, "stricter": 1, "leak": 2}
 
 
 def task_line(table: Table) -> str:
     return (
-        f"Predicting {listed(table.task.target)} from {table.X.shape[1]:,} columns and "
-        f"{len(table.X):,} rows. Scored by {table.metric.name} on {table.scheme.describe()}."
+        f"Predicting {listed(table.task.target)} from {table.extent}. "
+        f"Scored by {table.metric.name} on {table.scheme.describe()}."
     )
 
 
@@ -60,10 +60,11 @@ def add_outcome(panel: Panel, snapshot: Snapshot, events: Sequence[Event]) -> Pa
     if blend is not None and (not snapshot.options.pause or done.issuperset(STAGES)):
         low, high = metric.format(blend.estimate.low), metric.format(blend.estimate.high)
         expected = f"{metric.name} {metric.format(blend.estimate.value)}"
-        panel.line(f"Expect {expected} on new rows (90% interval {low} to {high}).", "lead")
+        where = snapshot.table.scored_on
+        panel.line(f"Expect {expected} on {where} (90% interval {low} to {high}).", "lead")
         effort += (
             f". On the folds the ensemble scores {metric.format(blend.score)}, the best single "
-            f"path {metric.format(blend.best_single.score)} and a constant guess "
+            f"path {metric.format(blend.best_single.score)} and {snapshot.table.guess} "
             f"{metric.format(blend.constant)}"
         )
     elif snapshot.ranked and (score := snapshot.ranked[0].score) is not None:

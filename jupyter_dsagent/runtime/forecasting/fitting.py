@@ -20,6 +20,21 @@ from .windows import LONGEST_PAST, MOST_PAST_VALUES, Batch, batch_of, before, ex
 Blame = Callable[[str], AbstractContextManager[Any]]
 
 
+class WindowFunction:
+    """A cell's `step(X, past)`. It is stored as its cell, without what it has loaded since."""
+
+    def __init__(self, cell: Cell, step: Callable[..., Any] | None = None) -> None:
+        self.cell, self._step = cell, step
+
+    def __call__(self, batch: Batch) -> Any:
+        self._step = self._step or self.cell.run()["step"]
+        with _ignoring_gaps():
+            return self._step(batch.X.copy(), dict(batch.past))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.cell,)
+
+
 @dataclass(frozen=True)
 class WindowStep:
     """A preprocess or feature plan: a function of `X` and `past`, or a fitted step for `X`."""
@@ -30,7 +45,7 @@ class WindowStep:
     def apply(self, batch: Batch) -> Batch:
         if hasattr(self.transformer, "transform"):
             return Batch(self.transformer.transform(batch.X), batch.past)
-        output = _call(self.transformer, batch)
+        output = self.transformer(batch)
         X, past = output if isinstance(output, tuple) and len(output) == 2 else (output, batch.past)
         if not isinstance(past, dict):
             raise PlanError(f"`step` in {self.name} should return `X`, or `X, past`.")
@@ -49,10 +64,7 @@ class WindowModel:
         return hasattr(self.estimator, "fit")
 
     def predict(self, batch: Batch) -> np.ndarray:
-        if self.learns:
-            output = self.estimator.predict(_inputs(batch.X))
-        else:
-            output = _call(self.estimator, batch)
+        output = self.estimator.predict(_inputs(batch.X)) if self.learns else self.estimator(batch)
         values = np.asarray(output, dtype=float)
         if values.shape not in ((len(batch.X),), (len(batch.X), 1)):
             raise PlanError(
@@ -151,7 +163,7 @@ def fit_steps(
     return steps, batch
 
 
-def window_function(cell: Cell) -> Callable[..., Any] | None:
+def window_function(cell: Cell) -> WindowFunction | None:
     """Return a plan's `step`, if that is a function of `X` and `past`."""
     defined = cell.run()
     if "train_rows" in defined:
@@ -161,7 +173,7 @@ def window_function(cell: Cell) -> Callable[..., Any] | None:
         )
     step = defined.get("step")
     is_function = inspect.isfunction(step) and len(inspect.signature(step).parameters) > 1
-    return step if is_function else None
+    return WindowFunction(cell, step) if is_function else None
 
 
 def _inputs(X: pd.DataFrame) -> pd.DataFrame:
@@ -171,11 +183,6 @@ def _inputs(X: pd.DataFrame) -> pd.DataFrame:
         name for name, column in X.select_dtypes("floating").items() if np.isinf(column).any()
     ]
     return X.assign(**{name: X[name].replace([np.inf, -np.inf], np.nan) for name in infinite})
-
-
-def _call(function: Callable[..., Any], batch: Batch) -> Any:
-    with _ignoring_gaps():
-        return function(batch.X.copy(), dict(batch.past))
 
 
 @contextmanager

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from ..coercion import parse_dates, plain_values, to_numbers
+from ..coercion import parse_dates, plain_values, to_numbers, type_of
 from ..errors import DSAgentError
+from ..parsing.dates import date_readings
 
 Spacing = str | int | float
 # How the table writes a time: as a date, 17, 20240301, 202403, 202409 (an ISO week) or a Period.
@@ -26,6 +27,8 @@ NOUNS = {"s": "second", "min": "minute", "h": "hour", "D": "day", "B": "business
 NOUNS |= {"W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 WEEK_TEXT = r"^\s*(\d{4})[-_ /]?[Ww](\d\d?)\s*$"
 QUARTER_TEXT = r"^\s*(\d{4})[-_ /]?[Qq]([1-4])\s*$"
+MIDNIGHT = r"[T ]00:00(?::00)? ?(?:Z|[+-]\d\d:?\d\d)$"
+ZONED = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?\d\d)$"
 EPOCH = np.datetime64("1970-01-01")
 MONTH_END = 31
 
@@ -39,7 +42,7 @@ def parse_spacing(spacing: str) -> tuple[int, str]:
     return int(match[1] or 1), match[2]
 
 
-def moments(times: pd.DataFrame, form: Form) -> pd.Series:
+def moments(times: pd.DataFrame, form: Form, day_first: bool | None = None) -> pd.Series:
     """Return the time columns as one column of dates or numbers. Two are a year and its part."""
     name, values = str(times.columns[-1]), times.iloc[:, -1].reset_index(drop=True)
     if isinstance(values.dtype, pd.PeriodDtype):
@@ -58,10 +61,22 @@ def moments(times: pd.DataFrame, form: Form) -> pd.Series:
         return pd.to_datetime(texts, format=layout, errors="coerce")
     if is_numeric_dtype(values):
         raise DSAgentError(f"{name!r} holds numbers here, and dates in the training table.")
+    return _dates(values, name, day_first)
+
+
+def _dates(values: pd.Series, name: str, day_first: bool | None) -> pd.Series:
     if (quarters := values.astype("string").str.extract(QUARTER_TEXT)).notna().any(axis=None):
         months = (3 * quarters[1].astype("Int64") - 2).astype("string")
         return pd.to_datetime(quarters[0] + "-" + months, format="%Y-%m")
-    return parse_dates(values, name)
+    if type_of(values) != "text":
+        return parse_dates(values, name)
+    # The zone of a midnight only moves it to another day.
+    texts = values.astype(object).where(values.notna(), "").astype(str).str.strip()
+    if texts[texts != ""].str.contains(MIDNIGHT).all():
+        texts = texts.str.replace(MIDNIGHT, "", regex=True)
+    if texts.str.contains(ZONED).any():
+        return parse_dates(values, name)
+    return date_readings(texts.astype(object).mask(texts == ""), day_first)[0]
 
 
 def _codes(values: pd.Series, name: str) -> pd.Series:
@@ -88,6 +103,7 @@ class Grid:
     day: int = 1
     zone: dt.tzinfo | None = None
     period: str | None = None  # the frequency of a Period column
+    day_first: bool | None = None  # of dates written as text
 
     @property
     def unit(self) -> str | None:
@@ -123,7 +139,7 @@ class Grid:
     def positions(self, frame: pd.DataFrame) -> np.ndarray:
         """Return each row's step, as a float that is NaN where the row has no time."""
         codes, distinct = distinct_rows(frame[list(self.columns)])
-        counts = self.counts(moments(distinct, self.form))
+        counts = self.counts(moments(distinct, self.form, self.day_first))
         return np.floor((counts - self.phase) / self.stride + 1e-9)[codes]
 
     def counts(self, times: pd.Series) -> np.ndarray:

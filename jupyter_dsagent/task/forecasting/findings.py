@@ -12,6 +12,7 @@ from ..findings import Finding, flag, percent
 from ..task import Task
 from .backtests import origins_of
 from .layout import Series, read_series
+from .spacing import written_form
 
 SHORT = 8
 NAMES_SHOWN = 3
@@ -61,8 +62,17 @@ def _of_rows(series: Series) -> Iterator[Finding]:
             f"Their {task.target[0]!r} is {done}; for the {other}, use {flag('duplicates', other)}"
             ", or name the column that tells them apart with `--series`.",
         )
+    distinct = distinct_rows(series.frame[list(task.time)])[1]
+    if (form := written_form(distinct.iloc[:, 0])) and form.rival:
+        yield Finding(
+            "dates",
+            task.time[0],
+            f"The dates in {task.time[0]!r}, such as {form.example!r}, can be read day first or "
+            f"month first. They are read as `{form.formats[0]}`; if that is wrong, convert them "
+            "with pd.to_datetime.",
+        )
     if grid.unit in MONTHS and task.duplicates == "sum":
-        times = moments(distinct_rows(series.frame[list(task.time)])[1], grid.form)
+        times = moments(distinct, grid.form, grid.day_first)
         last = times.max()
         if times.dt.day.nunique() > 10 and last.days_in_month - last.day >= 3:
             yield Finding(

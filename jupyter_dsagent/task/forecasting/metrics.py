@@ -75,6 +75,10 @@ def forecast_metric(metric: Any, problem: Problem) -> Metric:
     return ForecastMetric(name, False, "values", OWN[name][1], problem)
 
 
+def is_scaled(metric: Metric) -> bool:
+    return isinstance(metric, ForecastMetric) and OWN[metric.name][2] is not None
+
+
 def units(metric: Metric, past: np.ndarray, season: int) -> np.ndarray | None:
     """Return each series' usual change from one season to the next, if the metric is scaled.
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
-from ...runtime.coercion import plain_values
+from ...runtime.coercion import plain_values, type_of
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.forecasting.grid import (
     DAY,
@@ -20,6 +20,7 @@ from ...runtime.forecasting.grid import (
     distinct_rows,
     moments,
 )
+from ...runtime.parsing.dates import DateForm, date_form
 from ..checks.signal import name_words
 from ..findings import flag
 
@@ -41,7 +42,14 @@ def grid_of(frame: pd.DataFrame, columns: Sequence[str], spacing: Spacing | None
     if len(distinct) < 3:
         raise DSAgentError(f"{listed(columns)} holds fewer than three times. Name another column.")
     form = _form(distinct)
-    times = moments(distinct, form).dropna().drop_duplicates().sort_values()
+    written = written_form(distinct.iloc[:, 0])
+    day_first = written.day_first if written else None
+    times = moments(distinct, form, day_first).dropna().drop_duplicates().sort_values()
+    if len(times) < max(len(distinct) / 2 if form != "date" or not written else 0, 3):
+        raise DSAgentError(
+            f"{listed(columns)} holds {distinct.iloc[0, -1]!r} and the like, which are not times. "
+            "Name another column, or convert it with pd.to_datetime."
+        )
     zone = None if form == "number" else times.dt.tz
     if spacing is None:
         spacing = _number_spacing(times) if form == "number" else _date_spacing(times, columns)
@@ -52,7 +60,7 @@ def grid_of(frame: pd.DataFrame, columns: Sequence[str], spacing: Spacing | None
             f"one such as {example!r}."
         )
     period = distinct.iloc[:, 0].array.freqstr if form == "period" else None
-    grid = Grid(tuple(columns), spacing, form, zone=zone, period=period)
+    grid = Grid(tuple(columns), spacing, form, zone=zone, period=period, day_first=day_first)
     counts = grid.counts(times)
     phase, share = _commonest(counts % grid.stride)
     if grid.unit in MONTHS:
@@ -64,6 +72,13 @@ def grid_of(frame: pd.DataFrame, columns: Sequence[str], spacing: Spacing | None
         # Finer times are gathered into steps, the last of which should be whole.
         phase = (counts.max() + DAY) % grid.stride if grid.unit in ("D", "W") else 0
     return replace(grid, phase=phase)
+
+
+def written_form(times: pd.Series) -> DateForm | None:
+    """Return how a column of distinct texts writes its dates."""
+    if type_of(times) != "text":
+        return None
+    return date_form(dict.fromkeys(times.dropna().astype(str).str.strip(), 1))
 
 
 def seasons_of(grid: Grid, length: float, horizon: int) -> tuple[int, ...]:

@@ -1,0 +1,1 @@
+"""The built-in plans of a forecast."""

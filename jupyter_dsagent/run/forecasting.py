@@ -1,0 +1,90 @@
+"""A forecast's model, the paths that can host a new plan, and new rows for an old run."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..ensemble.forecasting import calibrated
+from ..planners.base import YARDSTICK
+from ..plans.compiling import CompiledPath
+from ..plans.plan import Plan
+from ..record.blend import Blend
+from ..record.result import Entry
+from ..record.store import Fits
+from ..runtime.errors import DSAgentError
+from ..runtime.forecasting.fitting import ForecastPath
+from ..runtime.forecasting.model import Forecaster
+from ..runtime.forecasting.panel import Layout, require
+from ..task.forecasting.metrics import units
+from ..task.forecasting.table import ForecastTable
+from .refit import Arrival
+
+
+def build_model(
+    table: ForecastTable, paths: Sequence[CompiledPath], fits: Sequence[Fits], ensemble: Blend
+) -> Forecaster:
+    loaded = [[pickle.loads(part) for part in each[0][0]] for each in fits]
+    weights = [member.weight for member in ensemble.used]
+    bands, _ = calibrated(table, ensemble.predictions)
+    model = Forecaster([path.cells for path in paths], weights, table.problem, table.layout, bands)
+    return model.starting_from(table.panel, [ForecastPath(tuple(p[:-1]), p[-1]) for p in loaded])
+
+
+def able_hosts(table: ForecastTable, plan: Plan, entries: Sequence[Entry]) -> Sequence[Entry]:
+    """A model that reads only `past` would make any feature plan look worthless."""
+    learners = [entry for entry in entries if entry.path.of("features") or YARDSTICK in entry.path]
+    return entries if plan.stage == "preprocess" else learners or entries
+
+
+def arrival(
+    table: ForecastTable, old: pd.DataFrame, new: pd.DataFrame, previous: Forecaster
+) -> Arrival:
+    """Score the previous forecast on the new rows that it reaches. New rows replace old ones."""
+    layout = table.layout
+    long = layout.long(new)
+    require(long, [layout.target, *layout.grid.columns, *layout.schema.columns], "The new table")
+    is_known = _steps(layout, long).isin(_steps(layout, table.frame.dropna(subset=layout.target)))
+    score, scored = _score(table, long, previous)
+    if layout.wide == "times":
+        keys = list(layout.series)
+        kept = old.drop(columns=[name for name in new if name in old and name not in keys])
+        both = kept.merge(new, "outer", keys) if keys else pd.concat([kept, new], axis=1)
+    else:
+        by = replace(layout, series=()) if layout.wide else layout
+        both = pd.concat([old[~_steps(by, old).isin(_steps(by, new))], new], ignore_index=True)
+    return Arrival(new, both, score, scored, int(is_known.sum()), growth=1.0)
+
+
+def _steps(layout: Layout, frame: pd.DataFrame) -> pd.MultiIndex:
+    codes, keys = layout.identify(frame)
+    return pd.MultiIndex.from_arrays([layout.labels(keys)[codes], layout.grid.positions(frame)])
+
+
+def _score(table: ForecastTable, rows: pd.DataFrame, model: Forecaster) -> tuple[float, int]:
+    layout, old = table.layout, table.panel
+    try:
+        new = layout.read(rows)
+    except DSAgentError as error:
+        raise DSAgentError(f"The new rows cannot be learned from. {error}") from None
+    places = layout.labels(old.keys).get_indexer(layout.labels(new.keys))
+    series, step = np.nonzero(~np.isnan(new.y))
+    ahead = step + new.first - old.first - old.end
+    unit = units(table.metric, old.y, (*layout.seasons, 1)[0])
+    sizes = np.ones(len(series)) if unit is None else unit[places[series]]
+    is_old = (places >= 0) & (old.ends[places] > 0)
+    scored = (ahead >= 0) & (ahead < layout.horizon) & is_old[series] & (sizes > 0)
+    if not scored.any():
+        return np.nan, 0
+    series, step, sizes = series[scored], step[scored], sizes[scored]
+    future = new.keys.take(series).reset_index(drop=True)
+    future = future.assign(**layout.grid.written(step + new.first))
+    for name in layout.known:
+        future[name] = layout.shown(new.values[name][series, step], name)
+    truth, forecasts = (
+        (each / sizes)[:, None] for each in (new.y[series, step], model.predict(future))
+    )
+    weights = None if unit is None else 1 / np.bincount(series)[series]
+    return table.metric.score(truth, forecasts, weights), len(series)
