@@ -38,6 +38,7 @@ def run(
 
     The folder serves `dsagent predict DIR FILE`, and holds `predict.py`, which needs no dsagent.
     """
+    from ..outputs.deploy.export_folder import check_unedited
     from .results.deploy import write_and_tell
 
     data, new_rows = context.data(file), test and context.data(test)
@@ -45,6 +46,7 @@ def run(
         raise DSAgentError("--pause needs a notebook to pause in. Use it with %%dsagent.")
     if out.exists() and not out.is_dir():
         raise DSAgentError(f"--out takes a folder, and {out} is a file. Name another.")
+    check_unedited(out)
     found = _search(context, data, target, description, {"workdir": out, **settings})
     found.export(out)
     found.report(out / "report.html")
@@ -67,7 +69,8 @@ def demo(
         raise DSAgentError("--open needs JupyterLab. Install it with `pip install jupyterlab`.")
     out.mkdir(parents=True, exist_ok=True)
     for name in ("titanic3.csv", "CREDIT.txt"):
-        shutil.copyfile(DEMO_DATA / name, out / name)
+        if not (out / name).exists():  # an earlier demo read it, perhaps after an edit
+            shutil.copyfile(DEMO_DATA / name, out / name)
     context.say(f"{(out / 'CREDIT.txt').read_text()}\nSearching for up to {budget:g} s.")
     settings = {"budget": budget, "ignore": DEMO_LEAKS, "workdir": out / WORK_FOLDER}
     found = _search(context, out / "titanic3.csv", ("survived",), DEMO_WORDS, settings)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from jupyter_dsagent import DSAgentError
+from jupyter_dsagent.cli import main
 
 PATH = "preprocess/base > features/orders > model/linear"
 READ = """\
@@ -89,6 +90,13 @@ def test_an_edited_export_is_not_overwritten(run, tmp_path, name):
     with pytest.raises(DSAgentError, match=f"'{name}' changed after the last export"):
         run.export(tmp_path)
     assert file.read_bytes() == edited
+
+
+def test_a_new_search_stops_before_it_would_lose_an_edit(run, home, tmp_path, capsys):
+    (run.export(tmp_path) / "plans" / "model" / "linear.py").write_text("mine")
+    assert main(["run", str(home / "train.csv"), "--target", "churn", "--out", str(tmp_path)])
+    assert "dsagent plan DIR model/linear --file" in capsys.readouterr().err
+    assert not (tmp_path / "journal.jsonl").exists()
 
 
 def test_added_files_stay_and_line_endings_are_no_edit(run, tmp_path):

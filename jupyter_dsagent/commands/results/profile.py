@@ -66,13 +66,13 @@ def _row(column: "ColumnProfile", task: "Task | None") -> list[str]:
 
 
 def _values(column: "ColumnProfile") -> str:
+    from ...outputs.markup.labels import labels
+
     if column.dates:
         return f"{column.dates.example}, read as {column.dates.formats[0]}"
     if column.numbers:
         return f"text such as {column.numbers.example!r}"
     if column.storage == "number" and column.distinct:
-        digits = 15 if column.whole else 6
         unknown = "" if column.sentinel is None else f", where {column.sentinel:g} is a gap"
-        return f"{column.minimum:.{digits}g} to {column.maximum:.{digits}g}{unknown}"
-    texts = (" ".join(str(value).split()) for value, _ in column.top[:3])
-    return ", ".join(text[:LONGEST_VALUE] + "…" * (len(text) > LONGEST_VALUE) for text in texts)
+        return " to ".join(labels([column.minimum, column.maximum])) + unknown
+    return ", ".join(labels((value for value, _ in column.top), LONGEST_VALUE)[:3])

@@ -37,6 +37,13 @@ def move_in(draft: Path, folder: Path, spared: Spared) -> None:
         (draft / name).replace(folder / name)
 
 
+def check_unedited(folder: Path) -> None:
+    """Refuse early what `move_in` would refuse after a search."""
+    recorded = _recorded(folder) or {}
+    present = (name for name in recorded if (folder / name).exists())
+    _refuse_edits(folder, [name for name in present if _is_edited(folder, name, recorded)])
+
+
 def _refuse_edits(folder: Path, edited: list[str]) -> None:
     if not edited:
         return

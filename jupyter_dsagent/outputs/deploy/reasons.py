@@ -33,7 +33,8 @@ def row_reasons(snapshot: Snapshot, frame: pd.DataFrame, against: Any = None) ->
     texts[:], effects = "", np.full(texts.shape, np.nan)
     if len(X) and (columns := influential_columns(snapshot)[:COLUMNS]):
         outputs, moves, strengths = _moves(snapshot, X, columns, towards)
-        cells, outcomes = X[columns].to_numpy(dtype=object), output_names(problem)
+        cells = snapshot.table.schema.rows(frame)[columns].to_numpy(dtype=object)
+        outcomes = output_names(problem)
         strongest = np.argsort(-strengths, axis=1, kind="stable")[:, :REASONS]
         for (row, rank), index in np.ndenumerate(strongest):
             if strengths[row, index] > 0:
