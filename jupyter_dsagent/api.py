@@ -250,14 +250,17 @@ class Run:
         out: FilePath | None = None,
         *,
         reasons: bool = False,
+        against: Any = None,
         **reading: Any,
     ) -> pd.DataFrame | Path:
         """Predict a table or a file: ids, predictions and probabilities, in the rows' order.
 
         With no data, a run on a competition folder gives its submission. With `out`, the rows
         stream into that CSV file, whose path is returned. `reading` is as for `read_table`.
+        `reasons` adds three for each row's answer. `against` names the class that is bad for a
+        row, or "high" or "low", and gives only reasons that lead towards it.
         """
-        predictions = predictions_for(self.fit(), data, reasons, reading)
+        predictions = predictions_for(self.fit(), data, reasons, reading, against)
         if out is None:
             return predictions.frame()
         predictions.write(file := Path(out).expanduser())
@@ -296,13 +299,12 @@ class Run:
 
     def explore(self) -> Page:
         """Show the target, the columns most related to it, the findings and the table itself."""
-        from .outputs.explaining.explore import explore
+        from .outputs.explaining.explore import explore_run
 
-        snapshot = self.snapshot()
-        return explore(snapshot.table, snapshot.profile, snapshot.findings)
+        return explore_run(self.snapshot())
 
     def explain(self, *, by: Any = None, row: Any = None) -> Page:
-        """Explain the model; or only score each group of column `by`, or explain one row label.
+        """Explain the model; or only each group of the column `by`, or the row with an id.
 
         For a forecast, `row` names one series or a list of them, which are drawn.
         """

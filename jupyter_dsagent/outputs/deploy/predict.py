@@ -68,7 +68,7 @@ class Predictions:
                     warnings.warn(finding.message, PredictionNote, stacklevel=4)
             table = model.predict_table(inputs)
             if self._reasons:
-                found = row_reasons(snapshot, inputs, self._against)
+                found = row_reasons(snapshot, rows, self._against)
                 table = table.join(found.reset_index(drop=True))
             yield with_ids(table, rows, self._ids)
 
