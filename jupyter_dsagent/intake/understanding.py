@@ -20,7 +20,7 @@ from ..task.table import named_columns, resolved
 from ..task.targets import guess_kind
 from ..task.task import FORECAST_SETTINGS, Task, default_transform
 from .aims import with_objective, with_words
-from .forecasting.understanding import is_forecast
+from .forecasting.understanding import is_forecast, understand_forecast
 from .instructions import FAMILIES, unheeded
 from .target import target_of
 from .words import metrics_named, sentences
@@ -41,7 +41,7 @@ def understand(
     """Flags decide first, then the user's words, then a competition's files, then the values."""
     frame, words = source.frame, words or ""
     if is_forecast(source, target, words, options):
-        raise DSAgentError("Forecasts cannot be searched for yet. Leave out the horizon.")
+        return Understanding(*understand_forecast(source, target, words, options))
     if stray := [name for name in FORECAST_SETTINGS if getattr(options, name, None)]:
         raise DSAgentError(f"`{stray[0]}` is for a forecast. Give {flag('horizon', 'N')} too.")
     columns = list(frame.columns)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..measure.harness import Harness
 from ..plans.compiling import CompiledPath
 from ..record.blend import Blend
+from ..record.store import Fits
 from ..runtime.cells import PlanError
 from ..runtime.errors import DSAgentError
 from ..runtime.fitting import FittedPath
@@ -51,6 +52,13 @@ def assemble(
             fits = harness.fits(paths, fold, ensemble.spec.rows)
     except (PlanError, WorkerFailure) as error:
         raise DSAgentError(f"The ensemble could not be fitted. {error}") from None
+    return build_model(table, paths, fits, ensemble)
+
+
+@by_kind
+def build_model(
+    table: Table, paths: Sequence[CompiledPath], fits: Sequence[Fits], ensemble: Blend
+) -> Model:
     # Equal bytes give one object, which lets the model run a shared step once.
     load = functools.cache(pickle.loads)
     members = [

@@ -61,7 +61,8 @@ def fit_single(evaluator: Evaluator, snapshot: Snapshot) -> Snapshot:
     # A store of its own, since the run's holds the fold models under this path's key.
     once = replace(table, split=replace(table.split, refits=True))
     harness = Harness(once, Store(None), evaluator.dispatcher)
-    model = assemble(evaluator, harness, [evaluator.compile(path)], alone).set_params(scheme=None)
+    model = assemble(evaluator, harness, [evaluator.compile(path)], alone)
+    model.scheme = None
     return replace(snapshot, blend=alone, model=lambda: model)
 
 

@@ -28,7 +28,7 @@ def stage_scores(snapshot: Snapshot) -> dict[str, float]:
         own = [stage_of(name) for name in entry.path.names if name not in baselines]
         if entry.score is not None:
             by_stage[own[-1] if own else "baseline"].append(entry.score)
-    scores = {"constant guess": blend.constant}
+    scores = {snapshot.table.guess.removeprefix("a "): blend.constant}
     reached: list[float] = []
     for stage, found in by_stage.items():
         if found:

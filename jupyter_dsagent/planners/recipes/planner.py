@@ -39,7 +39,12 @@ class RecipePlanner:
         if stage == "preprocess" and not snapshot.ranked:
             yield _first_proposal(snapshot, probe)
         elif stage in PROPOSERS and alternatives(stage, snapshot) != 0:
-            yield from _limited(PROPOSERS[stage](snapshot, probe), stage, snapshot)
+            yield from _limited(stage_proposals(stage, snapshot, probe), stage, snapshot)
+
+
+@by_kind
+def stage_proposals(stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+    return PROPOSERS[stage](snapshot, probe)
 
 
 def _first_proposal(snapshot: Snapshot, probe: Probe) -> Proposal:
