@@ -76,12 +76,30 @@ class Context(ABC):
 
     def options(self, **typed: Any) -> Options:
         """The typed flags, on top of the front end's defaults."""
-        return Options.of(**typed)
+        return Options.of(**typed | {"tables": self.tables(typed.get("tables", ()))})
+
+    def tables(self, words: Sequence[str]) -> tuple[Any, ...]:
+        """What `--tables` names: variables, files, NAME=FILE, or tables of the run's database."""
+        found: list[Any] = []
+        for word in words:
+            name, named, place = word.partition("=")
+            if named and "://" not in word and not Path(word).exists():
+                found.append({name: self.data(place)})
+            elif word in self.frames():
+                found.append({word: self.data(word)})
+            else:
+                is_name = word.isidentifier() and not (
+                    word in self.namespace or Path(word).exists()
+                )
+                found.append(word if is_name else self.data(word))
+        return tuple(found)
 
     def data(self, word: str) -> Any:
-        """The variable that a word names, else the path of the file or folder that it names."""
+        """The variable that a word names, else the file, folder or database that it names."""
         if word in self.namespace:
             return self.namespace[word]
+        if "://" in word:
+            return word
         path = Path(word).expanduser()
         if path.exists():
             return path

@@ -22,10 +22,11 @@ from ..run.state import RunState
 from ..run.stored_inputs import keep_inputs, kept_inputs
 from ..runtime.errors import DSAgentError
 from ..settings import DEFAULTS, FLAGS, READING, Options
-from ..tables.competition import Source, load_data
+from ..tables.competition import Source
+from ..tables.related.source import open_source, without_data
 from ..task.cell import UNNAMED_METRIC, task_from_cell, task_to_cell
 from ..task.findings import Finding
-from ..task.table import prepare
+from ..task.table import table_of
 from ..task.task import Task
 from ..workers.local import closing_on_interrupt
 from .interpreting import interpret
@@ -75,7 +76,8 @@ def open_run(
     options = with_engines(options, words)
     if earlier is None or not (earlier.no_search or earlier.request_key):
         executor_for(options)  # workers start while the table is read
-    source = load_data(data, target, **{name: getattr(options, name) for name in READING})
+    source = open_source(data, options, target)
+    options = without_data(options, source)
     names = _with_helpers(
         _with_metric({} if namespace is None else namespace, options.metric), options
     )
@@ -98,7 +100,7 @@ def open_run(
         started += state.understanding["seconds"]
     cell = earlier.task_cell if is_replay and earlier.task_cell else state.task_cell
     cell = cell or _carried_over(state, old, earlier, options, target, names)
-    table = prepare(source.frame, task_from_cell(cell, names))
+    table = table_of(source, task_from_cell(cell, names))
     settings_from(table, options)
     data_changed = bool(state.table) and cell == state.task_cell and state.table != table.key
     state.set(request=request, task_cell=cell)
@@ -125,7 +127,7 @@ def load_run(workdir: str | os.PathLike[str], trust: bool = False) -> Evaluator:
         raise DSAgentError(f"{folder.path} {fault}. {remedy}")
     state = states[0]
     source, options, names = kept_inputs(folder, state)
-    table = prepare(source.frame, task_from_cell(state.task_cell, names))
+    table = table_of(source, task_from_cell(state.task_cell, names))
     options = replace(options, workdir=folder.path, trust=trust)
     return Evaluator(state, source, options, names, outbox, Store(folder), table)
 
@@ -134,7 +136,16 @@ def change_options(evaluator: Evaluator, changes: Mapping[str, Any]) -> None:
     """Go on with other settings. Those that the table or the task rests on stay as they are."""
     for name, value in changes.items():
         if name in FLAGS and value != getattr(evaluator.options, name):
-            if name in (*READING, "workdir", "trust", "budget", "pause"):
+            if name in (
+                *READING,
+                "table",
+                "query",
+                "tables",
+                "workdir",
+                "trust",
+                "budget",
+                "pause",
+            ):
                 remedy = "Change it where the run was started, and run that again"
             elif name in ("keep", *(field.name for field in fields(Task))):
                 remedy = "Change it in the task cell"

@@ -20,7 +20,7 @@ from ..record.store import Store
 from ..settings import Options
 from ..tables.competition import Source
 from ..task.cell import task_from_cell
-from ..task.table import Table, prepare
+from ..task.table import Table, table_of
 from ..workers.executor import Executor
 from ..workers.local import close_local_executor, holding, local_executor
 from ..workers.machine import default_slots
@@ -72,7 +72,7 @@ class Evaluator:
         task = self.table.task if cells.task is None else task_from_cell(cells.task, self.namespace)
         with self.state.reading():
             if task != self.table.task:
-                self.use(prepare(self.source.frame, task))
+                self.use(table_of(self.source, task))
             reconcile(cells, self.state)
 
     def reread_kernel(self) -> None:

@@ -7,6 +7,7 @@ from ..record.snapshot import Snapshot
 from ..runtime.errors import DSAgentError
 from ..runtime.model import Model
 from ..runtime.related.model import RelatedModel
+from ..runtime.related.sources import gather
 from ..task.table import Table
 
 
@@ -20,6 +21,9 @@ def with_tables(snapshot: Snapshot, tables: Any) -> Snapshot:
         return snapshot
     if not isinstance(model := snapshot.model(), RelatedModel):
         raise DSAgentError("This run has no related tables, so `tables` would have no effect.")
-    fresh = model.with_tables(tables)
-    source = replace(snapshot.source, files=(*snapshot.source.files, *fresh.database.files))
+    places = tables if isinstance(tables, list | tuple) else [tables]
+    found = gather(*places, only=model.database.layout.columns)
+    fresh, old = model.with_tables(found.frames), snapshot.source
+    frames = {**(old.tables or {}), **fresh.database.frames}
+    source = replace(old, tables=frames, files=(*old.files, *found.files))
     return replace(snapshot, source=source, model=lambda: fresh)

@@ -18,7 +18,7 @@ from ...run.ensemble import fit_ensemble
 from ...run.evaluator import Evaluator
 from ...runtime.errors import DSAgentError
 from ...runtime.writing import write_files
-from ...settings import DEFAULTS, FLAGS
+from ...settings import DEFAULTS, FLAGS, READING
 from ..markup.panel import Panel
 from ..spared import spared_by
 from ..standings.blend_summary import blend_panel
@@ -30,6 +30,7 @@ from .layout import choose_plans, layout
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 # These belong to the machine that ran the search.
 LOCAL = ("workdir", "cluster", "jobs", "memory", "trust", "progress")
+RELATED = "related_tables"
 
 
 def write_notebook(evaluator: Evaluator, file: Path) -> Path:
@@ -64,12 +65,32 @@ def _loading(values: Path) -> str:
 
 def _unfiled_values(evaluator: Evaluator, snapshot: Snapshot) -> dict[str, Any]:
     namespace, metric = evaluator.namespace, snapshot.task.metric
-    values = {} if snapshot.source.path else {"table": snapshot.source.frame}
+    source = snapshot.source
+    values: dict[str, Any] = {} if _place(snapshot) else {"table": source.frame}
+    if source.tables and not _has_its_tables(snapshot):
+        values[RELATED] = source.tables
     for name in choose_plans(snapshot, plans_in(evaluator.state.ensemble_cell)):
         values |= kernel_names(snapshot.plans[name], namespace)
     if callable(metric):
         values |= {name: value for name, value in namespace.items() if value is metric}
     return values
+
+
+def _has_its_tables(snapshot: Snapshot) -> bool:
+    """Whether the database, folder or workbook of the main table holds all of the others."""
+    source = snapshot.source
+    return (
+        source.tables is not None
+        and not snapshot.options.tables
+        and bool(source.path or source.address)
+    )
+
+
+def _place(snapshot: Snapshot) -> Path | str | None:
+    source = snapshot.source
+    if _has_its_tables(snapshot):
+        return source.path or source.address
+    return None if source.tables else source.path
 
 
 def _setup(values: Path, saved: Mapping[str, Any]) -> nbformat.NotebookNode:
@@ -81,11 +102,15 @@ def _setup(values: Path, saved: Mapping[str, Any]) -> nbformat.NotebookNode:
 
 
 def _first_cell(snapshot: Snapshot, file: Path) -> nbformat.NotebookNode:
-    data = _seen_from(file, snapshot.source.path) if snapshot.source.path else "table"
+    place, options = _place(snapshot), vars(snapshot.options)
+    data = _seen_from(file, place) if isinstance(place, Path) else place or "table"
+    if snapshot.source.tables and not _has_its_tables(snapshot):
+        related = {"tables": (RELATED,), "links": snapshot.task.links}
+        options = options | related | dict.fromkeys(("table", "query", *READING))
     words = ["%%dsagent", *_flag("data", data)]
     words += [word for target in snapshot.task.target for word in _flag("target", target)]
     for name, flag in FLAGS.items():
-        value = getattr(snapshot.options, name)
+        value = options[name]
         if name not in LOCAL and value != DEFAULTS[name] and not callable(value):
             words += [
                 w for item in (value if flag.repeatable else [value]) for w in _flag(name, item)

@@ -23,6 +23,7 @@ from ...runtime.estimators import final_estimator
 from ...runtime.model import Model
 from ...runtime.writing import Spared, write_files
 from ...task.aims import aims_in_words
+from ...task.kinds import by_kind
 from ..markup.page import Page, markdown_cell
 from ..spared import spared_by
 from ..standings.blend_summary import decision_lines
@@ -45,7 +46,7 @@ class Exported:
 
 def export(snapshot: Snapshot, folder: Path) -> Exported:
     """Write the snapshot's model. An earlier export in the folder is replaced, unless edited."""
-    model = snapshot.model()
+    model = without_rows(snapshot)
     sizes = {len(snapshot.table.X), *(len(train) for train, _ in snapshot.table.split.folds)}
     inside = data_inside(model, sizes)
     try:
@@ -59,6 +60,18 @@ def export(snapshot: Snapshot, folder: Path) -> Exported:
     for message in _cautions(inside):
         warnings.warn(message, UserWarning, stacklevel=3)
     return Exported(folder, (folder / "model.pkl").stat().st_size)
+
+
+@by_kind
+def without_rows(snapshot: Snapshot) -> Model:
+    """Return the model as it may leave."""
+    return snapshot.model()
+
+
+@by_kind
+def tables_needed(snapshot: Snapshot) -> dict[str, Any]:
+    """Describe the tables that predicting needs besides the rows."""
+    return {}
 
 
 def _cautions(inside: Inside) -> Iterator[str]:
@@ -104,6 +117,7 @@ def _write_texts(
         "kind": problem.kind,
         "classes": problem.classes,
         "positive": problem.positive,
+        **tables_needed(snapshot),
     }
     _write(folder / "schema.json", json.dumps(schema, indent=2, ensure_ascii=False, default=str))
     environment = jinja2.Environment(
@@ -114,6 +128,7 @@ def _write_texts(
     )
     environment.filters.update(literal=repr, text=markdown_cell)
     facts = _facts(snapshot, model) | {"inside": inside, "copied": copied}
+    facts["related"] = list(tables_needed(snapshot).get("tables", ()))
     facts["fairness"], charts = _fairness(snapshot).markdown("card")
     write_files({folder / name: data for name, data in charts.items()}, Spared())
     for name in ("predict.py", "train.py", "README.md"):

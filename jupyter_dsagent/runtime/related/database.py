@@ -1,8 +1,7 @@
 """The related tables, each sorted once by key and time. Plans never hold this, only windows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,10 +53,8 @@ class Sorted:
 class Database:
     """Tables under a layout. Each is read and checked when a plan first needs it."""
 
-    def __init__(
-        self, layout: Layout, frames: Mapping[str, pd.DataFrame], files: Sequence[Path] = ()
-    ) -> None:
-        self.layout, self.frames, self.files = layout, dict(frames), tuple(files)
+    def __init__(self, layout: Layout, frames: Mapping[str, pd.DataFrame]) -> None:
+        self.layout, self.frames = layout, dict(frames)
         self.looked_up: dict[str, pd.DataFrame] = {}  # by the plan's text
         self._kept: dict[object, Any] = {}
 

@@ -38,10 +38,12 @@ _in_use = _InUse()
 
 
 @contextmanager
-def using(database: Database | None, memory: Memory | None = None) -> Iterator[None]:
+def using(database: Database, memory: Memory | None = None) -> Iterator[None]:
     """Let the steps in this block look rows up. They hold no table, so an export holds none."""
     outer = _in_use.tables
-    _in_use.tables = (database, {} if memory is None else memory) if database else None
+    if memory is None:
+        memory = outer[1] if outer and outer[0] is database else {}
+    _in_use.tables = database, memory
     try:
         yield
     finally:

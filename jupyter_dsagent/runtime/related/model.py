@@ -10,10 +10,10 @@ import pandas as pd
 
 from ..errors import DSAgentError, PredictionNote, listed, suggest
 from ..model import Model
+from ..schema import as_frame
 from .clocks import DAY
 from .database import Database
 from .look_up import using
-from .sources import gather
 
 
 class RelatedModel(Model):
@@ -27,31 +27,21 @@ class RelatedModel(Model):
         related.__dict__.update(vars(model), database=database)
         return related
 
-    def with_tables(self, tables: Any) -> Self:
-        """Return this model with fresh tables: a mapping of names, a folder or a database."""
-        old = self.database
-        places = tables if isinstance(tables, list | tuple) else [tables]
-        found = gather(*places, only=old.layout.columns)
-        fresh = found.frames
-        absent = [name for name in old.layout.columns if name not in fresh]
-        strays = [
-            str(n)
-            for p in places
-            if isinstance(p, Mapping)
-            for n in p
-            if n not in old.layout.columns
-        ]
-        if absent and (strays or len(absent) == len(old.layout.columns)):
-            name = strays[0] if strays else None
-            cause = (
-                f"It has no table {name!r}. {suggest(name, absent)}" if strays else "None is there."
+    def with_tables(self, tables: Mapping[str, Any]) -> Self:
+        """Return this model with fresh tables, by name. Any that are left out stay as they are."""
+        old, needed = self.database, self.database.layout.columns
+        fresh = {name: as_frame(tables[name]) for name in needed if name in tables}
+        absent = [name for name in needed if name not in fresh]
+        strays = [name for name in tables if name not in needed]
+        if absent and (strays or not fresh):
+            hint = f"It has no table {strays[0]!r}. {suggest(strays[0], absent)}" if strays else ""
+            raise DSAgentError(
+                f"The model looks rows up in {listed(needed)}. {hint or 'Give it those.'}"
             )
-            raise DSAgentError(f"The model looks rows up in {listed(old.layout.columns)}. {cause}")
         if earlier := {name: old.frames[name] for name in absent if name in old.frames}:
             message = f"These tables lack {listed(earlier)}, so the run's own are used for that."
             warnings.warn(message, PredictionNote, stacklevel=2)
-        frames = {name: fresh[name] for name in old.layout.columns if name in fresh}
-        return self._with(Database(old.layout, earlier | frames, found.files))
+        return self._with(Database(old.layout, earlier | fresh))
 
     def without_tables(self) -> Self:
         """Return this model with none of the tables' rows, as an export holds it."""
@@ -65,10 +55,6 @@ class RelatedModel(Model):
         twin = copy.copy(self)
         twin.database = database
         return twin
-
-    def _calibrated(self, X: Any) -> np.ndarray:
-        with using(self.database):
-            return super()._calibrated(X)
 
     def _blended(self, inputs: pd.DataFrame) -> np.ndarray:
         with using(self.database):

@@ -75,7 +75,8 @@ def _library(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ImportError:
         raise DSAgentError(
-            f'This needs {name}. Install it with `pip install "jupyter_dsagent[databases]"`.'
+            f"This needs {name}. Install it with `pip install {name}`, or with the extra "
+            "`jupyter_dsagent[databases]`."
         ) from None
 
 

@@ -27,8 +27,6 @@ def own_names(names: Sequence[str], source: Source) -> tuple[str, ...]:
 
 def with_tables(task: Task, source: Source, options: Options) -> Task:
     """Return the task with its related tables, if the source has any that can be linked."""
-    if source.tables is None and (options.tables or options.table or options.query):
-        raise DSAgentError("Related tables cannot be searched yet. Join them into one table.")
     if not source.tables:
         if options.links or options.stamps:
             raise DSAgentError("`links` and `stamps` need related tables. Give them as `tables`.")
