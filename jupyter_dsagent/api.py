@@ -30,6 +30,7 @@ from .run.measuring import Verdict, input_of, measure_plan
 from .run.outbox import log_notices
 from .run.reconcile import Cells, define
 from .run.refit import Refit, refit
+from .run.related import with_fresh
 from .run.snapshots import take_snapshot
 from .run.state import RunState
 from .runtime.errors import DSAgentError, suggest
@@ -64,7 +65,8 @@ def solve(
     Parameters
     ----------
     data : DataFrame, Polars or Arrow table, or path
-        The training rows, a file of them, or a competition folder.
+        The training rows, a file of them, or a competition folder. With `table` or `query`, a
+        database file, a SQLAlchemy URL, a folder, a workbook or a dict of related tables.
     target : str or list of str, optional
         The column or columns to predict. `description` or a competition folder can name it too.
     description : str, optional
@@ -251,6 +253,7 @@ class Run:
         *,
         reasons: bool = False,
         against: Any = None,
+        tables: Any = None,
         **reading: Any,
     ) -> pd.DataFrame | Path:
         """Predict a table or a file: ids, predictions and probabilities, in the rows' order.
@@ -258,9 +261,11 @@ class Run:
         With no data, a run on a competition folder gives its submission. With `out`, the rows
         stream into that CSV file, whose path is returned. `reading` is as for `read_table`.
         `reasons` adds three for each row's answer. `against` names the class that is bad for a
-        row, or "high" or "low", and gives only reasons that lead towards it.
+        row, or "high" or "low", and gives only reasons that lead towards it. Rows are looked
+        up in `tables`, by default the run's own. `table` or `query` picks them from a database.
         """
-        predictions = predictions_for(self.fit(), data, reasons, reading, against)
+        snapshot, data, reading = with_fresh(self.fit(), data, reading | {"tables": tables})
+        predictions = predictions_for(snapshot, data, reasons, reading, against)
         if out is None:
             return predictions.frame()
         predictions.write(file := Path(out).expanduser())
@@ -285,12 +290,15 @@ class Run:
         """Write a folder that predicts without this package. `single` takes one path alone."""
         return export(self.fit(single=single), Path(folder).expanduser()).folder
 
-    def refit(self, data: Any, *, append: bool = False, **reading: Any) -> Refit:
+    def refit(
+        self, data: Any, *, append: bool = False, tables: Any = None, **reading: Any
+    ) -> Refit:
         """Train the same cells on new rows, or with `append` on old and new, without searching.
 
         Returns the `previous` model, its `score` on the unseen rows, and what was `expected`.
+        `tables` replaces the related tables, as in `predict`.
         """
-        return refit(self._evaluator, data, append, **reading)
+        return refit(self._evaluator, data, append, tables=tables, **reading)
 
     def compare(self, *others: "Run", out: FilePath | None = None) -> pd.DataFrame:
         """Return a row for this run and for each of the others, and write them to `out` as CSV."""

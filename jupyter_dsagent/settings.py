@@ -21,6 +21,8 @@ LLM_FLAGS = (
     "review",
 )
 READING = ("sheet", "encoding", "sep", "header", "decimal")
+FRESH = ("tables", "table", "query")
+RELATED = (*FRESH, "links", "stamps")
 MIN_TIMEOUT = 60.0
 BETWEEN = {"quantile": (0, 1), "power": (1, 2)}
 

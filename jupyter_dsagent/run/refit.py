@@ -17,11 +17,13 @@ from ..runtime.labels import clean_targets
 from ..runtime.model import Model
 from ..runtime.reading.table import read_table
 from ..runtime.schema import as_frame
+from ..settings import Options
 from ..tables.competition import Source
 from ..task.kinds import by_kind
-from ..task.table import Table, prepare
+from ..task.table import Table, table_of
 from .ensemble import fit_ensemble
 from .evaluator import Evaluator
+from .related import with_fresh
 from .stored_inputs import keep_inputs
 
 # With more repeats than this, equal values do not show that two rows are the same record.
@@ -55,7 +57,8 @@ class Arrival:
 
 def refit(evaluator: Evaluator, data: Any, append: bool, **reading: Any) -> Refit:
     """Move a run to new rows. If they cannot be fitted, it stays as it was."""
-    snapshot = fit_ensemble(evaluator)
+    before = evaluator.source, evaluator.table, evaluator.options
+    snapshot, data, reading = with_fresh(fit_ensemble(evaluator), data, reading)
     assert snapshot.blend is not None
     previous, table, source = snapshot.model(), snapshot.table, snapshot.source
     label, path = "new rows", None
@@ -66,11 +69,14 @@ def refit(evaluator: Evaluator, data: Any, append: bool, **reading: Any) -> Refi
     moved = replace(source, frame=rows.new, label=label, path=path, notes=())
     if append:
         moved = replace(moved, frame=rows.both, label=f"{source.label} and {label}", path=None)
+    # The rows no longer lie beside their related tables.
+    options = replace(evaluator.options, table=None, query=None, tables=tuple(source.tables or ()))
+    moved = replace(moved, address=None)
     try:
-        _move(evaluator, moved, prepare(moved.frame, table.task))
+        _move(evaluator, moved, table_of(moved, table.task), options)
         fit_ensemble(evaluator).model()
     except BaseException:
-        _move(evaluator, source, table)
+        _move(evaluator, *before)
         raise
     saved = _save(evaluator, previous, table.key)
     defined = rows.score if np.isfinite(rows.score) else None
@@ -92,8 +98,8 @@ def arrival(table: Table, old: pd.DataFrame, new: pd.DataFrame, previous: Model)
     return Arrival(new, both, score, len(scorable), len(new) - len(unseen), growth)
 
 
-def _move(evaluator: Evaluator, source: Source, table: Table) -> None:
-    evaluator.source = source
+def _move(evaluator: Evaluator, source: Source, table: Table, options: Options) -> None:
+    evaluator.source, evaluator.options = source, options
     evaluator.use(table)
     keep_inputs(evaluator)
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..record.snapshot import Snapshot
-from ..runtime.errors import DSAgentError
+from ..runtime.errors import DSAgentError, suggest
 from ..runtime.model import Model
 from ..runtime.related.model import RelatedModel
-from ..runtime.related.sources import gather
+from ..runtime.related.sources import Gathered, gather, is_database
+from ..settings import FRESH
 from ..task.table import Table
 
 
@@ -15,15 +16,44 @@ def handed_out(model: Model, table: Table) -> Model:
     return RelatedModel.of(model, table.context)
 
 
-def with_tables(snapshot: Snapshot, tables: Any) -> Snapshot:
-    """Return a snapshot whose model looks rows up in these tables, if any are given."""
-    if tables is None or (isinstance(tables, tuple) and not tables):
-        return snapshot
-    if not isinstance(model := snapshot.model(), RelatedModel):
+def with_fresh(
+    snapshot: Snapshot, data: Any, settings: dict[str, Any]
+) -> tuple[Snapshot, Any, dict[str, Any]]:
+    """Apply `tables`, `table` and `query`, and return the snapshot, the rows and other settings.
+
+    New rows that are chosen from a database or a folder are looked up in the tables beside them.
+    """
+    tables, table, query = (settings.get(name) for name in FRESH)
+    reading = {name: value for name, value in settings.items() if name not in FRESH}
+    places = list(tables) if isinstance(tables, list | tuple) else [tables] * (tables is not None)
+    needed = list(snapshot.table.context.layout.columns) if snapshot.task.links else []
+    if places and not needed:
         raise DSAgentError("This run has no related tables, so `tables` would have no effect.")
-    places = tables if isinstance(tables, list | tuple) else [tables]
-    found = gather(*places, only=model.database.layout.columns)
-    fresh, old = model.with_tables(found.frames), snapshot.source
-    frames = {**(old.tables or {}), **fresh.database.frames}
-    source = replace(old, tables=frames, files=(*old.files, *found.files))
+    if not (table or query or is_database(data)):
+        return (
+            _with_tables(snapshot, gather(*places, only=needed)) if places else snapshot,
+            data,
+            reading,
+        )
+    if not (table or query):
+        table, query = snapshot.options.table or snapshot.source.name, snapshot.options.query
+    only = None if query and not is_database(data) else [*([] if places else needed), table]
+    beside = gather(data, only=only, query=query, **reading)
+    if beside.selected is None and table not in beside.frames:
+        raise DSAgentError(
+            f"Which table has the new rows? Name it with --table. {suggest(table, beside.offered)}"
+        )
+    rows = beside.frames[table] if beside.selected is None else beside.selected
+    found = gather(*places, only=needed) if places else beside
+    fresh = {name: frame for name, frame in found.frames.items() if places or name in needed}
+    files = [*beside.files, *found.files]
+    return _with_tables(snapshot, replace(found, frames=fresh, files=files)), rows, {}
+
+
+def _with_tables(snapshot: Snapshot, found: Gathered) -> Snapshot:
+    source = replace(snapshot.source, files=(*snapshot.source.files, *found.files))
+    if not isinstance(model := snapshot.model(), RelatedModel):
+        return replace(snapshot, source=source)
+    fresh = model.with_tables(found.frames)
+    source = replace(source, tables={**(source.tables or {}), **fresh.database.frames})
     return replace(snapshot, source=source, model=lambda: fresh)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from ...outputs.markup.panel import Panel
 from ...record.folder import MARKER
 from ...runtime.errors import DSAgentError
-from ...settings import READING
+from ...settings import FRESH, READING
 from ..arguments import Settings
 from ..cells.context import CellContext
 from ..context import Context
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ...run.refit import Refit
     from ...task.metrics.metric import Metric
 
-Reading = Annotated[dict[str, Any], Settings(*READING)]
+Reading = Annotated[dict[str, Any], Settings(*READING, *FRESH)]
 ROWS_SHOWN = 5
 COLUMNS_SHOWN = 8
 COMPUTED = re.compile(r"-?\d+\.\d{7,}(?:e-\d+)?")
@@ -51,6 +51,7 @@ def predict(
     if context.place is TERMINAL and script.exists() and not script.with_name(MARKER).exists():
         raise DSAgentError(f"{script.parent} is an export. Run: python {script} IN.csv OUT.csv")
     rows = data and context.data(data)
+    reading["tables"] = context.tables(reading.get("tables", ()))
     write_and_tell(context, context.run, rows, out, reasons, against, **reading)
 
 
@@ -66,10 +67,13 @@ def write_and_tell(
     import pandas as pd
 
     from ...outputs.deploy.predict import predictions_for
+    from ...run.related import with_fresh
 
-    predictions = predictions_for(run.fit(), data, reasons, reading, against)
-    file = (out or Path("submission.csv" if predictions.sample else "predictions.csv")).expanduser()
     with showing(context) as panel:
+        snapshot, data, reading = with_fresh(run.fit(), data, reading)
+        predictions = predictions_for(snapshot, data, reasons, reading, against)
+        default = Path("submission.csv" if predictions.sample else "predictions.csv")
+        file = (out or default).expanduser()
         count = predictions.write(file)
         shape = f", shaped like {predictions.sample.name}," if predictions.sample else ""
         panel.line(f"Wrote {count:,} predictions{shape} to {file}.", "lead")
@@ -118,6 +122,7 @@ def refit(
     Nothing is searched. In a notebook, the old model stays in `previous_model`.
     """
     run = context.run
+    reading["tables"] = context.tables(reading.get("tables", ()))
     with showing(context) as panel:
         done = run.refit(context.data(data), append=append, **reading)
         table, estimate = run.snapshot().table, run.estimate

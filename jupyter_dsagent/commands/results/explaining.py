@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ...runtime.errors import DSAgentError
-from ...settings import READING, Options
+from ...settings import READING, RELATED, Options
 from ..arguments import Settings
 from ..context import Context
 from .profile import TASK
@@ -21,7 +21,7 @@ def explore(
     *,
     target: Annotated[tuple[str, ...], "With DATA: the column to predict.", "COL"] = (),
     out: Out = None,
-    settings: Annotated[dict[str, Any], Settings(*TASK, *READING)],
+    settings: Annotated[dict[str, Any], Settings(*TASK, *READING, *RELATED)],
 ) -> None:
     """Show the target, the columns most related to it, the findings and the table itself."""
     if data is not None:
@@ -62,11 +62,11 @@ def _explore_data(data: Any, target: tuple[str, ...], options: Options) -> "Page
     from ...outputs.explaining.explore import add_glance, explore
     from ...outputs.markup.page import Page
     from ...runtime.writing import Spared
-    from ...tables.competition import load_data
     from ...tables.profile import profile_table
-    from ...task.table import prepare
+    from ...tables.related.source import open_source
+    from ...task.table import table_of
 
-    source = load_data(data, **{name: getattr(options, name) for name in READING})
+    source = open_source(data, options, target)
     spared = Spared(source.read)
     if not target and source.competition is None:
         page = Page(spared=spared).line(
@@ -75,7 +75,7 @@ def _explore_data(data: Any, target: tuple[str, ...], options: Options) -> "Page
         add_glance(page, source.frame)
         return page
     understood = understand(source, target, None, options)
-    table = prepare(source.frame, understood.task)
+    table = table_of(source, understood.task)
     return explore(table, profile_table(table.X), understood.findings, spared)
 
 

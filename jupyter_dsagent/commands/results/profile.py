@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ...outputs.markup.panel import Panel
-from ...settings import READING
+from ...settings import READING, RELATED
 from ..arguments import Settings
 from ..context import Context
 
@@ -22,21 +22,21 @@ def profile(
     data: Annotated[str, "A file, a competition folder or a variable.", "DATA"],
     *,
     target: Annotated[tuple[str, ...], "The column to predict, to check for leaks.", "COL"] = (),
-    settings: Annotated[dict[str, Any], Settings(*READING, *TASK)],
+    settings: Annotated[dict[str, Any], Settings(*READING, *RELATED, *TASK)],
 ) -> None:
     """Print what was read, the role of each column and the findings. No model is fitted."""
     from ...intake.understanding import understand
     from ...runtime.schema import Schema
-    from ...tables.competition import load_data
     from ...tables.profile import profile_table
+    from ...tables.related.source import open_source
     from ...task.checks.review import findings_without_target
 
     options = context.options(**settings)
-    source = load_data(
-        context.data(data), target, **{name: getattr(options, name) for name in READING}
-    )
+    source = open_source(context.data(data), options, target)
     frame = source.frame
-    panel = Panel().line(f"{data}: {len(frame):,} rows, {frame.shape[1]:,} columns", "lead")
+    panel = Panel().line(
+        f"{source.address or data}: {len(frame):,} rows, {frame.shape[1]:,} columns", "lead"
+    )
     if target or settings.keys() & set(TASK) or (source.competition and source.competition.targets):
         understood = understand(source, target, "", options)
         task, findings, summary = understood.task, understood.findings, understood.summary

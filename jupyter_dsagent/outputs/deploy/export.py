@@ -128,11 +128,11 @@ def _write_texts(
     )
     environment.filters.update(literal=repr, text=markdown_cell)
     facts = _facts(snapshot, model) | {"inside": inside, "copied": copied}
-    facts["related"] = list(tables_needed(snapshot).get("tables", ()))
     facts["fairness"], charts = _fairness(snapshot).markdown("card")
     write_files({folder / name: data for name, data in charts.items()}, Spared())
     for name in ("predict.py", "train.py", "README.md"):
-        _write(folder / name, environment.get_template(f"{name}.jinja").render(facts))
+        choices = [f"{snapshot.task.task_kind}/{name}.jinja", f"{name}.jinja"]
+        _write(folder / name, environment.select_template(choices).render(facts))
 
 
 def _fairness(snapshot: Snapshot) -> Page:
