@@ -45,6 +45,10 @@ class Cache:
             os.utime(self._file(key))
         return self._signer.flaw(f"cache {key}", content, seal) or content
 
+    def drop(self, key: str) -> None:
+        self._file(key).unlink(missing_ok=True)
+        self._size = None
+
     def size(self) -> int:
         return sum(status.st_size for _, status in self._files())
 

@@ -4,7 +4,8 @@ Listeners are called on the thread that runs the loop.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Notice:
     """Something that the user should read: an overrun, a dead server, a full disk."""
 
     text: str
+    is_routine: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,24 @@ class Finished:
 
 Event = Started | StageStarted | Progress | Measured | Reflected | Notice | Finished
 Listener = Callable[[Event], None]
+
+# The journal's name for each. These never change, whatever the classes are called.
+STORED: dict[str, type[Event]] = {
+    "Started": Started,
+    "StageStarted": StageStarted,
+    "Measured": Measured,
+    "Reflected": Reflected,
+    "Notice": Notice,
+    "Finished": Finished,
+}
+
+
+def event_to_plain(event: Event) -> dict[str, Any]:
+    [name] = (name for name, kind in STORED.items() if type(event) is kind)
+    return {"name": name, **asdict(event)}
+
+
+def event_from_plain(values: dict[str, Any]) -> Event:
+    """A field that the event has gained takes its default, and one that it has lost is dropped."""
+    kind = STORED[values["name"]]
+    return kind(**{each.name: values[each.name] for each in fields(kind) if each.name in values})

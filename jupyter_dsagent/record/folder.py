@@ -4,7 +4,6 @@ import contextlib
 import errno
 import json
 import os
-import pickle
 import secrets
 import threading
 from collections.abc import Callable, Iterator
@@ -14,13 +13,14 @@ from typing import Any
 import cloudpickle
 
 from .cache import Cache
-from .journal import Journal, JournalEntry
+from .journal import Journal, JournalEntry, Skipped
+from .plain import loads
 from .signing import FORMAT, KEY_FILE_VARIABLE, Flaw, Signer, key_file, refuse_newer, user_key
 
 CACHE_BYTES = 2 * 2**30
 MARKER = "dsagent.json"
 # Keys that start so hold what `load` cannot compute again. Each kind has a cap of its own.
-IRREPLACEABLE = ("inputs", "names")
+IRREPLACEABLE = ("inputs", "names", "run")
 CONTENTS = (
     ".gitignore",
     MARKER,
@@ -54,6 +54,8 @@ class WorkFolder:
         self._warned: set[object] = set()
         self._lock = threading.RLock()
         refuse_newer(self._stored_format(), self.path)
+        self.skipped: list[Skipped] = []  # when the journal was last read
+        self.last_line: Skipped | None = None  # of those, the one that ends it
         signer = Signer(self._key(), trust)
         self._journal = Journal(self.path / "journal.jsonl", signer)
         self._cache = Cache(self.path / "cache", signer, cap)
@@ -76,12 +78,16 @@ class WorkFolder:
         """Return the journal's sound entries, oldest first."""
         found = []
         with self._lock:
+            self.skipped, self.last_line = [], None
             with self._reporting("read"):
                 for item in self._journal.read():
-                    if isinstance(item, Flaw):
-                        self._report_flaw(item)
-                    else:
+                    self.last_line = item if isinstance(item, Skipped) else None
+                    if not isinstance(item, Skipped):
                         found.append(item)
+                        continue
+                    self.skipped.append(item)
+                    if not item.is_unfinished:
+                        self._report_flaw(item.flaw)
             return found + self._unsaved_entries
 
     def put(self, key: str, value: object) -> None:
@@ -101,7 +107,7 @@ class WorkFolder:
         if (content := self._content(key)) is None:
             return None
         try:
-            return pickle.loads(content)
+            return loads(content)
         except Exception as error:  # noqa: BLE001 - unpickling runs other libraries' code
             self._warn_once(
                 "unloadable",
@@ -109,6 +115,11 @@ class WorkFolder:
                 f"{error}). It will be computed again.",
             )
             return None
+
+    def drop(self, key: str) -> None:
+        with self._lock, self._reporting("write to"):
+            self._unsaved_values.pop(key, None)
+            self._cache_of(key).drop(key)
 
     def has(self, key: str) -> bool:
         """Say whether a sound entry is stored. This reads it, but does not unpickle it."""
@@ -139,13 +150,17 @@ class WorkFolder:
         return None
 
     def _create(self) -> None:
-        if (self.path / MARKER).exists():
+        """Make the folder, or mark one of an older format as this one's."""
+        if self._stored_format() == FORMAT:
             return
+        refuse_newer(self._stored_format(), self.path)
         self.path.mkdir(parents=True, exist_ok=True)
-        if not (ignore := self.path / ".gitignore").exists():
+        ignore, ours = self.path / ".gitignore", [f"/{pattern}\n" for pattern in CONTENTS]
+        if not ignore.exists():
             # In a folder that holds the user's own files, git must go on seeing those.
-            ours = "".join(f"/{pattern}\n" for pattern in CONTENTS)
-            ignore.write_text(ours if any(self.path.iterdir()) else "*\n")
+            ignore.write_text("".join(ours) if any(self.path.iterdir()) else "*\n")
+        elif f"/{MARKER}\n" in (text := ignore.read_text()):
+            ignore.write_text("".join(line for line in ours if line not in text) + text)
         (self.path / MARKER).write_text(json.dumps({"format": FORMAT}) + "\n")
 
     def _stored_format(self) -> object:

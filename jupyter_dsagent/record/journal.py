@@ -2,13 +2,32 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .signing import Flaw, Signer, refuse_newer
 
 JournalEntry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A line that is not believed. What can still be read of it says what may have been lost."""
+
+    flaw: Flaw
+    line: bytes
+
+    @property
+    def is_unfinished(self) -> bool:
+        """It is being written now, or was when its writer died."""
+        return self.flaw is Flaw.DAMAGED and not self.line.endswith(b"\n")
+
+    def reads(self, field: str) -> list[str]:
+        found = re.findall(rb'"%b": "(\w+)"' % field.encode(), self.line)
+        return [value.decode() for value in found]
 
 
 class Journal:
@@ -26,16 +45,13 @@ class Journal:
                     line = b"\n" + line
             file.write(line)
 
-    def read(self) -> Iterator[JournalEntry | Flaw]:
-        """Yield each line's entry, or what is wrong with it."""
+    def read(self) -> Iterator[JournalEntry | Skipped]:
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
             for line in filter(bytes.strip, file):
                 item = self._parse(line)
-                # An unfinished last line is being written now, or was when its writer died.
-                if item is not Flaw.DAMAGED or line.endswith(b"\n"):
-                    yield item
+                yield Skipped(item, line) if isinstance(item, Flaw) else item
 
     def _parse(self, line: bytes) -> JournalEntry | Flaw:
         try:

@@ -18,7 +18,7 @@ from platformdirs import user_data_path
 
 from ..runtime.errors import DSAgentError
 
-FORMAT = 1
+FORMAT = 2
 KEY_FILE_VARIABLE = "DSAGENT_KEY_FILE"
 
 
@@ -34,14 +34,17 @@ class Signer:
     key: bytes
     trust: bool = False
 
-    def seal(self, purpose: str, content: bytes) -> dict[str, object]:
+    def seal(self, purpose: str, content: bytes, version: int = FORMAT) -> dict[str, object]:
         digest = hashlib.sha256(content).hexdigest()
-        signature = hmac.new(self.key, f"{FORMAT} {purpose} {digest}".encode(), "sha256")
-        return {"format": FORMAT, "sha256": digest, "hmac": signature.hexdigest()}
+        signature = hmac.new(self.key, f"{version} {purpose} {digest}".encode(), "sha256")
+        return {"format": version, "sha256": digest, "hmac": signature.hexdigest()}
 
     def flaw(self, purpose: str, content: bytes, seal: dict[str, object]) -> Flaw | None:
-        expected = self.seal(purpose, content)
-        if any(seal.get(field) != expected[field] for field in ("format", "sha256")):
+        version = seal.get("format")
+        if not (isinstance(version, int) and 1 <= version <= FORMAT):
+            return Flaw.DAMAGED
+        expected = self.seal(purpose, content, version)
+        if seal.get("sha256") != expected["sha256"]:
             return Flaw.DAMAGED
         signed = hmac.compare_digest(ascii(seal.get("hmac")), ascii(expected["hmac"]))
         return None if signed or self.trust else Flaw.UNSIGNED

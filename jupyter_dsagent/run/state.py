@@ -4,14 +4,14 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from typing import Any
 
 from ..plans.plan import Plan, PlanPath, split_label
-from ..record.events import Event, Progress
+from ..record.events import Event, Progress, event_from_plain, event_to_plain
 from ..record.folder import WorkFolder
 from ..settings import STAGES
+from .checkpoint import DEFINING, mend, write_checkpoint
 
-EVENT_TYPES = {kind.__name__: kind for kind in get_args(Event)}
 # The authors whose plans were written without a look at this run's scores.
 READY_MADE = ("built-in", "engine", "knowledge")
 # The parts of the state that an entry simply sets.
@@ -20,6 +20,8 @@ SETTINGS = (
     "understanding",
     "task_cell",
     "table",
+    "versions",
+    "version",
     "ensemble_cell",
     "shown",
     "stages",
@@ -44,6 +46,9 @@ class RunState:
         self.understanding: dict[str, Any] = {}  # the agent's task cell, summary and remarks
         self.task_cell = ""
         self.table = ""  # the key of the table that the task last gave
+        self.versions: list[dict[str, Any]] = []  # the tables that history.py describes
+        self.version = 0  # the place of the one in use
+        self.changes = 0  # how many entries have defined the run
         self.ensemble_cell: str | None = None  # as it was last suggested or fitted
         # The plans that have had a cell. Work folders of format 1 do not say.
         self.shown: list[str] | None = None
@@ -76,6 +81,8 @@ class RunState:
             state.id = entry["run"]
             state._apply(entry)
             states[state.id] = state
+        for state in states.values():
+            mend(state, folder)
         return [state for state in reversed(states.values()) if state.task_cell]
 
     @property
@@ -136,7 +143,7 @@ class RunState:
 
     def put_event(self, event: Event) -> None:
         if not isinstance(event, Progress):
-            self._write("event", name=type(event).__name__, **asdict(event))
+            self._write("event", **event_to_plain(event))
 
     def put_note(self, note: dict[str, Any]) -> None:
         self._write("note", **note)
@@ -150,11 +157,23 @@ class RunState:
         finally:
             self._is_reading = False
 
+    def reset(self, settings: dict[str, Any], plans: list[Plan], deleted: list[Plan]) -> None:
+        """Take these in place of what the journal gave, which lacked an entry."""
+        for name in self.plans.keys() - {plan.name for plan in (*plans, *deleted)}:
+            self._change_plans("forget", {"name": name})
+        vars(self).update(settings)
+        self.plans, self.deleted = ({plan.name: plan for plan in each} for each in (plans, deleted))
+        known = self.plans.keys()
+        self.paths = {path: keys for path, keys in self._tried.items() if known >= set(path.names)}
+
     def save(self) -> None:
+        has_changed = any(entry["type"] in DEFINING for entry in self._unsaved)
         while self._unsaved:
             entry = self._unsaved.pop(0)
             if self.folder is not None:
                 self.folder.append(entry)
+        if has_changed and self.folder is not None:
+            write_checkpoint(self, self.folder, SETTINGS)
 
     def _write(self, kind: str, /, **values: Any) -> None:
         entry = {"run": self.id, "type": kind, "values": values}
@@ -165,6 +184,7 @@ class RunState:
 
     def _apply(self, entry: dict[str, Any]) -> None:
         values = dict(entry["values"])
+        self.changes += entry["type"] in DEFINING
         match entry["type"]:
             case "set":
                 vars(self).update({name: values[name] for name in SETTINGS if name in values})
@@ -181,7 +201,7 @@ class RunState:
             case "veto":
                 self.vetoes[values["result"]] = values["cause"]
             case "event":
-                self.events.append(EVENT_TYPES[values.pop("name")](**values))
+                self.events.append(event_from_plain(values))
             case "note":
                 self.notes.append(values)
 
@@ -195,7 +215,7 @@ class RunState:
             if self.deleted.pop(name, None) is None:
                 return
         elif change == "delete":
-            self.deleted[name] = self.plans.pop(name)
+            self.deleted |= {name: self.plans.pop(name)} if name in self.plans else {}
         elif change == "forget":
             self.plans.pop(name, None)
             self._tried = {path: keys for path, keys in self._tried.items() if name not in path}

@@ -7,6 +7,7 @@ from typing import Any
 from ..plans.compiling import kernel_names
 from ..plans.fingerprint import fingerprint
 from ..record.folder import WorkFolder
+from ..record.plain import from_plain
 from ..runtime.errors import DSAgentError
 from ..settings import Options
 from ..tables.competition import Source
@@ -41,7 +42,7 @@ def kept_inputs(folder: WorkFolder, state: RunState) -> tuple[Source, Options, d
             f"The table of this run is no longer in {folder.path}. Call `solve` on it again with "
             "this folder as workdir, or run the notebook's first cell: results are reused."
         )
-    source, options = inputs
+    source, options = map(from_plain, inputs, (Source, Options))
     return source, options, folder.get(f"names-{state.id}") or {}
 
 

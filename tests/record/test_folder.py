@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from jupyter_dsagent.record.folder import WorkFolder
+from jupyter_dsagent.record.signing import FORMAT
 from jupyter_dsagent.runtime.errors import DSAgentError
 
 SAMPLE = Path(__file__).parent / "samples" / "folder-1"
@@ -166,8 +167,8 @@ def test_a_key_that_cannot_be_kept_is_reported(reopen, tmp_path, warnings):
 @pytest.mark.parametrize("name", ["dsagent.json", "journal.jsonl"])
 def test_a_newer_format_is_refused(reopen, path, name):
     reopen().append({"n": 1})
-    (path / name).write_text(json.dumps({"format": 2}) + "\n")
-    with pytest.raises(DSAgentError, match=r"format 2.*Upgrade"):
+    (path / name).write_text(json.dumps({"format": FORMAT + 1}) + "\n")
+    with pytest.raises(DSAgentError, match=rf"format {FORMAT + 1}.*Upgrade"):
         reopen().entries()
 
 
