@@ -12,7 +12,8 @@ from .errors import DSAgentError, PredictionNote
 from .parsing import gaps
 from .parsing.characters import narrow
 from .parsing.dates import ZONE, counted_dates, date_readings
-from .parsing.numbers import ANSWERS, Span, amount, decimal_mark, fits_better
+from .parsing.numbers import ANSWERS, amount, decimal_mark
+from .parsing.sizes import Span, percent_scale
 from .spelling.changes import warn_of
 
 ColumnType = Literal["integer", "number", "boolean", "duration", "datetime", "text", "empty"]
@@ -102,7 +103,9 @@ def to_numbers(
         words = _words(values)
         are_text = values.map(lambda value: isinstance(value, str)).astype(bool)
         numbers = pd.to_numeric(words.astype(object), errors="coerce").astype(np.float64)
-        if (typed := numbers.isna() | (are_text & (decimal == ","))).any():
+        if (
+            typed := numbers.isna() | (are_text & (decimal == "," or bool(span and span.whole)))
+        ).any():
             numbers = _typed_numbers(words.where(typed), name, decimal, span).fillna(numbers)
         _report_unread(words, numbers, name, "numbers")
     infinite = np.isinf(numbers.to_numpy())
@@ -122,13 +125,12 @@ def _typed_numbers(words: pd.Series, name: str, decimal: str, span: Span | None)
         remark = f"could be read in two ways. That one was read as {numbers[doubtful[0]]:.15g}."
         warn_of(name, words, doubtful, remark)
     if percents := [text for text, parts in amounts.items() if parts.unit]:
-        points = np.array([numbers[text] for text in percents])
-        if not fits_better(points, points / 100, span) and (span is None or span[1] <= 1.5):
-            numbers |= dict(zip(percents, points / 100, strict=True))
+        numbers |= {text: float(f"{numbers[text] * percent_scale(span):.15g}") for text in percents}
         remark = f"are percentages. That one was read as {numbers[percents[0]]:.15g}."
         warn_of(name, words, percents, remark)
     # Single letters are answers only in a column of 0 and 1.
-    answers = {word: bit for word, bit in ANSWERS.items() if len(word) > 1 or span == (1, 1)}
+    is_flag = span is not None and span.whole and span.most == 1
+    answers = {word: bit for word, bit in ANSWERS.items() if len(word) > 1 or is_flag}
     numbers |= {text: answers[text.lower()] for text in texts if text.lower() in answers}
     return words.map(numbers).astype(np.float64)
 

@@ -14,8 +14,8 @@ from .coercion import ColumnType
 from .errors import DSAgentError, PredictionNote, listed
 from .frames import DECIMAL, as_frame, column_name, find_column, matched_columns
 from .parsing.gaps import LOST_BY_PANDAS
-from .parsing.numbers import Span, span_of
-from .spelling.changes import replaced
+from .parsing.sizes import Span, span_of
+from .spelling.changes import replaced, size_surprises
 from .spelling.text import Spelling
 
 __all__ = ["Column", "Schema", "as_frame", "column_name", "find_column"]
@@ -57,7 +57,6 @@ class Column:
     @classmethod
     def of(cls, name: str, column: pd.Series, decimal: str = "") -> Self:
         found, values = coercion.type_of(column), coercion.plain_values(column)
-        sample = values.iloc[:: len(values) // ROWS_SAMPLED + 1]
         if found == "datetime":
             dates = coercion.parse_dates(values, name)
             years = dates.iloc[:: len(values) // ROWS_SAMPLED + 1].dt.year.dropna()
@@ -65,9 +64,10 @@ class Column:
         if found == "text":
             return cls._of_text(name, coercion.to_text(values), decimal)
         if found in ("integer", "number", "boolean"):
-            numbers = coercion.to_numbers(sample, name).dropna().to_numpy()
-            span = (1.0, 1.0) if found == "boolean" else span_of(numbers)
-            return cls(name, found, decimal=decimal, span=span, spelling=Spelling.compact(numbers))
+            numbers = coercion.to_numbers(values, name).to_numpy()
+            span = span_of(np.ones(1) if found == "boolean" else numbers)
+            dates = Spelling.compact(numbers[~np.isnan(numbers)]) if span and span.whole else None
+            return cls(name, found, decimal=decimal, span=span, spelling=dates)
         return cls(name, found)
 
     @classmethod
@@ -205,7 +205,7 @@ class Schema:
         return frame
 
     def warn_of_unseen(self, rows: pd.DataFrame) -> None:
-        """Name the levels in conformed rows that models know nothing of."""
+        """Name the levels and sizes in conformed rows that models know nothing of."""
         few = _few_values(rows)
         said: list[str] = []
         for column in self.fields:
@@ -213,6 +213,9 @@ class Schema:
                 is_known = few and not column.spelling.levels.unseen(few[column.name])
                 if not is_known:
                     said += column.spelling.surprises(rows[column.name], column.name)
+            elif column.span:
+                numbers = few[column.name] if few else rows[column.name].to_numpy()[:100].tolist()
+                said += size_surprises(column.name, numbers, column.span)
         if len(said) > MOST_SAID + 1:
             said[MOST_SAID:] = [f"So it is in {len(said) - MOST_SAID:,} more columns."]
         if said:
@@ -223,8 +226,10 @@ class Schema:
         """Return the schema without the values of these columns, which name people or things."""
         by_name = {column.name: column for column in self.fields}
         for name in by_name.keys() & set(ids):
-            if (spelling := by_name[name].spelling) and by_name[name].type == "text":
-                by_name[name] = replace(by_name[name], spelling=spelling.without_levels())
+            spelling = by_name[name].spelling
+            by_name[name] = replace(
+                by_name[name], span=None, spelling=spelling and spelling.without_levels()
+            )
         return type(self)(tuple(by_name.values()))
 
     def _named(self, data: Any) -> pd.DataFrame:

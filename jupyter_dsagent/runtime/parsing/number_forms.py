@@ -21,6 +21,7 @@ LONGEST_DIGITS = 15  # a float holds no more, so longer runs are codes
 NUMBER = r"(-?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)"
 UNIT = r"\s*([a-z]*)"
 PIECE = r"([0-9]*\.?[0-9]+)\s*([a-z]+|['\x22])"
+TIME_OF_DAY = r"([0-9]+):([0-9]+)(?::([0-9]+))? ?([ap])m"
 MINUS_SIGNS = {"−": "−", "(": r"^\("}
 
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
@@ -56,6 +57,7 @@ class NumberForm:
     sizes: tuple[tuple[str, float], ...] = ()  # units that convert, each with its size
     compound: bool = False  # several of those units add up in one value: "2h 50m"
     clock: int = 0  # the number of fields in "18:30" or "1:02:03"
+    halves: bool = False  # the clock has twelve hours: "6:30 PM"
     labelled: bool = False  # the words around the number differ in ways that do not convert
     words: tuple[str, ...] = ()  # values with no number, commonest first
     worded: bool = False  # those are common enough to be kept beside the numbers
@@ -67,6 +69,11 @@ class NumberForm:
 
     def value(self, text: str) -> float:
         sizes = dict(self.sizes)
+        if self.halves:
+            if not (found := re.search(TIME_OF_DAY, text.lower())):
+                return np.nan
+            hours, minutes, seconds, half = found.groups("0")
+            return (int(hours) % 12 + 12 * (half == "p")) * 3600 + int(minutes) * 60 + int(seconds)
         if self.clock:
             found = re.search(clock_pattern(":" not in self.example), text)
             fields = found.groups("0")[::-1] if found else [np.nan]
@@ -112,6 +119,8 @@ def _covers(fitting: Iterable[str], counts: Mapping[str, int]) -> bool:
 
 
 def _clock(counts: Mapping[str, int]) -> NumberForm | None:
+    if _covers(times := [v for v in counts if re.fullmatch(TIME_OF_DAY, v.lower())], counts):
+        return NumberForm(times[0], clock=3, halves=True)
     found = {v: m for v in counts if (m := _CLOCK.fullmatch(v)) and (m[1] == ":" or m[2])}
     if not _covers(found, counts):
         return None

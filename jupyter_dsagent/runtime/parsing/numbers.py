@@ -5,13 +5,12 @@ The patterns hold for both Python and Arrow, which reads whole columns of a file
 
 import re
 from collections.abc import Collection, Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike
 
+from .sizes import Span, fits_better
 from .units import CURRENCY_CODES, CURRENCY_SIGNS
 
 ANSWERS = {"yes": 1, "no": 0, "y": 1, "n": 0, "true": 1, "false": 0, "t": 1, "f": 0}
@@ -41,8 +40,6 @@ _AMOUNT = re.compile(
     r"(?P<after>-|(?:[^\d\s.,/:;_-][^\d]{0,19})?(?:(?<=m)[23])?|/[^\d]{1,12})"
 )
 _UNSIGNED = {mark: re.compile(pattern) for mark, pattern in UNSIGNED.items()}
-
-Span: TypeAlias = tuple[float, float]  # the usual sizes of a column's numbers, signs aside
 
 
 class Amount(NamedTuple):
@@ -97,25 +94,10 @@ def decimal_mark(amounts: Collection[Amount], usual: str, span: Span | None) -> 
     if len(shown := shown_marks(amounts)) == 1:
         return shown.pop()
     doubtful, other = [value for value in amounts if value.doubtful], THOUSANDS[usual]
+    if usual == "." and not (span and span.whole) and all("." in v.digits for v in doubtful):
+        return usual  # 7.155 is a thousand times more only where training had no fractions
     readings = ([value.number(mark) for value in doubtful] for mark in (other, usual))
     return other if fits_better(next(readings), next(readings), span) else usual
-
-
-def span_of(numbers: np.ndarray) -> Span | None:
-    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
-    if not len(sizes):
-        return None
-    low, high = (float(f"{size:.2g}") for size in np.quantile(sizes, [0.02, 0.98]))
-    return low, high
-
-
-def fits_better(reading: ArrayLike, usual: ArrayLike, span: Span | None) -> bool:
-    """Say whether a reading puts more values among the training's sizes than the usual one."""
-    if span is None:
-        return False
-    sizes = np.abs([reading, usual])
-    inside, usually = ((sizes >= span[0] / 2) & (sizes <= span[1] * 2)).sum(axis=1)
-    return bool(inside > usually)
 
 
 def column_marks(values: pa.Array, allowed: str = ".,") -> list[str]:

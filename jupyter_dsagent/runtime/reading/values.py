@@ -1,5 +1,6 @@
 """Give columns of text their types. A column converts only if every value in it does."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -18,8 +19,8 @@ from ..parsing.numbers import (
     any_match,
     column_digits,
     column_marks,
-    fits_better,
 )
+from ..parsing.sizes import fits_better
 from ..schema import Column
 
 ROWS_COMPARED = 50_000
@@ -43,7 +44,7 @@ class Converter:
         self.decimal = decimal
         self.separator = separator  # None in a workbook
         self.trained = trained  # in rows to predict, what training knew of each column
-        self._marks_seen: set[str] = set()
+        self._marks_seen: dict[str, str] = {}  # by the column that shows it
 
     @property
     def levels(self) -> set[str]:
@@ -62,7 +63,7 @@ class Converter:
         }
         typed = {name: _masked(values, columns[name].stored) for name, values in present.items()}
         marks = {name: self._marks(values) for name, values in typed.items()}
-        self._marks_seen |= {found[0] for found in marks.values() if len(found) == 1}
+        self._marks_seen |= {name: found[0] for name, found in marks.items() if len(found) == 1}
         decimals = {name: found[0] for name, found in marks.items() if found}
         decimals |= self._settle(
             {name: typed[name] for name in marks if len(marks[name]) > 1}, notes
@@ -80,7 +81,7 @@ class Converter:
                 for name, values in trimmed.items()
             }
         )
-        if "," in (self.decimal, *self._marks_seen, *decimals.values()):
+        if "," in (self.decimal, *self._marks_seen.values(), *decimals.values()):
             frame.attrs[DECIMAL] = ","
         return frame, notes
 
@@ -92,14 +93,15 @@ class Converter:
 
     def _settle(self, columns: Mapping[str, pa.Array], notes: list[str]) -> dict[str, str]:
         """Choose a decimal mark for columns such as 1,234 or 1.234, which read under either."""
-        chosen, doubtful = {}, {}
+        chosen, doubtful, votes = {}, {}, Counter(self._marks_seen.values())
         for name, values in columns.items():
             if not len(marked := pc.filter(values, pc.match_substring_regex(values, "[.,]"))):
                 continue
             has_comma, trained = any_match(marked[:1], ","), self.trained.get(name)
-            is_plain = not (has_comma or self.separator == ";" or (trained and trained.decimal))
-            if len(self._marks_seen) == 1:
-                [chosen[name]] = self._marks_seen
+            is_odd = trained and (trained.decimal or (trained.span and trained.span.whole))
+            is_plain = not (has_comma or self.separator == ";" or is_odd)
+            if votes[","] != votes["."] and not (is_plain and votes["."]):
+                chosen[name] = max(votes, key=votes.__getitem__)
             else:
                 chosen[name] = "." if is_plain else self._likelier(marked, has_comma, trained)
             if not is_plain or chosen[name] == ",":

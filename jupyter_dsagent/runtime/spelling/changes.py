@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from ..errors import PredictionNote
+from ..parsing.sizes import Span
 
 _DIGITS = str.maketrans("012345678", "9" * 9)
 
@@ -50,6 +51,16 @@ def replaced(text: pd.Series, to: Mapping[str, str | None]) -> pd.Series:
 def sentence(name: str, text: pd.Series, values: list[str], remark: str) -> str:
     count = text.isin(values).sum()
     return f"In {name!r}, {count:,} of {len(text):,} values, such as {values[0][:60]!r}, {remark}"
+
+
+def size_surprises(name: str, numbers: list[float], span: Span | None) -> list[str]:
+    if span is None or not span.is_foreign(numbers):
+        return []
+    example = next(number for number in numbers if span.is_foreign([number]))
+    return [
+        f"{name!r} holds numbers such as {example:.6g}, where training had sizes of about "
+        f"{span.low:g} to {span.high:g}. Check their unit."
+    ]
 
 
 def warn_of(name: str, text: pd.Series, values: list[str], remark: str) -> None:

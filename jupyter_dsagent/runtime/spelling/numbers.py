@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from ..parsing.number_forms import NumberForm, pieces
-from ..parsing.numbers import Amount, Span, amount, decimal_mark, fits_better, span_of
+from ..parsing.numbers import Amount, amount, decimal_mark
+from ..parsing.sizes import Span, fits_better, percent_scale, span_of
 from ..parsing.units import MULTIPLES, TIMES, families_of
 from .changes import Changes, shape, shapes
 
@@ -88,8 +89,6 @@ class WrittenNumbers:
         return changes
 
     def _decimal(self, amounts: list[Amount]) -> str:
-        if self.form.decimal == "." and not any("," in parts.digits for parts in amounts):
-            return "."
         return decimal_mark(amounts, self.form.decimal, None if self.form.sizes else self.span)
 
     def _amount(self, parts: Amount, decimal: str) -> tuple[str | None, bool]:
@@ -110,6 +109,8 @@ class WrittenNumbers:
             return None, False
         if not parts.unit and not self.form.sizes:
             return self._written(number, self.styles[0]), False
+        if parts.unit == "%" and not currencies and not any(style.unit for style in styles):
+            return self._written(number * percent_scale(self.span), self.styles[0]), True
         return self._in_units([(number, parts.unit)]), True
 
     def _pieces(self, text: str) -> list[tuple[float, str]]:
@@ -137,8 +138,15 @@ class WrittenNumbers:
         usual, other = seconds, seconds / 60
         if was_short and (is_short or seconds % 60 == 0):
             usual, other = other, usual
-        is_other = is_short != was_short and fits_better([other], [usual], self.span)
+        is_other = (
+            is_short != was_short
+            and not self.form.halves
+            and fits_better([other], [usual], self.span)
+        )
         minutes, rest = divmod(other if is_other else usual, 60)
+        if self.form.halves:
+            half = "AM" if minutes < 720 else "PM"
+            return f"{(minutes // 60 - 1) % 12 + 1:02.0f}:{minutes % 60:02.0f}:{rest:02.0f} {half}"
         fields = [f"{field:02.0f}" for field in ((minutes,) if was_short else divmod(minutes, 60))]
         colon = ":" if ":" in self.form.example else "."
         return colon.join([*fields, f"{rest:06.3f}".removesuffix(".000")])

@@ -15,7 +15,7 @@ from ..parsing import gaps
 from ..parsing.characters import composed, narrow
 from ..parsing.dates import compact_form, date_form
 from ..parsing.number_forms import number_form
-from .changes import replaced, sentence
+from .changes import replaced, sentence, size_surprises
 from .dates import WrittenDates
 from .levels import Levels
 from .numbers import WrittenNumbers
@@ -81,6 +81,9 @@ class Spelling:
             near = suggest(unseen[0], islice(self.levels.names, 1_000))
             hint = f" {near}" if near.startswith("Did") else ""
             yield sentence(name, text, unseen, f"were not seen in training.{hint}")
+        if isinstance(self.written, WrittenNumbers):
+            numbers = [self.written.form.value(value) for value in _distinct(text.iloc[:100])]
+            yield from size_surprises(name, numbers, self.written.span)
         lost = [word for word in gaps.LOST_BY_PANDAS if word in self.levels.names]
         if lost and not self.has_gaps and text.hasnans:
             yield (

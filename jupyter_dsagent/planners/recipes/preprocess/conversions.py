@@ -86,6 +86,7 @@ def _number_values(forms: dict[str, NumberForm], head: pd.DataFrame) -> dict[str
             "number": number_forms.NUMBER,
             "unit": number_forms.UNIT,
             "piece": number_forms.PIECE,
+            "time_of_day": number_forms.TIME_OF_DAY,
             "clock": number_forms.clock_pattern(dotted),
         },
         "reads_units": any(form.sizes and not form.compound for form in forms.values()),
@@ -133,7 +134,7 @@ def _number(form: NumberForm) -> Conversion:
     if form.plain:
         return Conversion("plain_number")
     if form.clock:
-        return Conversion("clock")
+        return Conversion("time_of_day" if form.halves else "clock")
     if form.compound:
         return Conversion("total", sizes)
     function = "number" if form.decimal == "." else "comma_number"
