@@ -3,13 +3,16 @@
 The estimate is for the rows that follow the table, about a third as many as it has.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from ..record.blend import Estimate
 from ..record.result import Result
 from ..runtime.decision import Decision
 from ..task.metrics.difference import jackknife
+from ..task.metrics.metric import Metric
 from ..task.table import Table
 from .rows import Scored
 from .weights import mix
@@ -33,6 +36,19 @@ def ageing(
         for each in (rows, sample)
     )
     return _harder(fresh) + _staler(fresh_sample, _Gain(sample, mix(weights, stale), decision))
+
+
+def aged(new: Estimate, lost: float, metric: Metric, constant: float) -> Estimate:
+    """Take a loss off an estimate. It is as uncertain as it is large, and the good end stays."""
+    is_share = metric.foreign is None and metric.reads in ("labels", "ranks")
+    if is_share:
+        # A model that has forgotten all still scores as a guess does.
+        lost = min(lost, max(new.value - constant, 0.0))
+    value = new.value - metric.sign * lost
+    if not metric.higher_is_better:
+        return Estimate(value, new.low, value + math.hypot(new.high - new.value, lost))
+    low = value - math.hypot(new.value - new.low, lost)
+    return Estimate(value, max(low, min(new.low, 0.0)) if is_share else low, new.high)
 
 
 class _Gain:

@@ -15,7 +15,7 @@ from ..runtime.model import Model
 from ..settings import Options
 from ..task.kinds import by_kind
 from ..task.table import Table
-from .ageing import ageing
+from .ageing import aged, ageing
 from .decisions import check_reached, check_settings, fit_decision, outcome_of
 from .estimate import (
     NO_TRIES,
@@ -102,7 +102,11 @@ def blend(
     sample_score = table.metric.score(rows.truth, blended, rows.weights, decision)
     luck = _luck(rows, spec, predictions, weights, pool, sample_score)
     growth = len(table.X) / table.split.train_rows
-    doubts = Doubts(luck, growth, ageing(table, results, weights, decision), tries)
+    lost = ageing(table, results, weights, decision)
+    when_new = estimate(
+        rows, blended, decision, score, Doubts(luck, growth, lost is not None, tries)
+    )
+    constant = table.metric.score(rows.truth, constant_guess(rows), rows.weights)
     members = [_member(table, rows, spec, *pair) for pair in zip(results, weights, strict=True)]
     singles = [*members, *(_member(table, rows, spec, result, 0.0) for result in pool[:1])]
     is_regression = table.problem.kind == "regression"
@@ -113,8 +117,9 @@ def blend(
         every_row,
         score,
         best_single=max(singles, key=lambda member: table.metric.sign * member.score),
-        constant=table.metric.score(rows.truth, constant_guess(rows), rows.weights),
-        estimate=estimate(rows, blended, decision, score, doubts),
+        constant=constant,
+        estimate=aged(when_new, lost, table.metric, constant) if lost else when_new,
+        before_ageing=when_new if lost else None,
         outcome=outcome,
         coverage=cross_fitted_coverage(rows, blended, spec) if is_regression else None,
     )

@@ -66,7 +66,7 @@ class Doubts:
 
     luck: float  # by how much choosing the best has flattered the score
     growth: float  # the final model's rows, over those of each model that was scored
-    ageing: float | None = None  # what time will cost, under a time split
+    is_forward: bool = False  # the new rows are those of a later period
     tries: Tries = NO_TRIES
 
 
@@ -115,19 +115,18 @@ def estimate(
 ) -> Estimate:
     """Correct an out-of-fold score, and put a 90% interval around it."""
     metric, guess, growth = rows.metric, constant_guess(rows), doubts.growth
-    corrections = doubts.luck, doubts.ageing or 0.0
-    value = score - metric.sign * sum(corrections)
+    value = score - metric.sign * doubts.luck
 
     def scores(taken: np.ndarray, counts: np.ndarray) -> np.ndarray:
         weights = None if rows.weights is None else rows.weights[taken]
         return metric.scores(rows.truth[taken], blended[taken], counts, weights, decision)
 
     margin = jackknife(scores, rows.blocks)[1]
-    if doubts.ageing is not None:
+    if doubts.is_forward:
         by_rows = jackknife(scores, random_blocks(len(blended)))[1]
         by_periods = max(margin**2 - by_rows**2, 0)
         margin = math.sqrt((NEW_ROWS * by_rows) ** 2 + LASTING_BLOCKS * by_periods)
-    margin = math.hypot(SHARED_TRAINING * margin, *corrections)
+    margin = math.hypot(SHARED_TRAINING * margin, doubts.luck)
     if metric.foreign is None and metric.reads in ("labels", "ranks"):
         margin = max(margin, UNSEEN_MISTAKES / len(blended))
     low, high = value - margin, value + margin

@@ -72,6 +72,12 @@ class Blend:
     estimate: Estimate
     outcome: Outcome | None = None  # of a binary task
     coverage: float | None = None  # of regression intervals, on rows that they were not fitted to
+    before_ageing: Estimate | None = None  # where `estimate` allows for a loss as time goes on
+
+    @property
+    def when_new(self) -> Estimate:
+        """The estimate to set beside `constant`, since a guess grows stale too."""
+        return self.before_ageing or self.estimate
 
     @property
     def used(self) -> tuple[Member, ...]:

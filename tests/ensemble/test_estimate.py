@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from jupyter_dsagent import load, solve
 from jupyter_dsagent.ensemble.blending import blend, suggest
 from jupyter_dsagent.ensemble.estimate import Tries
+from jupyter_dsagent.outputs.standings.blend_summary import blend_panel
 from jupyter_dsagent.plans.ensemble_cell import EnsembleSpec
 from jupyter_dsagent.plans.plan import PlanPath
 from jupyter_dsagent.record.result import Result
@@ -106,6 +107,20 @@ def test_the_estimate_allows_for_a_trend_that_trees_cannot_follow(trend):
     assert run.estimate.low < later < run.estimate.high
     assert run.estimate.value == pytest.approx(later, rel=0.2)
     assert (later > 1.4 * run.leaderboard["score"].min()) == bool(trend)
+    snapshot = run.snapshot()
+    shown = blend_panel(snapshot.table, snapshot.blend).text
+    assert ("worsens as it ages" in shown, "not clearly better" in shown) == (bool(trend), False)
+
+
+def test_copies_that_stay_in_one_fold_count_once():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"y": rng.integers(2, size=100), "x": rng.normal(size=100)})
+    widths = []
+    for rows in (frame, pd.concat([frame] * 9)):
+        table = prepare(rows, Task(("y",), "binary", "roc_auc", group_duplicates=True))
+        found = estimate_of(table, result((rows.x + 2 * rows.y).to_numpy()))
+        widths.append(found.high - found.low)
+    assert widths[1] == pytest.approx(widths[0], rel=0.3)
 
 
 def test_a_run_counts_overwritten_plans_against_an_ensemble_that_holds_one(tmp_path):

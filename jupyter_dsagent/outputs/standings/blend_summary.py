@@ -28,6 +28,11 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
         ["", shown(blend.constant), table.guess],
     ]
     panel.table(["weight", name, "path"], rows, numbers=["weight", name])
+    if abs(blend.when_new.value - estimate.value) > (estimate.high - estimate.low) / 10:
+        panel.line(
+            f"The model worsens as it ages. Expect {shown(blend.when_new.value)} at first; the "
+            "figure at the top is for the next rows, a third as many as the table has. Refit often."
+        )
     for line in decision_lines(table, blend):
         panel.line(line)
     if not beats_guessing(table, blend):
@@ -48,8 +53,8 @@ def beats_guessing(table: Table, blend: Blend) -> bool:
     if saved := saving(table, blend):
         return saved.low > 0
     if table.metric.higher_is_better:
-        return blend.estimate.low > blend.constant
-    return blend.estimate.high < blend.constant
+        return blend.when_new.low > blend.constant
+    return blend.when_new.high < blend.constant
 
 
 @by_kind

@@ -40,7 +40,7 @@ def find_leaks(evidence: Evidence, task: Task) -> list[Leak]:
     The columns that draw the folds are none: no model receives the group, and each knows the time.
     """
     leaks = [leak for leak in _leaks(evidence) if leak.column not in (task.group, *task.time)]
-    if not leaks or task.group not in evidence.profile:
+    if not leaks or task.group is None or task.group not in evidence.profile:
         return leaks
     # A column that describes the group seems to explain a target that the group's rows share.
     groups = pd.Series(evidence.numbers(task.group))

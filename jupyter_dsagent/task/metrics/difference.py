@@ -70,8 +70,8 @@ def row_blocks(table: Table, rows: np.ndarray) -> np.ndarray:
     if scheme.time:
         ranks = time_ranks(table.frame[list(scheme.time)].take(rows), scheme.time)
         blocks = np.searchsorted(np.sort(ranks), ranks) * TIME_BLOCKS // len(rows)
-    elif scheme.group:
-        blocks = pd.factorize(table.frame[scheme.group].take(rows))[0]
+    elif (groups := scheme.groups(table.frame[list(scheme.columns)].take(rows))) is not None:
+        blocks = pd.factorize(groups)[0]
         blocks = np.where(blocks < 0, np.arange(len(rows)), blocks) % BLOCKS
     else:
         return random_blocks(len(rows))
