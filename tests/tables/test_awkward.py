@@ -251,4 +251,5 @@ def test_arrow_columns_are_explored_and_spellings_are_one_level():
     frame = pd.DataFrame({"sex": spelled, "day": days, "y": SIGNAL > 0})
     run = baseline(frame.convert_dtypes(dtype_backend="pyarrow"), "y")
     assert "120 rows and 3 columns" in run.explore().text
-    assert run.explain(by="sex").text.lower().count("\nmx ") == 1
+    scores = run.explain(by="sex").text.partition("selection rate")[0]
+    assert scores.lower().count("\nmx ") == 1

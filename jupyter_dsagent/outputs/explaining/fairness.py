@@ -11,6 +11,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from ...record.snapshot import Snapshot
 from ...runtime.exposure import per_unit
+from ...runtime.related.look_up import using
+from ...runtime.related.model import RelatedModel
 from ...tables.profile import Profile, profile_table
 from ...task.metrics.difference import sampled_rows
 from ..markup.labels import amounts, shown
@@ -125,8 +127,10 @@ def _told_by_letters(texts: pd.Series, members: pd.DataFrame) -> float:
 
 
 def _made_by_plans(snapshot: Snapshot, X: pd.DataFrame) -> pd.DataFrame:
-    fits = (member[0][0] for member in snapshot.model().members_)
+    model, rows = snapshot.model(), per_unit(X, snapshot.table.problem)
+    fits = (member[0][0] for member in model.members_)
     distinct = {tuple(step.name for step in fit.steps): fit for fit in fits}
-    frames = (fit.transform(per_unit(X, snapshot.table.problem)) for fit in distinct.values())
+    with using(model.database if isinstance(model, RelatedModel) else None):
+        frames = [fit.transform(rows) for fit in distinct.values()]
     columns = {name: values for frame in frames for name, values in frame.items()}
     return pd.DataFrame({name: v for name, v in columns.items() if name not in X}, X.index)
