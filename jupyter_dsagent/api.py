@@ -12,7 +12,8 @@ from .assistant.ask import Answer, Outcome, ask_run
 from .assistant.revise import Revision, revise
 from .ensemble.blending import score_holdout
 from .intake.opening import Earlier, Opening, change_options, load_run, open_run
-from .outputs.deploy.export import export
+from .outputs.deploy.check_page import ShownCheck
+from .outputs.deploy.export import export, refresh_export
 from .outputs.deploy.predict import predictions_for
 from .outputs.forecasting.forecasts import Forecasts
 from .outputs.markup.page import Page
@@ -23,6 +24,7 @@ from .plans.plan import Author, Plan
 from .record.blend import Estimate
 from .record.events import Listener
 from .record.snapshot import Snapshot
+from .run.checking import check
 from .run.clock import Clock
 from .run.ensemble import fit_ensemble, fit_single
 from .run.evaluator import Evaluator
@@ -290,15 +292,34 @@ class Run:
         """Write a folder that predicts without this package. `single` takes one path alone."""
         return export(self.fit(single=single), Path(folder).expanduser()).folder
 
+    def check(self, data: Any, *, tables: Any = None, **reading: Any) -> ShownCheck:
+        """Say whether new rows, and the model's results on them, are as in training.
+
+        Returns `ok`, the `findings` and, where the rows have a target, the `score`. In a notebook
+        it shows as a page with charts. Nothing is changed.
+        """
+        snapshot, rows, reading = with_fresh(self.fit(), data, {"tables": tables, **reading})
+        return ShownCheck.of(check(snapshot, rows, reading), snapshot, data)
+
     def refit(
-        self, data: Any, *, append: bool = False, tables: Any = None, **reading: Any
+        self,
+        data: Any,
+        *,
+        append: bool = False,
+        fresh: bool = False,
+        tables: Any = None,
+        **reading: Any,
     ) -> Refit:
         """Train the same cells on new rows, or with `append` on old and new, without searching.
 
-        Returns the `previous` model, its `score` on the unseen rows, and what was `expected`.
+        Returns the `previous` model, its `score` and `check` on the unseen rows, what was
+        `expected`, and the tables that the new model has `seen`. `fresh` forgets earlier refits.
         `tables` replaces the related tables, as in `predict`.
         """
-        return refit(self._evaluator, data, append, tables=tables, **reading)
+        done = refit(self._evaluator, data, append, fresh, tables=tables, **reading)
+        if self.state.folder is not None and not done.is_repeat:
+            refresh_export(self.fit(), self.state.folder.path)
+        return done
 
     def compare(self, *others: "Run", out: FilePath | None = None) -> pd.DataFrame:
         """Return a row for this run and for each of the others, and write them to `out` as CSV."""

@@ -15,11 +15,13 @@ from ..plans.fingerprint import digest
 from ..record.events import Measured
 from ..record.folder import WorkFolder
 from ..record.store import Store
+from ..run.checkpoint import refuse_if_unsure
 from ..run.clock import Clock
 from ..run.evaluator import Evaluator, executor_for
+from ..run.history import start_from_source
 from ..run.outbox import Outbox
 from ..run.state import RunState
-from ..run.stored_inputs import keep_inputs, kept_inputs
+from ..run.stored_inputs import keep_options, kept_inputs
 from ..runtime.errors import DSAgentError
 from ..settings import DEFAULTS, FLAGS, READING, Options
 from ..tables.competition import Source
@@ -76,7 +78,7 @@ def open_run(
     options = with_engines(options, words)
     if earlier is None or not (earlier.no_search or earlier.request_key):
         executor_for(options)  # workers start while the table is read
-    source = open_source(data, options, target)
+    source = open_source(data, options, target).read_with(options)
     options = without_data(options, source)
     names = _with_helpers(
         _with_metric({} if namespace is None else namespace, options.metric), options
@@ -110,7 +112,8 @@ def open_run(
     evaluator = Evaluator(state, source, options, names, outbox, store, table, clock)
     evaluator.opened_at = None if is_replay else started
     state.save()
-    keep_inputs(evaluator)
+    keep_options(evaluator)
+    data_changed &= start_from_source(evaluator)  # a refit changes the table too
     if findings is not None and cell == state.understanding["cell"]:
         evaluator.kept("findings", table, lambda: findings)
     return evaluator, Opening(not is_replay, data_changed)
@@ -125,6 +128,7 @@ def load_run(workdir: str | os.PathLike[str], trust: bool = False) -> Evaluator:
         fault = "holds no run" if folder.path.is_dir() else "is not a folder"
         remedy = " ".join(outbox.said) or "Name the folder that was given as workdir."
         raise DSAgentError(f"{folder.path} {fault}. {remedy}")
+    refuse_if_unsure(states, folder)
     state = states[0]
     source, options, names = kept_inputs(folder, state)
     table = table_of(source, task_from_cell(state.task_cell, names))

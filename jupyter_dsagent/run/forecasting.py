@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ..plans.compiling import CompiledPath
 from ..plans.plan import Plan
 from ..record.blend import Blend
 from ..record.result import Entry
+from ..record.snapshot import Snapshot
 from ..record.store import Fits
 from ..runtime.errors import DSAgentError
 from ..runtime.forecasting.fitting import ForecastPath
@@ -20,7 +22,8 @@ from ..runtime.forecasting.model import Forecaster
 from ..runtime.forecasting.panel import Layout, require
 from ..task.forecasting.metrics import units
 from ..task.forecasting.table import ForecastTable
-from .refit import Arrival
+from .arrival import Arrival, Judgement
+from .checking import expected_of
 
 
 def build_model(
@@ -39,15 +42,12 @@ def able_hosts(table: ForecastTable, plan: Plan, entries: Sequence[Entry]) -> Se
     return entries if plan.stage == "preprocess" else learners or entries
 
 
-def arrival(
-    table: ForecastTable, old: pd.DataFrame, new: pd.DataFrame, previous: Forecaster
-) -> Arrival:
-    """Score the previous forecast on the new rows that it reaches. New rows replace old ones."""
+def arrival(table: ForecastTable, old: pd.DataFrame, new: pd.DataFrame) -> Arrival:
+    """New rows replace the old ones of their series and time."""
     layout = table.layout
     long = layout.long(new)
     require(long, [layout.target, *layout.grid.columns, *layout.schema.columns], "The new table")
     is_known = _steps(layout, long).isin(_steps(layout, table.frame.dropna(subset=layout.target)))
-    score, scored = _score(table, long, previous)
     if layout.wide == "times":
         keys = list(layout.series)
         kept = old.drop(columns=[name for name in new if name in old and name not in keys])
@@ -55,7 +55,21 @@ def arrival(
     else:
         by = replace(layout, series=()) if layout.wide else layout
         both = pd.concat([old[~_steps(by, old).isin(_steps(by, new))], new], ignore_index=True)
-    return Arrival(new, both, score, scored, int(is_known.sum()), growth=1.0)
+    is_old = bool(is_known.all()) and np.array_equal(
+        layout.read(layout.long(both)).y, table.panel.y, equal_nan=True
+    )
+    return Arrival(new, both, long, int(is_known.sum()), is_old)
+
+
+def judged(snapshot: Snapshot, unseen: pd.DataFrame) -> Judgement:
+    """Score the previous forecast on the new rows that it reaches."""
+    table, model = cast(ForecastTable, snapshot.table), cast(Forecaster, snapshot.model())
+    score, scored = _score(table, unseen, model) if len(unseen) else (np.nan, 0)
+    return Judgement(score if np.isfinite(score) else None, scored, expected_of(snapshot).margin)
+
+
+def reference_of(snapshot: Snapshot) -> None:
+    """A series is meant to move on, so its next steps are no sample of its past."""
 
 
 def _steps(layout: Layout, frame: pd.DataFrame) -> pd.MultiIndex:

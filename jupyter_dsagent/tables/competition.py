@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..runtime.reading.limits import check_columns
 from ..runtime.reading.table import read_with_notes
 from ..runtime.reading.totals import totals_noticed
 from ..runtime.schema import Schema, as_frame, column_name
+from ..settings import READING, Options
 
 ROLE_WORDS = {
     "sample": {"submission", "submissions"},
@@ -52,6 +53,12 @@ class Source:
     name: str | None = None  # the main table's own, among those
     declared: tuple[str, ...] = ()  # the links that a database declares
     address: str | None = None  # a database's URL, without its password
+    # What the user said about reading its files, by their suffix. Later files are read so too.
+    reading: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def read_with(self, options: Options) -> "Source":
+        given = {name: value for name in READING if (value := getattr(options, name)) is not None}
+        return replace(self, reading={Path(self.label).suffix: given} if given else {})
 
     @property
     def read(self) -> tuple[Path, ...]:

@@ -1,17 +1,22 @@
 """All that the release stored opens whole, and gives the predictions that it gave."""
 
 import ast
+import json
 import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import nbformat
 import pandas as pd
 import pytest
 
-from jupyter_dsagent import load, solve
+from jupyter_dsagent import DSAgentError, load, solve
 from jupyter_dsagent.cli import main
+from jupyter_dsagent.record.plain import from_plain, loads
+from jupyter_dsagent.record.signing import FORMAT
+from jupyter_dsagent.tables.competition import Source
 from tests.notebook.kernel import started_kernel
 
 NEW_ROWS = {".dsagent": "new.csv", "out": "contest/test.csv"}
@@ -117,3 +122,33 @@ def test_the_export_can_be_replaced(expected, close_to, readable_tables):
     assert main(["export", "out", "out"]) == 0
     subprocess.run([sys.executable, "out/predict.py", "contest/test.csv", "p.csv"], check=True)
     assert_predicts(pd.read_csv("p.csv"), expected["out"]["predictions"], close_to)
+
+
+def test_a_folder_of_format_1_takes_a_refit_and_is_marked_as_newer(
+    sample, expected, close_to, readable_tables
+):
+    done = load(".dsagent").refit("new.csv", append=True)
+    assert (done.scored_rows, done.seen.split()[0]) == (20, "320")
+    before = done.previous.predict_table(pd.read_csv("new.csv"))["late_probability"]
+    assert before.tolist() == close_to(expected[".dsagent"]["predictions"]["late_probability"])
+    assert len(load(".dsagent").input("preprocess/base")) == 340
+    assert json.loads((sample / ".dsagent" / "dsagent.json").read_text()) == {"format": FORMAT}
+
+
+def test_the_classes_that_format_1_pickled_may_move(sample, readable_tables, monkeypatch):
+    monkeypatch.delattr("jupyter_dsagent.tables.competition.Competition")
+    monkeypatch.delattr("jupyter_dsagent.settings.Options")
+    [file] = (sample / "out" / "cache").glob("*.inputs")
+    source = from_plain(loads(file.read_bytes().partition(b"\n")[2])[0], Source)
+    assert (source.competition.id, len(source.frame)) == ("loan_id", 200)
+
+
+@pytest.mark.parametrize(("kind", "opens"), [("plan", False), ("set", False), ("event", True)])
+def test_a_damaged_line_of_format_1_is_refused_unless_it_is_harmless(
+    sample, readable_tables, kind, opens
+):
+    journal = sample / ".dsagent" / "journal.jsonl"
+    start, mark, end = journal.read_text().rpartition(f'"type": "{kind}", ')
+    journal.write_text(f"{start}{mark}#{end}")
+    with nullcontext() if opens else pytest.raises(DSAgentError, match="damaged"):
+        assert load(".dsagent").plans

@@ -1,4 +1,4 @@
-"""Commands that put a model to work: predict, export, refit and compare."""
+"""Commands that put a model to work: predict, export and compare."""
 
 import re
 import warnings
@@ -8,20 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ...outputs.markup.panel import Panel
-from ...record.folder import MARKER
 from ...runtime.errors import DSAgentError
 from ...settings import FRESH, READING
 from ..arguments import Settings
 from ..cells.context import CellContext
 from ..context import Context
-from ..table import TERMINAL
+from .operating import refuse_export
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ...api import Run
-    from ...run.refit import Refit
-    from ...task.metrics.metric import Metric
 
 Reading = Annotated[dict[str, Any], Settings(*READING, *FRESH)]
 ROWS_SHOWN = 5
@@ -47,9 +44,7 @@ def predict(
 
     Without DATA, a run on a competition folder writes a submission shaped like the sample.
     """
-    script = Path(context.run_name, "predict.py")
-    if context.place is TERMINAL and script.exists() and not script.with_name(MARKER).exists():
-        raise DSAgentError(f"{script.parent} is an export. Run: python {script} IN.csv OUT.csv")
+    refuse_export(context, "predict.py", "IN.csv OUT.csv")
     rows = data and context.data(data)
     reading["tables"] = context.tables(reading.get("tables", ()))
     write_and_tell(context, context.run, rows, out, reasons, against, **reading)
@@ -110,36 +105,6 @@ def export(
         panel.code("pip install -r requirements.txt\npython predict.py IN.csv OUT.csv")
 
 
-def refit(
-    context: Context,
-    data: Annotated[str, "The new rows, with their target.", "DATA"],
-    *,
-    append: Annotated[bool, "Train on the old rows too."] = False,
-    reading: Reading,
-) -> None:
-    """Score the model on rows that it has not seen, then train the same cells on them.
-
-    Nothing is searched. In a notebook, the old model stays in `previous_model`.
-    """
-    run = context.run
-    reading["tables"] = context.tables(reading.get("tables", ()))
-    with showing(context) as panel:
-        done = run.refit(context.data(data), append=append, **reading)
-        table, estimate = run.snapshot().table, run.estimate
-        _judge(panel, done, table.metric)
-        low, value, high = map(table.metric.format, (estimate.low, estimate.value, estimate.high))
-        panel.line(
-            f"Refitted on {len(table.frame):,} rows: expect {value} ({low} to {high}).", "lead"
-        )
-        if done.saved_as:
-            panel.line(f"The previous model is in the work folder: {done.saved_as.name}.", "quiet")
-        if isinstance(context, CellContext):
-            for name, model in (("previous_model", done.previous), ("model", run.model)):
-                if remark := context.bind(name, model):
-                    panel.line(remark, "warning")
-            panel.line("`model` is the new model, and `previous_model` the old one.", "quiet")
-
-
 def compare(
     context: Context,
     runs: Annotated[tuple[str, ...], "Run names or work folders. Default: all runs.", "RUN"] = (),
@@ -170,23 +135,6 @@ def _chosen(context: Context, names: tuple[str, ...], trust: bool) -> Iterator[t
         context.run_name = name
         label = name or (f"({UNNAMED})" if UNNAMED in open_runs else UNNAMED)
         yield label, context.run if name in open_runs else load(name, trust=trust)
-
-
-def _judge(panel: Panel, done: "Refit", metric: "Metric") -> None:
-    if done.known_rows:
-        panel.line(f"{done.known_rows:,} of these rows were already in the run's table.")
-    if done.score is None:
-        panel.line("Too few unseen rows have a known target to score the previous model.")
-        return
-    gain = metric.sign * (done.score - done.expected.value)
-    is_worse = gain < -done.luck
-    verdict = "worse than" if is_worse else "better than" if gain > done.luck else "within"
-    panel.line(
-        f"On {done.scored_rows:,} unseen rows, the previous model's {metric.name} is "
-        f"{metric.format(done.score)}: {verdict} the expected {metric.format(done.expected.value)} "
-        f"± {metric.format(done.luck)} for so many rows.",
-        "warning" if is_worse else "lead",
-    )
 
 
 @contextmanager

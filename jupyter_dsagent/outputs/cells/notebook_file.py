@@ -104,6 +104,9 @@ def _setup(values: Path, saved: Mapping[str, Any]) -> nbformat.NotebookNode:
 def _first_cell(snapshot: Snapshot, file: Path) -> nbformat.NotebookNode:
     place, options = _place(snapshot), vars(snapshot.options)
     data = _seen_from(file, place) if isinstance(place, Path) else place or "table"
+    source = snapshot.source
+    reading = source.reading.get(Path(source.label).suffix, {}) if place else {}
+    options = options | dict.fromkeys(READING) | reading
     if snapshot.source.tables and not _has_its_tables(snapshot):
         related = {"tables": (RELATED,), "links": snapshot.task.links}
         options = options | related | dict.fromkeys(("table", "query", *READING))
@@ -116,8 +119,8 @@ def _first_cell(snapshot: Snapshot, file: Path) -> nbformat.NotebookNode:
                 w for item in (value if flag.repeatable else [value]) for w in _flag(name, item)
             ]
     panel = add_stages(understanding_panel(task_line(snapshot.table), snapshot), snapshot.events)
-    source = f"{' '.join(words)} --no-search\n{snapshot.words}".rstrip()
-    return new_code_cell(source, outputs=[_output(add_outcome(panel, snapshot, snapshot.events))])
+    text = f"{' '.join(words)} --no-search\n{snapshot.words}".rstrip()
+    return new_code_cell(text, outputs=[_output(add_outcome(panel, snapshot, snapshot.events))])
 
 
 def _seen_from(file: Path, data: Path) -> str:

@@ -17,10 +17,12 @@ import jinja2
 
 from ... import runtime
 from ...record.snapshot import Snapshot
+from ...run.checking import reference_of
 from ...runtime.engines.catalog import variable
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.estimators import final_estimator
 from ...runtime.model import Model
+from ...runtime.watching.reference import Reference
 from ...runtime.writing import Spared, write_files
 from ...task.aims import aims_in_words
 from ...task.kinds import by_kind
@@ -29,13 +31,17 @@ from ..spared import spared_by
 from ..standings.blend_summary import decision_lines
 from .data_inside import Inside, data_inside
 from .export_contents import dependencies
-from .export_folder import move_in
-from .predict import id_columns, reading_of
+from .export_folder import is_export, move_in
+from .predict import id_columns
+from .shipping import interface_of, mlflow_files, write_reference
 
 FORMAT = 1
 RUNTIME = Path(runtime.__file__).parent
 TEMPLATES = Path(__file__).parent / "export_files"
 NOT_COPIED = shutil.ignore_patterns("__pycache__", ".*")
+SCRIPTS = ("predict", "train", "serve", "check", "mlflow_model")
+# `dsagent run` writes these beside its export.
+OF_ONE_MOMENT = ("report.html", "notebook.ipynb", "predictions.csv")
 
 
 @dataclass(frozen=True)
@@ -48,11 +54,11 @@ def export(snapshot: Snapshot, folder: Path) -> Exported:
     """Write the snapshot's model. An earlier export in the folder is replaced, unless edited."""
     model = without_rows(snapshot)
     sizes = {len(snapshot.table.X), *(len(train) for train, _ in snapshot.table.split.folds)}
-    inside = data_inside(model, sizes)
+    inside, reference = data_inside(model, sizes), reference_of(snapshot)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
-            copied = _write_code(model, Path(draft))
+            copied = _write_code(model, reference, Path(draft))
             _write_texts(snapshot, model, inside, copied, Path(draft))
             move_in(Path(draft), folder, spared_by(snapshot))
     except OSError as error:
@@ -74,6 +80,21 @@ def tables_needed(snapshot: Snapshot) -> dict[str, Any]:
     return {}
 
 
+def refresh_export(snapshot: Snapshot, folder: Path) -> None:
+    """Give an export in a run's work folder the run's new model, or say that it lacks it."""
+    if not is_export(folder):
+        return
+    try:
+        export(snapshot, folder)
+    except DSAgentError as error:
+        message = f"The export in {folder} still holds the earlier model. {error}"
+    else:
+        message = f"The export in {folder} now holds the new model."
+    if stale := [name for name in OF_ONE_MOMENT if (folder / name).exists()]:
+        message += f" {listed(stale)} came from the earlier one."
+    warnings.warn(message, UserWarning, stacklevel=3)
+
+
 def _cautions(inside: Inside) -> Iterator[str]:
     if inside.with_rows:
         yield f"The export contains training rows, because {listed(inside.with_rows)} needs them."
@@ -82,18 +103,20 @@ def _cautions(inside: Inside) -> Iterator[str]:
             yield f"The export contains {held.name!r} of {held.plan}, {held.what}, as it is now."
 
 
-def _write_code(model: Model, folder: Path) -> list[str]:
+def _write_code(model: Model, reference: Reference | None, folder: Path) -> list[str]:
     """Return the files of the user's own modules, which are copied too."""
     (folder / "model.pkl").write_bytes(pickle.dumps(model))
+    if reference is not None:
+        write_reference(reference, folder)
     for cell in (cell for path in model.paths for cell in path):
         _write(folder / "plans" / f"{cell.name}.py", cell.source.rstrip() + "\n")
     shutil.copytree(RUNTIME, folder / "runtime", ignore=NOT_COPIED)
-    pins, own_modules = dependencies(model, RUNTIME)
+    pins, own_modules = dependencies(model, RUNTIME, reference and reference.expected)
     _write(folder / "requirements.txt", "\n".join(pins) + "\n")
     for name, engine_pins in _engines(model).items():
         _write(folder / f"requirements-{name}.txt", "\n".join(engine_pins) + "\n")
     for module in own_modules:
-        if module.stem in ("predict", "train", "runtime", "plans"):
+        if module.stem in (*SCRIPTS, "runtime", "plans"):
             raise DSAgentError(
                 f"The plans import your {module.name}, and an export has its own. Rename yours."
             )
@@ -109,16 +132,7 @@ def _write_code(model: Model, folder: Path) -> list[str]:
 def _write_texts(
     snapshot: Snapshot, model: Model, inside: Inside, copied: list[str], folder: Path
 ) -> None:
-    problem = model.problem_
-    schema = {
-        "dsagent_export": FORMAT,
-        "columns": model.schema_.describe(),
-        "targets": problem.targets,
-        "kind": problem.kind,
-        "classes": problem.classes,
-        "positive": problem.positive,
-        **tables_needed(snapshot),
-    }
+    schema = {"dsagent_export": FORMAT, **interface_of(snapshot), **tables_needed(snapshot)}
     _write(folder / "schema.json", json.dumps(schema, indent=2, ensure_ascii=False, default=str))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
@@ -128,9 +142,16 @@ def _write_texts(
     )
     environment.filters.update(literal=repr, text=markdown_cell)
     facts = _facts(snapshot, model) | {"inside": inside, "copied": copied}
+    facts["own"] = sorted({file.partition("/")[0] for file in copied})
+    facts["can_check"] = (folder / "reference.pkl").exists()
     facts["fairness"], charts = _fairness(snapshot).markdown("card")
     write_files({folder / name: data for name, data in charts.items()}, Spared())
-    for name in ("predict.py", "train.py", "README.md"):
+    # MLflow has no way to hand a model its related tables.
+    left_out = {"check": not facts["can_check"], "mlflow_model": bool(snapshot.task.links)}
+    for name, text in {} if left_out["mlflow_model"] else mlflow_files(schema).items():
+        _write(folder / name, text)
+    scripts = [f"{name}.py" for name in SCRIPTS if not left_out.get(name)]
+    for name in (*scripts, "Dockerfile", "README.md"):
         choices = [f"{snapshot.task.task_kind}/{name}.jinja", f"{name}.jinja"]
         _write(folder / name, environment.select_template(choices).render(facts))
 
@@ -150,7 +171,7 @@ def _facts(snapshot: Snapshot, model: Model) -> dict[str, Any]:
         "python": sys.version_info[:2],
         "today": datetime.date.today(),
         "ids": id_columns(snapshot),
-        "reading": reading_of(snapshot),
+        "reading": snapshot.source.reading,
         "source": snapshot.source.label,
         "words": snapshot.words,
         "task": snapshot.task,

@@ -22,7 +22,7 @@ def move_in(draft: Path, folder: Path, spared: Spared) -> None:
         spared.check(folder / name)
     if recorded is not None:
         _refuse_edits(folder, [name for name in changing if _is_edited(folder, name, recorded)])
-    elif _is_export(folder):
+    elif is_export(folder):
         _set_aside(folder, changing, new)
     elif changing:
         raise DSAgentError(
@@ -77,7 +77,7 @@ def _is_edited(folder: Path, name: str, recorded: dict[str, str]) -> bool:
     return _checksum(folder / name) != recorded.get(name)
 
 
-def _is_export(folder: Path) -> bool:
+def is_export(folder: Path) -> bool:
     schema = folder / "schema.json"
     return schema.is_file() and b'"dsagent_export"' in schema.read_bytes()
 
@@ -91,7 +91,7 @@ def _recorded(folder: Path) -> dict[str, str] | None:
         recorded = json.loads(file.read_bytes())
     except ValueError:
         recorded = None
-    if not (_is_export(folder) and isinstance(recorded, dict)):
+    if not (is_export(folder) and isinstance(recorded, dict)):
         raise DSAgentError(f"{file} is not as an export wrote it. Name a new folder, or move it.")
     root = folder.resolve()
     return {k: v for k, v in recorded.items() if (root / k).resolve().is_relative_to(root)}

@@ -79,7 +79,7 @@ class Predictions:
             yield from (data.iloc[start : start + CHUNK_ROWS] for start in starts)
             return
         text_ids = [name for name in self._ids if type_of(table.frame[name]) == "text"]
-        reading = {**reading_of(self._snapshot).get(data.suffix, {}), **self._reading}
+        reading = {**self._snapshot.source.reading.get(data.suffix, {}), **self._reading}
         start = 0
         for rows in read_chunks(data, with_text_ids(table.schema, text_ids), CHUNK_ROWS, **reading):
             yield rows.set_axis(pd.RangeIndex(start, start + len(rows)))
@@ -100,13 +100,6 @@ def id_columns(snapshot: Snapshot) -> list[str]:
     names.update(finding.column for finding in snapshot.findings if finding.kind == "id")
     names -= set(task.target)
     return [name for name in snapshot.table.frame if name in names]
-
-
-def reading_of(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
-    """Return what the user said about reading the training file, under that file's suffix."""
-    options = {name: getattr(snapshot.options, name) for name in READING}
-    given = {name: value for name, value in options.items() if value is not None}
-    return {Path(snapshot.source.label).suffix: given} if given else {}
 
 
 def _rows_and_sample(snapshot: Snapshot, data: Any) -> tuple[Path | pd.DataFrame, Path | None]:

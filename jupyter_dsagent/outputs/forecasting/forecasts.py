@@ -14,7 +14,6 @@ from ...runtime.forecasting.model import QUANTILES, Forecaster
 from ...runtime.reading.table import read_table
 from ...runtime.writing import write_csv
 from ...settings import READING
-from ..deploy.predict import reading_of
 from ..spared import spared_by
 
 
@@ -47,7 +46,7 @@ class Forecasts:
         if not isinstance(data, str | os.PathLike):
             return data
         path = Path(data).expanduser()
-        reading = {**reading_of(self.snapshot).get(path.suffix, {}), **self.reading}
+        reading = {**self.snapshot.source.reading.get(path.suffix, {}), **self.reading}
         return read_table(path, schema=self.snapshot.table.schema, **reading)
 
 

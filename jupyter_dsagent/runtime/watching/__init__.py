@@ -1,0 +1,1 @@
+"""Tell whether new rows are like those that a model learned from."""
