@@ -10,6 +10,7 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 
 from ..commands.arguments import split_line
 from ..commands.dispatch import dispatch
+from ..outputs.cells.lines import as_in_cells
 from ..runtime.errors import DSAgentError
 from ..settings import DEFAULTS, FLAGS, Options
 from .completion import complete
@@ -50,7 +51,7 @@ class DSAgent(Defaults):
                     dispatch(self.notebook, split_line(line), body)
         except DSAgentError as error:
             # IPython leaves the traceback out for this exact type only.
-            raise UsageError(str(error)) from None
+            raise UsageError(as_in_cells(str(error), self.notebook.running_code)) from None
         except KeyboardInterrupt:
             from ..workers.local import close_local_executor
 

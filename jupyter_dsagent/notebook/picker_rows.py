@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
+from ..outputs.cells.lines import as_in_cells
 from ..outputs.markup.panel import STYLE, inline, wrap
 from ..outputs.standings.ranking import Abbreviation, counts, figures, remark
 from ..record.result import Entry
@@ -69,7 +70,7 @@ def row(snapshot: Snapshot, rank: int, entry: Entry, short: Abbreviation) -> str
     quiet = "".join(
         f'<span class="quiet">{text}</span>' for text in (spread, seconds, entry.author)
     )
-    said = remark(snapshot, entry)
+    said = as_in_cells(remark(snapshot, entry))
     why = said and f'<br><span class="quiet">{escape(said)}</span>'
     path = f"<span>{escape(short(entry.path))}{why}</span>"
     summary = f'<summary class="columns"><span class="quiet">{rank}</span>{standing}{quiet}{path}'
@@ -81,7 +82,7 @@ def _result(entry: Entry) -> str:
     if (result := entry.result) is None:
         return ""
     if result.failure:
-        return f"<pre>{escape(result.failure)}</pre>"
+        return f"<pre>{escape(as_in_cells(result.failure))}</pre>"
     return (
         f'<p class="quiet">The fitted path takes {result.size / 1e6:,.1f} MB, and predicts 1,000 '
         f"rows in {result.predict_seconds:.2f} s.</p>"

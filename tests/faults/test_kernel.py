@@ -46,11 +46,13 @@ def plan(line):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("while True: pass", "time limit of 10 s at line 3 of features/careless"),
-        ("sys.exit()", "SystemExit() at line 3 of features/careless"),
-        ("os._exit(1)", "status 1 at line 3 of features/careless"),
-        ("ctypes.string_at(0)", "at line 3 of features/careless"),
-        ("hoard = b'x' * 10**9; time.sleep(9)", "memory limit of 0.8 GiB at line 3"),
+        ("while True: pass", "time limit of 10 s at line 4 of features/careless"),
+        ("sys.exit()", "SystemExit() at line 4 of features/careless"),
+        ("os._exit(1)", "status 1 at line 4 of features/careless"),
+        ("ctypes.string_at(0)", "at line 4 of features/careless"),
+        ("hoard = b'x' * 10**9; time.sleep(9)", "memory limit of 0.8 GiB at line 4"),
+        ("X = X['absent']", "features/careless, line 4: X = X['absent']"),
+        ("X = (X", "features/careless, line 4: X = (X"),
         ("X = X.head(3)", "rows into 3"),
         ("X = X.shape", "instead of a DataFrame"),
     ],

@@ -186,6 +186,11 @@ def _expectation(snapshot: Snapshot) -> str:
         if overruling_costs(snapshot)
         else f"; guessing scores {constant}"
     )
+    if blend.before_ageing and not overruling_costs(snapshot):
+        fresh, constant = amounts(blend.before_ageing.value, blend.constant)
+        guessing = (
+            f". That allows for its ageing: {fresh} at first, where guessing scores {constant}"
+        )
     meaning = f" ({MEANINGS[metric.name]})" if metric.name in MEANINGS else ""
     return (
         f"The measure used to choose it is {metric.name}{meaning}, where "
