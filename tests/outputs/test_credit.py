@@ -9,7 +9,7 @@ from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.metrics import brier_score_loss
 
-from jupyter_dsagent import DSAgentError
+from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.cli import main
 from jupyter_dsagent.intake.protection import protected_in
 from jupyter_dsagent.outputs.explaining import rates
@@ -179,6 +179,17 @@ def test_calibrate_says_what_it_did_and_a_plan_can_make_a_stand_in(linear):
     ).groups()
     assert float(after) < float(before)
     assert re.search(r"title \(made by a plan\) +100%", text)
+
+
+def test_related_tables_are_named_in_reasons_and_as_stand_ins():
+    frame = loans(200).drop(columns="outcome").rename_axis("customer").reset_index()
+    counts = np.random.default_rng(0).poisson(np.where(frame["sex"] == "m", 8, 2))
+    orders = pd.DataFrame({"customer": np.repeat(frame["customer"], counts), "amount": 5.0})
+    related = {"tables": {"orders": orders}, "links": ["orders.customer -> main.customer"]}
+    frame["many"] = counts > 4
+    run = solve(frame, "many", protected="sex", budget=0, jobs=1, folds=2, repeats=1, **related)
+    assert run.predict(frame[:1], reasons=True)["reason_1"][0].startswith("what orders holds for")
+    assert re.search(r"explained\norders_\w+ \(made by a plan\)", run.explain(by="sex").text)
 
 
 @pytest.mark.parametrize(

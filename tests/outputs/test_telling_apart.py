@@ -78,3 +78,8 @@ def test_the_report_names_columns_in_full_and_a_small_part_as_small(run, tmp_pat
     assert re.search("when office is .*York, and .* when office is .*Hull", summary)
     assert "for a part of it that has 3.0% of the weight: Add the sum" in summary
     assert "weighted by w" in summary
+
+
+def test_an_ignored_id_still_names_its_row(linear):
+    run = linear(shops(120).astype({"Id": "Int64"}), "sales", ignore="Id")
+    assert "Why Id 23 (row 22)" in run.explain(row=23).text

@@ -9,6 +9,7 @@ import pandas as pd
 from ...record.snapshot import Snapshot
 from ...runtime.errors import DSAgentError, PredictionNote, counted, suggest
 from ...runtime.problem import Problem
+from ...runtime.related.links import MAIN
 from ..explaining.columns import output_names
 from ..explaining.influence import blend_of, influential_columns, light_model, predicted
 from ..explaining.moves import column_moves, explained_outputs, move_shown
@@ -35,6 +36,7 @@ def row_reasons(snapshot: Snapshot, frame: pd.DataFrame, against: Any = None) ->
         outputs, moves, strengths = _moves(snapshot, X, columns, towards)
         cells = snapshot.table.schema.rows(frame)[columns].to_numpy(dtype=object)
         outcomes = output_names(problem)
+        subjects = {name: _subject(snapshot, name) for name in columns}
         strongest = np.argsort(-strengths, axis=1, kind="stable")[:, :REASONS]
         for (row, rank), index in np.ndenumerate(strongest):
             if strengths[row, index] > 0:
@@ -42,12 +44,22 @@ def row_reasons(snapshot: Snapshot, frame: pd.DataFrame, against: Any = None) ->
                 names[row, rank], values[row, rank], effects[row, rank] = name, value, move
                 effect = move_shown(problem, move)
                 effect += f" for {outcomes[outputs[row]]}" if problem.width > 1 else ""
-                texts[row, rank] = f"{shown(name)} is {brief(value)} ({effect})"
+                texts[row, rank] = f"{subjects[name]} {brief(value)} ({effect})"
     found = {f"reason_{rank + 1}": texts[:, rank] for rank in range(REASONS)}
     for rank in range(REASONS):
         parts = {"column": names, "value": values, "effect": effects}
         found |= {f"reason_{rank + 1}_{name}": part[:, rank] for name, part in parts.items()}
     return pd.DataFrame(found, frame.index)
+
+
+def _subject(snapshot: Snapshot, column: str) -> str:
+    """Begin a reason. A key counts through the rows that it leads to, and not by its value."""
+    links = snapshot.table.context.layout.links if snapshot.task.links else ()
+    tables = [link.parent for link in links if (link.table, link.column) == (MAIN, column)]
+    tables += [link.table for link in links if (link.parent, link.key) == (MAIN, column)]
+    if tables:
+        return f"what {', '.join(map(shown, tables))} holds for {shown(column)}"
+    return f"{shown(column)} is"
 
 
 def _moves(

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ...record.snapshot import Snapshot
 from ...runtime.errors import DSAgentError
+from ...runtime.schema import Schema
 from ...tables.profile import profile_table
 from ..markup.labels import brief, shown
 from ..markup.page import Page
@@ -16,6 +18,7 @@ from .moves import column_moves, explained_outputs, move_shown
 
 COLUMNS, MOVES, TYPICAL_VALUES = 30, 8, 10
 INDEX = "index"
+ID_TYPES = ("integer", "floating", "string")
 
 
 def row_names(snapshot: Snapshot) -> pd.Series:
@@ -70,16 +73,12 @@ def _id_column(snapshot: Snapshot) -> str | None:
     frame, task, competition = snapshot.source.frame, snapshot.task, snapshot.source.competition
     if competition and competition.id in frame:
         return competition.id
-    plain = [
-        name for name in task.ignore if frame[name].dtype.kind in "iuf" or _is_text(frame[name])
-    ]
+    ignored = frame.filter(task.ignore)
+    plain = ignored[[name for name, values in ignored.items() if infer_dtype(values) in ID_TYPES]]
     ids = {*task.ids, *snapshot.profile.names("identifier")}
-    ids.update(profile_table(frame[plain]).names("identifier"))
+    if not plain.empty:
+        ids.update(profile_table(Schema.of(plain).conform(plain)).names("identifier"))
     return next((name for name in frame if name in ids and frame[name].dropna().is_unique), None)
-
-
-def _is_text(values: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(values) == "string"
 
 
 def _index_labels(frame: pd.DataFrame) -> pd.Series:
