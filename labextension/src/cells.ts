@@ -30,7 +30,7 @@ export function survey(notebook: INotebookModel, seen: string | null): ISurvey {
     edited: isEdited(cell),
     origin: stamp(cell)?.origin ?? null
   }));
-  return { v: VERSION, seen, stamps, cells };
+  return { v: VERSION, seen, stamps, follows: true, cells };
 }
 
 /** Apply an update as one undo step, and return the id of the cell that each write came to. */

@@ -7,10 +7,14 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { KernelMessage } from '@jupyterlab/services';
 
 import { apply, isStamped, survey } from './cells';
+import { follow } from './following';
 import { IUpdate, KEY, SURVEY_KEY, VERSION } from './messages';
+import { explainSavedProgress, Orphans } from './reloading';
 
 /** The last update applied to each notebook. Several views of one notebook share its model. */
 const seen = new WeakMap<INotebookModel, string>();
+
+const orphans = new WeakMap<INotebookModel, { panel: NotebookPanel; searches: Orphans }>();
 
 /** As `%load_ext`, but silent when it is repeated, and harmless where the package is missing. */
 const LOAD = "__import__('jupyter_dsagent').load_ipython_extension(get_ipython())";
@@ -22,7 +26,10 @@ function receive(panel: NotebookPanel, message: KernelMessage.IMessage): void {
   const update = (message.content as { metadata?: { [KEY]?: IUpdate } }).metadata?.[KEY];
   const sender = (message.parent_header as { session?: string }).session;
   // Other browser tabs on this kernel get the message too, as does each view in this one.
-  if (!update || sender !== sessionContext.session?.kernel?.clientId) {
+  const isOwn = sender === sessionContext.session?.kernel?.clientId;
+  const first = orphans.get(model);
+  const isAdopted = !isOwn && first?.panel === panel && first.searches.take(message);
+  if (!update || !(isOwn || isAdopted)) {
     return;
   }
   // The kernel tells the user when the versions differ, since each survey carries ours.
@@ -47,8 +54,17 @@ const plugin: JupyterFrontEndPlugin<void> = {
   autoStart: true,
   requires: [INotebookTracker],
   activate: (_app, notebooks: INotebookTracker) => {
-    const connect = (panel: NotebookPanel) =>
+    const connect = (panel: NotebookPanel) => {
+      const { model, ready } = panel.context;
       panel.sessionContext.iopubMessage.connect((_, message) => receive(panel, message), panel);
+      follow(panel, () => surveyOf(model));
+      void ready.then(() => {
+        if (!orphans.has(model)) {
+          explainSavedProgress(model);
+          orphans.set(model, { panel, searches: new Orphans(model) });
+        }
+      });
+    };
     notebooks.forEach(connect);
     notebooks.widgetAdded.connect((_, panel) => connect(panel));
 

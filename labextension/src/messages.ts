@@ -8,6 +8,12 @@ export const KEY = 'dsagent';
 /** The key of a Survey in an execute request's metadata. */
 export const SURVEY_KEY = 'dsagent_live';
 
+/** The key, in a display message's metadata, by which the kernel asks for a Survey. */
+export const ASK_KEY = 'dsagent_ask';
+
+/** The key, in the metadata of a search's progress, of the id of the cell that shows it. */
+export const PROGRESS_KEY = 'dsagent_progress';
+
 /** Kernel to notebook: cells to insert or rewrite, in the order in which they should stand. */
 export interface IUpdate {
   v: number;
@@ -54,5 +60,7 @@ export interface ISurvey {
   seen: string | null;
   /** The highest version among the cells' stamps, so that the kernel can refuse a newer one. */
   stamps: number;
+  /** The extension also sends a Survey when cells change, and when it is asked for one. */
+  follows: true;
   cells: { id: string; source: string; edited: boolean; origin: string | null }[];
 }

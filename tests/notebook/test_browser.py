@@ -175,7 +175,8 @@ def test_the_saved_samples_are_understood_and_a_newer_stamp_is_refused(server, p
     notebook = server.open(page, "stamps-1.ipynb")
     survey = "get_ipython().kernel.get_parent()['metadata']['dsagent_live']"
     notebook.append(f"import json; print(json.dumps({survey}))")
-    assert json.loads(notebook.run("import")) == json.loads((SAMPLES / "survey-1.json").read_text())
+    released = json.loads((SAMPLES / "survey-1.json").read_text())
+    assert json.loads(notebook.run("import")) == released | {"follows": True}
 
     update = {"dsagent": json.loads((SAMPLES / "update-1.json").read_text())}
     notebook.append(f"display({{'text/plain': ''}}, raw=True, metadata={update})")
