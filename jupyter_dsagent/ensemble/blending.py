@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ..measure.race import mean_loss
 from ..plans.ensemble_cell import EnsembleSpec, parse_costs
 from ..record.blend import Blend, Member
 from ..record.result import Result
@@ -107,8 +108,8 @@ def blend(
         rows, blended, decision, score, Doubts(luck, growth, lost is not None, tries)
     )
     constant = table.metric.score(rows.truth, constant_guess(rows), rows.weights)
-    members = [_member(table, rows, spec, *pair) for pair in zip(results, weights, strict=True)]
-    singles = [*members, *(_member(table, rows, spec, result, 0.0) for result in pool[:1])]
+    members = [_member(table, *pair) for pair in zip(results, weights, strict=True)]
+    singles = [*(_member(table, result, 0.0) for result in pool[:1]), *members]
     is_regression = table.problem.kind == "regression"
     return Blend(
         spec,
@@ -123,6 +124,17 @@ def blend(
         outcome=outcome,
         coverage=cross_fitted_coverage(rows, blended, spec) if is_regression else None,
     )
+
+
+def decision_alone(table: Table, predictions: np.ndarray) -> Decision | None:
+    """Return the rule by which one path's chances become labels, where the metric reads those.
+
+    A path is scored under it everywhere, whatever an ensemble cell says of thresholds.
+    """
+    if table.metric.reads != "labels":
+        return None
+    rows = Scored.of(table)
+    return fit_decision(rows, rows.read(predictions), EnsembleSpec(()))
 
 
 def score_holdout(table: Table, model: Model) -> float:
@@ -155,23 +167,29 @@ def _mixed(
     check_settings(spec, table)
     rows = Scored.of(table)
     predictions = [rows.read(result.predictions) for result in results]
-    weights = _weights(rows, predictions, spec)
+    weights = _weights(table, rows, results, predictions, spec)
     blended = mix(weights, predictions)
     return rows, predictions, weights, blended, fit_decision(rows, blended, spec)
 
 
-def _weights(rows: Scored, predictions: Sequence[np.ndarray], spec: EnsembleSpec) -> np.ndarray:
+def _weights(
+    table: Table,
+    rows: Scored,
+    results: Sequence[Result],
+    predictions: Sequence[np.ndarray],
+    spec: EnsembleSpec,
+) -> np.ndarray:
     if spec.weights is not None:
         return np.array(spec.weights) / sum(spec.weights)
     if spec.finish == "equal" or len(predictions) == 1:
         return np.full(len(predictions), 1 / len(predictions))
     if spec.finish == "best":
-        metric = rows.metric
-        scores = [
-            metric.score(rows.truth, each, rows.weights, fit_decision(rows, each, spec))
-            for each in predictions
+        # As the ranking orders them.
+        places = [
+            (table.metric.sign * _member(table, each, 0).score, -mean_loss(table, each))
+            for each in results
         ]
-        return np.eye(len(scores))[np.argmax(metric.sign * np.array(scores))]
+        return np.eye(len(places))[places.index(max(places))]
     # Whole percentages, so that typing the weights shown gives the same model.
     totals = np.cumsum(greedy_weights(cross_products(rows, predictions)))
     return np.diff(np.round(100 * totals), prepend=0) / 100
@@ -204,13 +222,9 @@ def _luck(
     return max(0.0, *gaps)
 
 
-def _member(
-    table: Table, rows: Scored, spec: EnsembleSpec, result: Result, weight: float
-) -> Member:
+def _member(table: Table, result: Result, weight: float) -> Member:
     assert result.predictions is not None
-    decision = None
-    if table.metric.reads == "labels":
-        decision = fit_decision(rows, rows.read(result.predictions), spec)
+    decision = decision_alone(table, result.predictions)
     return Member(result.path, float(weight), _score(table, result.predictions, decision))
 
 

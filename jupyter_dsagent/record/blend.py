@@ -22,7 +22,7 @@ class Estimate:
 class Member:
     path: PlanPath
     weight: float  # an ensemble's weights add up to 1, and may be 0
-    score: float  # alone, under the ensemble's rule for decisions
+    score: float  # as in the ranking
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..plans.plan import Author, PlanPath
+from ..runtime.decision import Decision
 
 # edited: something that the path depends on has changed since it was measured.
 # dropped: given up after its first folds, as hopeless or too slow for the time left.
@@ -44,3 +45,4 @@ class Entry:
     spread: float | None = None  # the standard deviation of the score over the folds
     loss: float | None = None  # the mean smooth loss, which choices are made on
     veto: str | None = None  # why the search does not build on it
+    decision: Decision | None = None  # that it is scored under, where the metric reads labels

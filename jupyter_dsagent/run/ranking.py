@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..ensemble.blending import decision_alone
 from ..measure.race import mean_loss
 from ..plans.compiling import CompiledPath
 from ..plans.plan import Author
@@ -24,16 +25,18 @@ def entry_for(
     if result.predictions is None:
         return Entry(path.path, "dropped" if result.dropped else "failed", author, result)
     truth, weights = table.scored_truth, table.scored_weights
-    score = table.metric.score(truth, result.predictions, weights)
+    decision = decision_alone(table, result.predictions)
+    score = table.metric.score(truth, result.predictions, weights, decision)
     by_fold = []
     for _, valid in table.split.folds if len(table.split.folds) > 1 else ():
         rows = np.searchsorted(table.split.rows, valid)
         drawn = None if weights is None else weights[rows]
-        by_fold.append(table.metric.score(truth[rows], result.predictions[rows], drawn))
+        by_fold.append(table.metric.score(truth[rows], result.predictions[rows], drawn, decision))
     defined = [value for value in by_fold if math.isfinite(value)]
     spread = float(np.std(defined, ddof=1)) if len(defined) > 1 else None
     status: Status = "vetoed" if veto else "current"
-    return Entry(path.path, status, author, result, score, spread, mean_loss(table, result), veto)
+    loss = mean_loss(table, result)
+    return Entry(path.path, status, author, result, score, spread, loss, veto, decision)
 
 
 def best_first(table: Table, entries: Iterable[Entry]) -> tuple[Entry, ...]:
@@ -50,11 +53,12 @@ def difference(table: Table, new: Entry, old: Entry | None) -> Difference | None
     first, second = (
         entry.result.predictions if entry and entry.result else None for entry in (new, old)
     )
-    if first is None or second is None:
+    if old is None or first is None or second is None:
         return None
     truth, blocks = table.scored_truth, row_blocks(table, table.split.rows)
+    weights, decisions = table.scored_weights, (new.decision, old.decision)
     return paired_difference(
-        table.metric, truth, first, second, table.scored_weights, blocks=blocks
+        table.metric, truth, first, second, weights, blocks=blocks, decisions=decisions
     )
 
 

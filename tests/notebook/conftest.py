@@ -5,10 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.notebook.kernel import FIRST, SETUP, started_kernel
-
-FORGET_RUNS = """magics = get_ipython().magics_manager.registry["DSAgent"]
-magics.notebook = type(magics.notebook)(get_ipython(), magics.changed_defaults)"""
+from tests.notebook.kernel import FIRST, FORGET_RUNS, SETUP, started_kernel
 
 
 @pytest.fixture(scope="package", autouse=True)

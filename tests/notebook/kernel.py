@@ -24,6 +24,8 @@ QUICK = "--budget 600 --folds 3 --models linear --skip preprocess --skip tune --
 FIRST = f"%%dsagent df --target bought {QUICK}"
 PARITY = '%%dsagent plan features/parity\ndef step(X):\n    return X.assign(odd=X["code"] % 2)'
 PREDICT = "print(model.predict_proba(df)[:5, 1].round(6).tolist())"
+FORGET_RUNS = """magics = get_ipython().magics_manager.registry["DSAgent"]
+magics.notebook = type(magics.notebook)(get_ipython(), magics.changed_defaults)"""
 
 
 @dataclass

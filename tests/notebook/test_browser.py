@@ -217,3 +217,59 @@ def test_without_the_extension(tmp_path, page):
         notebook.restart()
         notebook.run_all()
         assert (notebook.output(PREDICT), notebook.sources) == (predictions, sources)
+
+
+@pytest.mark.slow
+def test_the_picker_follows_cells_that_were_not_run(server, page):
+    notebook = started(server, page, "unrun")
+    notebook.append(PARITY)
+    notebook.run(PARITY)
+    notebook.append("%dsagent ensemble --add features/parity")
+    notebook.run_last()
+    picker = page.locator(".dsagent-picker")
+    notebook.edit("%%dsagent plan features/parity", PARITY.replace("% 2", "% 3"))
+    notebook.sees(picker.locator(".dsagent-row").last, "edited")
+
+    page.set_viewport_size({"width": 800, "height": 1000})
+    path = picker.locator(".dsagent-row .columns > :last-child").last
+    assert path.bounding_box()["width"] > 150
+    assert path.evaluate("each => each.scrollWidth <= each.clientWidth")
+
+    notebook.delete("%%dsagent plan features/parity")
+    notebook.sees(picker, "whose cell is gone")
+    for tick in picker.locator(".dsagent-row input").all()[:2]:
+        tick.click()
+    notebook.edit(ENSEMBLE, notebook.source(ENSEMBLE) + "\n# agreed\nrecall: 0.9")
+    picker.get_by_role("button", name="Write to the ensemble cell").click()
+    notebook.sees(picker, "Written")
+    notebook.wait_until_idle()
+    *paths, comment, recall = notebook.source(ENSEMBLE).splitlines()[1:]
+    assert (len(paths), comment, recall) == (2, "# agreed", "recall: 0.9")
+    assert not [source for source in notebook.sources[:-1] if "features/parity" in source]
+
+    notebook.restart()
+    notebook.sees(notebook.cell("%dsagent pick").locator(".dsagent-ranking:visible"), "Ranking")
+    assert "kernel has restarted" in picker.evaluate("e => getComputedStyle(e, '::before').content")
+    assert not picker.locator(".dsagent-row:visible").count()
+    sources = notebook.sources
+    notebook.run_all()
+    assert notebook.sources == sources and "To repeat it" in notebook.output(sources[-1])
+
+
+@pytest.mark.slow
+def test_a_page_that_is_reloaded_during_a_search_goes_on_with_it(server, page):
+    # The search waits in the user's own plan until the test lets it go.
+    wait = "while not os.path.exists('go'): time.sleep(0.1)"
+    held = f"%%dsagent plan features/held\nimport os, time\ndef step(X):\n    {wait}\n    return X"
+    notebook = server.open(page, "reload/reload.ipynb", [SETUP, FIRST, held])
+    notebook.run(SETUP)
+    notebook.start(FIRST)
+    notebook.sees(page.locator(".dsagent-progress"), "features/held")
+    notebook.save()
+    page.reload()
+    notebook.sees(page.locator(".dsagent-progress"), "features/held")
+    notebook.file.with_name("go").touch()
+    notebook.sees(page.locator(".jp-Notebook"), "Expect roc_auc")
+    notebook.wait_until_idle()
+    assert not page.locator(".dsagent-progress").count()
+    assert "is fitted" in notebook.run(ENSEMBLE)
