@@ -204,6 +204,15 @@ class Schema:
         frame.columns = pd.Index([names.get(name, name) for name in frame.columns])
         return frame
 
+    def respelled(self, data: Any) -> pd.DataFrame:
+        """Return rows to train on again, in the spelling that the plans were written for."""
+        frame = self.rows(data)
+        kinds = ("text", "integer", "number")
+        plain = self.select(c.name for c in self.fields if c.type in kinds).conform(frame)
+        for name, values in plain.items():
+            frame[name] = values.set_axis(frame.index)
+        return frame
+
     def warn_of_unseen(self, rows: pd.DataFrame) -> None:
         """Name the levels and sizes in conformed rows that models know nothing of."""
         few = _few_values(rows)
@@ -219,7 +228,7 @@ class Schema:
         if len(said) > MOST_SAID + 1:
             said[MOST_SAID:] = [f"So it is in {len(said) - MOST_SAID:,} more columns."]
         if said:
-            remedy = "The model has learned nothing about such values."
+            remedy = "Predictions for such rows are less sure."
             warnings.warn(" ".join([*said, remedy]), PredictionNote, stacklevel=4)
 
     def forgetting(self, ids: Iterable[str]) -> Self:

@@ -1,5 +1,6 @@
 """What reading decided is part of the model, by whichever way it is asked."""
 
+import pickle
 import subprocess
 import sys
 
@@ -11,7 +12,9 @@ from jupyter_dsagent import load, solve
 from jupyter_dsagent.cli import main
 from jupyter_dsagent.runtime.errors import PredictionNote
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(were converted|Read numbers|two ways)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(were converted|Read numbers|two ways|their unit)"
+)
 
 AS_TRAINED = {"tier": "Gold", "income": 7155.0, "mass": "12 kg", "day": "06/05/2024"}
 OTHERWISE = {"TIER": "GOLD", " Income": "7.155", "mass": "12000 g", "Day": "2024-05-06"}
@@ -57,6 +60,17 @@ def test_on_the_command_line_and_in_the_export(trained):
     subprocess.run([sys.executable, folder / "export" / "predict.py", new, exported], check=True)
     for file in (out, exported):
         assert pd.read_csv(file)["y"].tolist() == [pytest.approx(expected)]
+
+
+def test_the_export_trains_again_on_rows_in_another_spelling(trained, tmp_path):
+    run, folder, expected = trained
+    rows = pd.read_csv(folder / "train.csv", sep=";", decimal=",")
+    grams = rows["mass"].str.replace(" kg", "000 g")
+    rows.assign(mass=grams, tier=rows["tier"].str.upper()).to_csv(tmp_path / "t.csv", index=False)
+    run.export(tmp_path / "export")
+    subprocess.run([sys.executable, tmp_path / "export/train.py", tmp_path / "t.csv"], check=True)
+    model = pickle.loads((tmp_path / "export/model.pkl").read_bytes())
+    assert model.predict(AS_TRAINED)[0] == pytest.approx(expected)
 
 
 def test_one_unseen_level_is_named(trained):

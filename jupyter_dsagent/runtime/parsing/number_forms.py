@@ -76,10 +76,10 @@ class NumberForm:
             return (int(hours) % 12 + 12 * (half == "p")) * 3600 + int(minutes) * 60 + int(seconds)
         if self.clock:
             found = re.search(clock_pattern(":" not in self.example), text)
-            fields = found.groups("0")[::-1] if found else [np.nan]
+            fields = found.groups("0")[::-1] if found else ["nan"]
             return sum(float(field) * 60**i for i, field in enumerate(fields))
         if self.compound:
-            parts = re.findall(PIECE, text.lower()) or [(np.nan, "")]
+            parts = re.findall(PIECE, text.lower()) or [("nan", "")]
             return sum(float(number) * sizes.get(unit, np.nan) for number, unit in parts)
         if self.marks:
             text = re.sub(marks_pattern(self.marks), "", text)

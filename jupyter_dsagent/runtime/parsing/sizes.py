@@ -42,6 +42,6 @@ def fits_better(reading: ArrayLike, usual: ArrayLike, span: Span | None) -> bool
     """Say whether a reading puts more values among the training's sizes than the usual one."""
     if span is None:
         return False
-    sizes = np.abs([reading, usual])
+    sizes = np.abs(np.array([reading, usual]))
     inside, usually = ((sizes >= span.low / 2) & (sizes <= span.high * 2)).sum(axis=1)
     return bool(inside > usually)

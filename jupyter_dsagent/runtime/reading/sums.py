@@ -38,7 +38,7 @@ def _add_up(
         block = ((part[row] - part[since])[:, telling] for part in (sums, counts))
         found[row] = _fits(values[row, telling], next(block), next(block), labelled[row])
         if found[row] or labelled[row]:
-            starts.append(row + 1)
+            starts.append(int(row) + 1)
     return found
 
 

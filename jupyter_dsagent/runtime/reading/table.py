@@ -58,7 +58,7 @@ def read_table(
         A fitted model's `schema_`, for rows to predict, which are then read as its own were.
     """
     options = {"sheet": sheet, "encoding": encoding, "sep": sep, "header": header}
-    frame, notes = read_with_notes(path, schema, decimal=decimal, **options)
+    frame, notes = read_with_notes(path, schema, (), decimal=decimal, **options)
     if notes:
         warnings.warn(f"{Path(path).name}: {' '.join(notes)}", ReadingNote, stacklevel=2)
     return frame

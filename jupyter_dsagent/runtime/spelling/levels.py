@@ -15,7 +15,7 @@ from .changes import Changes
 MOST_LEVELS = 100_000
 FEW_LEVELS = 20
 MOST_DISTINCT = 0.8  # of the rows; more are names or ids, which a model must not carry
-MOST_SINGLE = 0.2  # of the rows; with more that are one of a kind, new levels are no news
+MOST_SINGLE = 0.1  # of the rows; with more that are one of a kind, new levels are no news
 LONGEST = 60
 CASES = ("upper", "lower", "title")
 

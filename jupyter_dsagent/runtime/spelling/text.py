@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import islice
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ..errors import counted, suggest
+from ..errors import counted
 from ..parsing import gaps
 from ..parsing.characters import composed, narrow
 from ..parsing.dates import compact_form, date_form
@@ -78,8 +79,9 @@ class Spelling:
     def surprises(self, text: pd.Series, name: str) -> Iterator[str]:
         """Yield sentences on what rewritten values hold that training did not."""
         if self.levels.complete and (unseen := self.levels.unseen(_distinct(text))):
-            near = suggest(unseen[0], islice(self.levels.names, 1_000))
-            hint = f" {near}" if near.startswith("Did") else ""
+            names = {name.casefold(): name for name in islice(self.levels.names, 1_000)}
+            near = get_close_matches(unseen[0].casefold(), names, n=1, cutoff=0.75)
+            hint = f" Did you mean {names[near[0]]!r}?" if near else ""
             yield sentence(name, text, unseen, f"were not seen in training.{hint}")
         if isinstance(self.written, WrittenNumbers):
             numbers = [self.written.form.value(value) for value in _distinct(text.iloc[:100])]
