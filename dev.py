@@ -7,6 +7,7 @@ import sys
 import venv
 from pathlib import Path
 
+PROJECT = "jupyter_dsagent"
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
@@ -38,8 +39,10 @@ def install(extra: str) -> None:
     if not (ENVIRONMENT / "pyvenv.cfg").exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     print(f"Installing into {ENVIRONMENT.name}. The first time takes a few minutes.", flush=True)
-    quiet = "--quiet", "--disable-pip-version-check"
-    run("python", "-m", "pip", "install", *quiet, "--editable", f".[{extra}]")
+    # The tests that install the project share uv's cache.
+    run("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv>=0.8")
+    options = "--quiet", "--compile-bytecode", "--python", str(ENVIRONMENT)
+    run("uv", "pip", "install", *options, "--reinstall-package", PROJECT, "-e", f".[{extra}]")
     stamp.write_bytes(state)
 
 

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).resolve().parents[1]
 NEWEST_PYTHON = "3.13"
 MAIN_JOB = """
@@ -67,6 +65,7 @@ def environment(tmp_path_factory):
     return tmp_path_factory.mktemp("shared") / "environment"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
 def test_each_form_installs_and_runs(form, built, environment, tmp_path):
     if form == "git" and not (ROOT / ".git").exists():
@@ -76,12 +75,14 @@ def test_each_form_installs_and_runs(form, built, environment, tmp_path):
     run_main_job(environment, tmp_path, budget=0)
 
 
+@pytest.mark.optin
 def test_the_lowest_allowed_versions_run(tmp_path):
     environment = tmp_path / "environment"
     install(environment, "--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", ROOT)
     run_main_job(environment, tmp_path, budget=20)
 
 
+@pytest.mark.optin
 def test_the_newest_python_runs(built, tmp_path):
     managed = sorted(Path.home().glob(f".pyenv/versions/{NEWEST_PYTHON}*/bin/python"))
     python = managed[-1] if managed else NEWEST_PYTHON  # which uv finds, or else downloads

@@ -34,7 +34,7 @@ def settings():
 frame = pd.read_pickle("frame.pkl")
 before = settings()
 from jupyter_dsagent import solve
-run = solve(frame, "y", budget=8, folds=2)
+run = solve(frame, "y", budget=600, folds=2, alternatives=1, skip="tune")
 run.predict(frame, reasons=True), run.report("report.html"), run.export("model")
 print([name for name, value in settings().items() if value != before[name]])
 """
@@ -67,7 +67,7 @@ def test_an_interrupt_while_the_table_is_read_leaves_no_worker(frame, monkeypatc
     monkeypatch.setattr("jupyter_dsagent.intake.opening.load_data", interrupted)
     with pytest.raises(KeyboardInterrupt):
         solve(frame, "y")
-    assert local._current.closed
+    assert not local._pools
 
 
 @pytest.mark.slow

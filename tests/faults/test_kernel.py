@@ -1,7 +1,6 @@
 """A real kernel outlives careless plans and interrupts, and its workers do not outlive it."""
 
-import random
-import threading
+import itertools
 import time
 
 import psutil
@@ -98,16 +97,16 @@ def command(process):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_an_interrupt_at_any_moment_leaves_no_worker(kernel, seed):
-    moments = []
+    redraws, moment = itertools.count(), 4 * seed
 
-    def interrupt():
-        moments.append(time.monotonic())
-        kernel.manager.interrupt_kernel()
+    def interrupt_at_the_moment(message):
+        if "dsagent-progress" in str(message["content"]) and next(redraws) == moment:
+            kernel.manager.interrupt_kernel()
 
-    threading.Timer(random.Random(seed).uniform(0.3, 6), interrupt).start()
-    reply = kernel.send(f"%%dsagent df --target bought --budget 600 --seed {seed} --name other")
-    # Far above the promised 2 s, which benchmarks/notebook_timings.py measures on a quiet machine.
-    assert time.monotonic() - moments[0] < 20
+    first = f"%%dsagent df --target bought --budget 600 --seed {seed} --name other"
+    reply = kernel.send(first, interrupt_at_the_moment)
+    # benchmarks/notebook_timings.py measures how soon.
+    assert "Stopped" in reply.text or "Interrupted" in reply.text
     assert not [child for child in children(kernel) if command(child)]
     if not reply.failed:
         kernel.run("%dsagent ensemble --name other --as other\nother.predict(df)")

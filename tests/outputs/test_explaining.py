@@ -16,6 +16,7 @@ from jupyter_dsagent.cli import main
 from jupyter_dsagent.outputs.deploy.reasons import row_reasons
 from jupyter_dsagent.outputs.explaining.explain import Analysis
 from jupyter_dsagent.outputs.markup.page import Page
+from tests.clocks import solve_unhurried
 
 PLAN = "<b>plan</b> $a$ | 计划"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
@@ -196,7 +197,7 @@ def test_every_kind_of_task_is_explained(target, options, title, tmp_path):
 def test_noise_is_reported_as_no_better_than_guessing(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(300, 160))).assign(y=rng.integers(2, size=300))
-    run = solve(frame, "y", budget=8)
+    run = solve_unhurried(frame, "y", budget=600, alternatives=2, skip="tune")
     assert run.estimate.low <= 0.5 <= run.estimate.high
     assert "Do not rely on it" in run.report(tmp_path / "r.md").read_text(encoding="utf-8")
 
