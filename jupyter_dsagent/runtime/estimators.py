@@ -67,9 +67,10 @@ def sees_plain_target(step: Any) -> bool:
 
 def unfitted_copy(step: Any, seed: int) -> Any:
     """Clone a step, and give the seed to each part of it that has none."""
-    for model in _catboost_models(step):
-        _make_clonable(model)
+    originals = [_make_clonable(model) for model in _catboost_models(step)]
     step = clone(step, safe=False)
+    for model in originals:  # they may be the notebook's own
+        vars(model).pop("__sklearn_clone__", None)
     for model in _catboost_models(step):
         given = model.get_params()  # only those that its constructor was given
         if given.keys().isdisjoint({"random_seed", "random_state"}):

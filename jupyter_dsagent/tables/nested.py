@@ -24,8 +24,8 @@ def nested_columns(frame: pd.DataFrame, profile: Profile) -> dict[str, int]:
             continue
         values = frame[name].dropna()
         spread = values.iloc[:: len(values) // VALUES_READ + 1]
-        texts = [text for text in spread if text.strip() not in column.placeholders]
-        if all(map(BRACKETED.fullmatch, texts)):
+        texts = [t for t in spread if isinstance(t, str) and t.strip() not in column.placeholders]
+        if texts and all(map(BRACKETED.fullmatch, texts)):
             found[name] = _length(texts)
     return found
 
