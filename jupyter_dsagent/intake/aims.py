@@ -31,7 +31,9 @@ MOVES_WITH = (
 CAUSES_MOVE = rf"(?P<by>.*{MOVE}.+?)(?P<lead>{DEMAND}.*?)(?P<move>{MOVE})"
 OFFSET = r"(?:log[ -]?)?(?:offset|exposure)"
 IS_OFFSET = rf"(.+?)\b(?:as|is|for) (?:the |an? |my |our )?{OFFSET}\b"
-OFFSET_IS = rf"(?:{OFFSET}(?: column| variable)?(?: is | of | by |\s*[:=])|\bper unit of )(.+)"
+OFFSET_IS = (
+    rf"(?:{OFFSET}(?: column| variable)?(?: is | of | by |\s*[:=])|\boffset |\bper unit of )(.+)"
+)
 LEVEL = r"(0?\.\d+|\d\d?(?:\.\d+)?)"
 QUANTILE = (
     rf"(?<![\d.]){LEVEL}(?:st|nd|rd|th| ?%)?[ -](?:quantile|percentile)|"
@@ -43,9 +45,7 @@ ASKS_QUANTILE = (
 )
 ORDINAL = r"\bordinal\b(?![ -]?encod)|\bordered (?:class|categor|label|level)|\bclasses are ordered"
 MILLISECONDS = r"(\d*\.?\d+) ?(?:ms|milliseconds?)\b"
-ASKS_SPEED = (
-    r"latency|prediction|(?:predict|score|answer|respond)\w* (?:with)?in\b|\brow|^\W*within"
-)
+ASKS_SPEED = r"latency|prediction|\brow|\b(?:within|in under|in at most|in less than) [\d.]+ ?m"
 LIBRARY_METRICS = {"mean_poisson_deviance": 1.0, "mean_gamma_deviance": 2.0}
 
 
@@ -62,6 +62,11 @@ def asked(text: str, columns: Sequence[str]) -> dict[str, Any]:
         if not _search(DENIAL, sentence):
             found |= dict(_objective(sentence, columns))
     return found
+
+
+def without_offset(words: str) -> str:
+    """Leave out "with years as the offset", whose column could be taken for a second target."""
+    return re.sub(rf"(?i)\b(?:with|using) [^,.;]+ as (?:the |an? )?{OFFSET}\b", "", words)
 
 
 def with_words(options: Options, words: str, y: pd.DataFrame, columns: Sequence[str]) -> Options:
@@ -119,6 +124,8 @@ def _objective(sentence: str, columns: Sequence[str]) -> Iterator[tuple[str, Any
         number = float(next(filter(None, level.groups())))
         is_share = number < 1 and not _search("%|percentile", level[0])
         yield "quantile", number if is_share else round(number / 100, 10)
+    if _search(r"\b(?:predict|estimate) the (?:conditional median|median of)\b", sentence):
+        yield "quantile", 0.5
     if power := _search(r"tweedie\b.*?\b(?:power|p)(?: of| ?[:=])? ?(1\.\d+)", sentence):
         yield "power", float(power[1])
     if _search(ORDINAL, sentence) and not mentions(sentence, columns):
@@ -139,6 +146,9 @@ def _constraints(sentence: str, columns: Sequence[str]) -> Iterator[tuple[str, s
         # "Never fall with age or rise with debt" denies both.
         if _search(rf"{DEMAND}|{DENIAL}|monoton|creasing", match["lead"] + match["move"]):
             is_denied = bool(_search(rf"{DENIAL}|non-?$", match["lead"]))
+        is_condition = _search(rf"{match['move']} (?:as|when|if) ", clause)
+        if is_condition and not _search(MOVE, match["by"]):  # "drop if income is missing"
+            continue
         same = _search(CAUSES_MOVE, bare) or _search(MOVES_WITH, bare) or match
         downs = [_search(rf"\b(?:{DOWN})\b", same[part]) is not None for part in ("move", "by")]
         for name in mentions(match["by"], columns):

@@ -19,7 +19,7 @@ from ..task.sizing import size_findings, sized
 from ..task.table import named_columns, resolved
 from ..task.targets import guess_kind
 from ..task.task import FORECAST_SETTINGS, Task, default_transform
-from .aims import with_objective, with_words
+from .aims import with_objective, with_words, without_offset
 from .forecasting.understanding import is_forecast, understand_forecast
 from .instructions import FAMILIES, unheeded
 from .target import target_of
@@ -81,7 +81,7 @@ def _stated_task(source: Source, target: Sequence[Any], words: str, options: Opt
     for family in options.models:
         if family not in FAMILIES:
             raise DSAgentError(f"There is no model {family!r}. {suggest(family, FAMILIES)}")
-    targets = _targets(source, target, words)
+    targets = _targets(source, target, without_offset(words))
     metric = options.metric if options.metric is not None else _metric(source, words)
     y = frame[list(targets)]
     options = with_objective(with_words(options, words, y, list(frame.columns)), metric, y)

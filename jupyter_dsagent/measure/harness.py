@@ -151,6 +151,7 @@ class Harness:
             by_first_fold=by_first_fold(self.table, fits),
             size=int(share_kept * size_of(by_target)),
             predict_seconds=float(share_kept * 1000 * predict_seconds / rows_per_fold),
+            row_seconds=fits[0, 0].row_seconds * len(by_target),
         )
         if not split.refits:
             self.store.put_fits(path.key, by_target, mean_loss(self.table, result))

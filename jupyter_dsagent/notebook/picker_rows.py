@@ -5,7 +5,7 @@ from html import escape
 
 from ..outputs.cells.lines import as_in_cells
 from ..outputs.markup.panel import STYLE, inline, wrap
-from ..outputs.standings.ranking import Abbreviation, counts, figures, remark
+from ..outputs.standings.ranking import Abbreviation, counts, figures, remark, row_time
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
 
@@ -50,7 +50,7 @@ PICKER_STYLE = """<style>
 
 
 def header(snapshot: Snapshot, entries: Sequence[Entry]) -> str:
-    titles = ("#", snapshot.table.metric.name, "spread", "time", "author", "path")
+    titles = ("#", snapshot.table.metric.name, "spread", "time", "a row", "author", "path")
     columns = "".join(f"<span>{escape(title)}</span>" for title in titles)
     columns = f'<div class="columns">{columns}</div>'
     lead = f'<p class="lead">Ranking: {counts(entries)}</p>'
@@ -68,7 +68,8 @@ def row(snapshot: Snapshot, rank: int, entry: Entry, short: Abbreviation) -> str
     score, spread, seconds = figures(snapshot, entry)
     standing = f"<b>{score}</b>" if score else f'<span class="{entry.status}">{entry.status}</span>'
     quiet = "".join(
-        f'<span class="quiet">{text}</span>' for text in (spread, seconds, entry.author)
+        f'<span class="quiet">{text}</span>'
+        for text in (spread, seconds, row_time(entry), entry.author)
     )
     said = as_in_cells(remark(snapshot, entry))
     why = said and f'<br><span class="quiet">{escape(said)}</span>'

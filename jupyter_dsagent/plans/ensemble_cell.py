@@ -38,6 +38,7 @@ class EnsembleSpec:
     calibrate: bool | None = None  # by default, when the metric scores probabilities
     interval: float | None = None  # the coverage of regression intervals; by default 0.9
     rows: int | None = None  # the most that a final fit trains on; by default, all
+    fit: str | None = None  # "once" on all rows; by default, the folds' models are averaged
 
 
 def parse_ensemble(text: str) -> EnsembleSpec:
@@ -170,6 +171,7 @@ READERS: dict[str, Callable[[str], Any]] = {
     "calibrate": lambda text: SWITCH[_word(text, SWITCH)],
     "interval": _share,
     "rows": _rows,
+    "fit": lambda text: _word(text, ("once",)),
 }
 
 

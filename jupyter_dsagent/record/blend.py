@@ -7,6 +7,7 @@ import numpy as np
 from ..plans.ensemble_cell import Costs, EnsembleSpec
 from ..plans.plan import PlanPath
 from ..runtime.decision import Decision
+from ..task.metrics.price import Price
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class Outcome:
         return costs.fn * self.missed + costs.fp * self.false_alarms
 
 
+@dataclass(frozen=True)
+class Speed:
+    """How an ensemble stands to the task's `latency`."""
+
+    milliseconds: float  # for one row
+    price: Price | None  # against the ensemble that would be suggested with no limit
+
+
 @dataclass(frozen=True, eq=False)
 class Blend:
     """An ensemble cell, evaluated. Scores are out of fold; only `estimate` allows for luck."""
@@ -73,6 +82,7 @@ class Blend:
     outcome: Outcome | None = None  # of a binary task
     coverage: float | None = None  # of regression intervals, on rows that they were not fitted to
     before_ageing: Estimate | None = None  # where `estimate` allows for a loss as time goes on
+    speed: Speed | None = None
 
     @property
     def when_new(self) -> Estimate:

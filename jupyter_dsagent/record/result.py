@@ -31,6 +31,7 @@ class Result:
     predict_seconds: float = 0.0  # per 1,000 rows, through all fold models
     # Under a time split, what that fold's model predicts for a sample of all the Split's rows.
     by_first_fold: np.ndarray | None = field(default=None, repr=False)
+    row_seconds: float = 0.0  # for one row alone, through one fit; 0 where it was not timed
 
 
 @dataclass(frozen=True, eq=False)

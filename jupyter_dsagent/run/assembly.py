@@ -26,7 +26,7 @@ def model_of(evaluator: Evaluator, ensemble: Blend | None) -> Callable[[], Model
     harness, paths = evaluator.harness, [evaluator.compile(each.path) for each in ensemble.used]
     weights = [member.weight for member in ensemble.used]
     cells = [(path.key, path.cells) for path in paths]
-    basis = harness.table, cells, weights, ensemble.decision, ensemble.spec.rows
+    basis = harness.table, cells, weights, ensemble.decision, ensemble.spec.rows, ensemble.spec.fit
     make = functools.partial(assemble, evaluator, harness, paths, ensemble)
     # The user may fit their model again, or set its parameters.
     return lambda: copy.copy(evaluator.kept("model", basis, make))
@@ -49,7 +49,7 @@ def assemble(
     table = harness.table
     try:
         with evaluator.working():
-            fits = harness.fits(paths, fold, ensemble.spec.rows)
+            fits = harness.fits(paths, fold, ensemble.spec.rows, bool(ensemble.spec.fit))
     except (PlanError, WorkerFailure) as error:
         raise DSAgentError(f"The ensemble could not be fitted. {error}") from None
     return build_model(table, paths, fits, ensemble)
@@ -68,11 +68,12 @@ def build_model(
         ]
         for targets in fits
     ]
+    once = ensemble.spec.fit and not table.split.refits
     model = Model(
         [path.cells for path in paths],
         [member.weight for member in ensemble.used],
         table.problem,
-        replace(table.scheme, final_rows=ensemble.spec.rows),
+        None if once else replace(table.scheme, final_rows=ensemble.spec.rows),
         ensemble.decision,
         table.schema.columns,
         table.task.weight,

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..ensemble.blending import blend, suggest
+from ..ensemble.blending import blend
+from ..ensemble.latency import suggest_in_time
 from ..measure.harness import Harness
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, parse_ensemble
 from ..record.result import Entry
@@ -68,7 +69,7 @@ def fit_single(evaluator: Evaluator, snapshot: Snapshot) -> Snapshot:
 
 def suggested(evaluator: Evaluator, entries: Sequence[Entry]) -> EnsembleSpec:
     results = [entry.result for entry in entries if entry.result is not None]
-    return suggest(evaluator.table, results, evaluator.options)
+    return suggest_in_time(evaluator.table, results, evaluator.options)
 
 
 def _check_plan(state: RunState, name: str) -> None:

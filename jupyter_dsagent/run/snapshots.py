@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..ensemble.blending import blend
 from ..ensemble.estimate import Tries
+from ..ensemble.latency import speed_in_words, with_speed
 from ..plans.ensemble_cell import parse_ensemble
 from ..plans.plan import PlanPath
 from ..record.blend import Blend
@@ -14,6 +15,7 @@ from ..tables.profile import profile_table
 from ..task.checks.review import findings_for
 from ..task.findings import Finding
 from .assembly import fold_model_of, model_of
+from .constraints import constraint_findings
 from .evaluator import Evaluator
 from .state import RunState
 from .stricter import stricter_findings
@@ -33,7 +35,7 @@ def take_snapshot(evaluator: Evaluator) -> Snapshot:
         cores=evaluator.slots,
         table=table,
         profile=evaluator.kept("profile", table, lambda: profile_table(table.X)),
-        findings=_findings(evaluator, entries),
+        findings=(*_findings(evaluator, entries), *_prices(evaluator, ensemble)),
         plans=dict(state.plans),
         entries=entries,
         trunk=state.trunk,
@@ -57,6 +59,12 @@ def _findings(evaluator: Evaluator, entries: Sequence[Entry]) -> tuple[Finding, 
     return tuple(dict.fromkeys([*remarks, *of_table, *stricter_findings(evaluator), *of_plans]))
 
 
+def _prices(evaluator: Evaluator, ensemble: Blend | None) -> list[Finding]:
+    speed = ensemble and ensemble.speed
+    words = [speed_in_words(evaluator.table, speed)] if speed else []
+    return [*constraint_findings(evaluator), *(Finding("latency", None, text) for text in words)]
+
+
 def _blend(evaluator: Evaluator, entries: Sequence[Entry]) -> Blend | None:
     table, text = evaluator.table, evaluator.state.ensemble_text
     if text is None:
@@ -69,9 +77,11 @@ def _blend(evaluator: Evaluator, entries: Sequence[Entry]) -> Blend | None:
     pool = [e.result for e in entries if e.result and e.status == "current"] or members
     basis = table, spec, [(result.key, result.path) for result in (*members, *pool)]
     tries = tries_behind(evaluator.state, spec.paths, pool)
-    return evaluator.kept(
-        "blend", (*basis, tries.count), lambda: blend(table, spec, members, pool, tries)
-    )
+
+    def make() -> Blend:
+        return with_speed(table, blend(table, spec, members, pool, tries), members, pool)
+
+    return evaluator.kept("blend", (*basis, tries.count), make)
 
 
 def tries_behind(state: RunState, paths: Sequence[PlanPath], pool: Sequence[Result]) -> Tries:

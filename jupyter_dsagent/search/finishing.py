@@ -5,6 +5,7 @@ from dataclasses import replace
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell
 from ..record.result import Entry
 from ..run.budget import Budget
+from ..run.constraints import price_constraints
 from ..run.ensemble import suggested
 from ..run.evaluator import Evaluator
 from ..run.stricter import SecondLook
@@ -26,15 +27,17 @@ def finish(
         raise _nothing_worked(evaluator)
     if queue is not None and second_look is not None:
         queue.await_value(second_look.score, *budget.second_look(ranked))
+    if queue is not None and evaluator.table.problem.signs:
+        queue.await_value(price_constraints, evaluator, ranked)
     spec = _affordable(evaluator, budget, ranked)
     evaluator.state.choose(ensemble_to_cell(spec))
     if queue is None:
         return
     searched = budget.spent(budget.main)
-    if evaluator.table.split.refits:
+    if evaluator.table.split.refits or spec.fit:
         try:
             paths = [evaluator.compile(path) for path in spec.paths]
-            queue.await_value(evaluator.harness.fits, paths, None, spec.rows)
+            queue.await_value(evaluator.harness.fits, paths, None, spec.rows, True)
         except (PlanError, WorkerFailure) as error:
             evaluator.outbox.notify(f"The ensemble could not be fitted on all rows. {error}")
     for entry in ranked:

@@ -42,6 +42,8 @@ def understood(target, words="", frame=FRAME, **options):
         ("Use years as the exposure.", {"exposure": "years"}),
         ("The exposure is years.", {"exposure": "years"}),
         ("Claims per unit of years.", {"exposure": "years"}),
+        ("Tweedie loss and offset years.", {"exposure": "years"}),
+        ("You should drop if income is missing.", {}),
         ("Do not use years as an offset.", {}),
         ("Predict the 90th percentile of cost.", {"quantile": 0.9}),
         ("Quantile regression at 0.25.", {"quantile": 0.25}),
@@ -155,3 +157,11 @@ def test_metrics_agree_with_scikit_learn(options, reference):
     assert np.average(table.metric.losses(table.truth, guess), weights=weights) == pytest.approx(
         wanted
     )
+
+
+def test_an_offset_is_neither_a_second_target_nor_a_leak():
+    frame = FRAME.assign(exposure=FRAME["cost"], claims=FRAME["cost"].round()).drop(columns="cost")
+    words = "Predict claims, with log(exposure) as offset."
+    found = understand(load_data(frame), (), words, Options())
+    assert (found.task.target, found.task.exposure) == (("claims",), "exposure")
+    assert "leak" not in {each.kind for each in found.findings}

@@ -60,7 +60,11 @@ def terms_of(output: Output, X: pd.DataFrame) -> list[Term] | None:
     if not probe.is_additive():
         return None
     curves = {name: probe.curve(name) for name in probe.names if is_numeric_dtype(X[name])}
-    stepped = {name: curve for name, curve in curves.items() if probe.slope(*curve) is None}
+    stepped = {
+        name: curve
+        for name, curve in curves.items()
+        if len(curve[0]) > 2 and probe.slope(*curve) is None
+    }
     edges = probe.edges(stepped)
     terms = [Term(None, "start", probe.start)]
     for name in probe.names:
@@ -110,9 +114,7 @@ class _Probe:
         return values, self.effects({name: values})
 
     def slope(self, values: np.ndarray, effects: np.ndarray) -> np.ndarray | None:
-        """Return the slope of a straight line. Two values alone are taken as two ranges."""
-        if len(values) < 3:
-            return None
+        """Return the slope of a curve that is a straight line."""
         slope = (effects[-1] - effects[0]) / (values[-1] - values[0])
         line = effects[0] + np.outer(values - values[0], slope)
         return None if self.matters(effects - line).any() else slope
@@ -128,17 +130,26 @@ class _Probe:
             for part, shift in ((0, 0), (0, 1), (1, 0))
         )
         ends = np.cumsum([len(places) for places in steps.values()])[:-1]
+
+        def is_past(values: np.ndarray) -> np.ndarray:
+            found = self.effects(dict(zip(steps, np.split(values, ends), strict=True)))
+            return self.matters(found - before)
+
         for _ in range(HALVINGS):
-            middle = (low + high) / 2
-            found = self.effects(dict(zip(steps, np.split(middle, ends), strict=True)))
-            is_past = self.matters(found - before)
-            low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
-        return dict(zip(steps, np.split(low, ends), strict=True))
+            past = is_past(middle := (low + high) / 2)
+            low, high = np.where(past, low, middle), np.where(past, middle, high)
+        cuts = np.array(list(map(_shortest, low, high)))
+        # A row can hold the very number at which a range ends, so its side matters.
+        cuts = np.where(is_past(cuts), np.nextafter(cuts, -np.inf), cuts)
+        return dict(zip(steps, np.split(cuts, ends), strict=True))
 
     def numbers(
         self, name: str, values: np.ndarray, effects: np.ndarray, edges: Mapping[str, np.ndarray]
     ) -> Iterator[Term]:
-        if (slope := self.slope(values, effects)) is not None:
+        if len(values) <= 2:
+            for value, effect in zip(values, effects, strict=True):
+                yield Term(name, f"{value:.10g}", effect, value, value)
+        elif (slope := self.slope(values, effects)) is not None:
             usual = float(self.typical[name].iloc[0])
             if self.matters(effects).any():
                 yield Term(name, f"{PER_UNIT} above {usual:.10g}", slope, usual)
@@ -146,10 +157,7 @@ class _Probe:
             for at in np.linspace(0, len(values) - 1, MOST_LEVELS).astype(int):
                 yield Term(name, f"at {values[at]:.6g}", effects[at], values[at], values[at])
         elif name in edges:
-            below, above = (
-                values[np.searchsorted(values, edges[name], "right") - k] for k in (1, 0)
-            )
-            cuts = [-np.inf, *map(_short, edges[name], below, above), np.inf]
+            cuts = [-np.inf, *edges[name], np.inf]
             firsts = np.searchsorted(values, cuts[:-1], "right")
             for low, high, first in zip(cuts[:-1], cuts[1:], firsts, strict=True):
                 yield Term(name, _range(low, high), effects[first], low, high)
@@ -164,14 +172,17 @@ class _Probe:
         yield Term(name, OTHER, other)
 
 
-def _short(edge: float, below: float, above: float) -> float:
-    """Write an edge with the fewest digits that leave it where it is."""
-    spellings = (round(edge, digits) + 0.0 for digits in range(-15, 18))
-    near = (cut for cut in spellings if below <= cut and abs(cut - edge) < 1e-6 * (above - below))
-    return float(next(near, edge))
+def _shortest(low: float, high: float) -> float:
+    """Return the number with the fewest digits in a narrow interval, or at its very ends."""
+    slack, middle = (high - low) / 100, float(low + high) / 2
+    spellings = (round(middle, digits) + 0.0 for digits in range(-15, 25))
+    return next((cut for cut in spellings if low - slack <= cut <= high + slack), middle)
 
 
 def _range(low: float, high: float) -> str:
-    if low == -np.inf:
-        return f"up to {high:.10g}"
-    return f"over {low:.10g}" + ("" if high == np.inf else f", up to {high:.10g}")
+    ends = []
+    for cut, words in ((low, ("over", "from")), (high, ("up to", "under"))):
+        if np.isfinite(cut):
+            shown = min(float(cut), float(np.nextafter(cut, np.inf)), key=lambda x: len(repr(x)))
+            ends.append(f"{words[bool(shown != cut)]} {shown + 0.0:.15g}")
+    return ", ".join(ends)

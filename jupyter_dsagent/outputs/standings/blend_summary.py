@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...ensemble.decisions import USUAL_COVERAGE
+from ...ensemble.latency import speed_in_words
 from ...record.blend import Blend
 from ...task.kinds import by_kind
 from ...task.table import Table
@@ -35,6 +36,9 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
         )
     for line in decision_lines(table, blend):
         panel.line(line)
+    if blend.speed:
+        is_late = blend.speed.milliseconds > (table.task.latency or 0)
+        panel.line(speed_in_words(table, blend.speed), "warning" if is_late else "plain")
     if not beats_guessing(table, blend):
         merit = "cheaper to follow" if blend.spec.cost else "better"
         panel.line(f"This model is not clearly {merit} than {table.guess}.", "warning")
@@ -64,6 +68,14 @@ def decision_lines(table: Table, blend: Blend) -> Iterator[str]:
         yield calibration_line(table, blend)
     if decision.thresholds:
         yield f"Threshold {_joined(decision.thresholds)}, {_purpose(table, blend)}."
+    if decision.cuts:
+        cuts = ", ".join(amounts(*decision.cuts))
+        yield f"To suit kappa, `predict` cuts the expected class, counted from 0, at {cuts}."
+    if decision.shifts:
+        yield (
+            f"Predictions are shifted by {', '.join(amounts(*decision.shifts))}, so that "
+            f"{table.problem.quantile:.1%} of held-out rows lie at or below them."
+        )
     if decision.class_weights:
         yield (
             f"To suit {table.metric.name}, `predict` multiplies the classes' chances by "

@@ -5,8 +5,8 @@ import pandas as pd
 from ...record.result import Entry
 from ...record.snapshot import Snapshot
 
-NUMBERS = ("score", "spread", "seconds", "weight", "megabytes", "predict_seconds")
-COLUMNS = ("path", *NUMBERS[:3], "status", "author", "parent", *NUMBERS[3:], "failure")
+NUMBERS = ("score", "spread", "seconds", "weight", "megabytes", "predict_seconds", "row_ms")
+COLUMNS = ("path", *NUMBERS[:3], "status", "author", "parent", *NUMBERS[3:6], "failure", "row_ms")
 
 
 def leaderboard(snapshot: Snapshot) -> pd.DataFrame:
@@ -37,4 +37,5 @@ def _row(snapshot: Snapshot, entry: Entry) -> dict[str, object]:
         "seconds": result.seconds,
         "megabytes": result.size / 1e6,
         "predict_seconds": result.predict_seconds,
+        "row_ms": 1000 * result.row_seconds or None,
     }

@@ -51,6 +51,12 @@ def figures(snapshot: Snapshot, entry: Entry) -> tuple[str, str, str]:
     return score, spread, f"{entry.result.seconds:.1f} s"
 
 
+def row_time(entry: Entry) -> str:
+    """Return what one row takes through one fit of the path."""
+    seconds = entry.result.row_seconds if entry.result else 0
+    return f"{1000 * seconds:,.{int(seconds < 0.01)}f} ms" if seconds else ""
+
+
 def remark(snapshot: Snapshot, entry: Entry) -> str:
     """Say in one line why a path has no score, or where the language model ranked it."""
     if entry.status == "current":
@@ -74,14 +80,16 @@ def add_ranking(
     panel: Panel, snapshot: Snapshot, entries: Sequence[Entry], start: int = 1
 ) -> Panel:
     short = Abbreviation(snapshot, entries)
-    header = ("#", snapshot.table.metric.name, "spread", "time", "author", "path")
+    header = ("#", snapshot.table.metric.name, "spread", "time", "a row", "author", "path")
     rows = []
     for rank, entry in enumerate(entries, start):
         score, spread, seconds = figures(snapshot, entry)
         said = remark(snapshot, entry)
         path = short(entry.path) + (said and f"  ({said})")
-        rows.append((str(rank), score or entry.status, spread, seconds, entry.author, path))
-    panel.table(header, rows, numbers=header[:4])
+        rows.append(
+            (str(rank), score or entry.status, spread, seconds, row_time(entry), entry.author, path)
+        )
+    panel.table(header, rows, numbers=header[:5])
     return panel.line(short.legend, "quiet") if short.legend else panel
 
 

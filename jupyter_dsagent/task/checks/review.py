@@ -98,7 +98,7 @@ class Review:
 
     def findings(self, task: Task) -> tuple[Finding, ...]:
         return (
-            *(_leak_finding(leak, task) for leak in self.leaks),
+            *(_leak_finding(leak, task) for leak in self.leaks if leak.column != task.exposure),
             *unasked_forecast(self.rows, task),
             *self._dependent_rows(task),
             *self._new_rows(task),
