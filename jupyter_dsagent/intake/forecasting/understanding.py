@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ...runtime.errors import DSAgentError, listed
+from ...planners.recipes.forecasting.models import FAMILIES
+from ...runtime.errors import DSAgentError, listed, suggest
 from ...runtime.forecasting.grid import Grid, distinct_rows
 from ...runtime.forecasting.wide import time_labels
 from ...runtime.problem import Problem
@@ -66,10 +67,12 @@ def understand_forecast(
     """Return the task, its findings and a summary. Flags decide, then words, then the values."""
     if stray := _rows_only(options):
         raise DSAgentError(f"`{stray[0]}` does not apply to a forecast. Remove it.")
+    for family in (family for family in options.models if family not in FAMILIES):
+        raise DSAgentError(f"A forecast has no model {family!r}. {suggest(family, FAMILIES)}")
     task = _shaped(source, target, words, options)
     frame = long_frame(source.frame, task)
-    task = replace(task, series=task.series or _series(frame, task, words))
     grid = _grid(frame, task, words)
+    task = replace(task, series=task.series or _series(frame, task, words))
     reach = read.reach_named(words)
     task = replace(
         task, spacing=grid.spacing, horizon=options.horizon or (reach and reach.steps(grid))

@@ -63,7 +63,7 @@ def export(snapshot: Snapshot, folder: Path) -> Exported:
             move_in(Path(draft), folder, spared_by(snapshot))
     except OSError as error:
         raise DSAgentError(f"Cannot export to {folder}: {error}. Name another folder.") from error
-    for message in _cautions(inside):
+    for message in export_cautions(snapshot, inside):
         warnings.warn(message, UserWarning, stacklevel=3)
     return Exported(folder, (folder / "model.pkl").stat().st_size)
 
@@ -95,7 +95,8 @@ def refresh_export(snapshot: Snapshot, folder: Path) -> None:
     warnings.warn(message, UserWarning, stacklevel=3)
 
 
-def _cautions(inside: Inside) -> Iterator[str]:
+@by_kind
+def export_cautions(snapshot: Snapshot, inside: Inside) -> Iterator[str]:
     if inside.with_rows:
         yield f"The export contains training rows, because {listed(inside.with_rows)} needs them."
     for held in inside.brought:

@@ -1,5 +1,7 @@
 """What an export of a forecast does in its own way."""
 
+from collections.abc import Iterator
+
 from ...record.snapshot import Snapshot
 from ...runtime.coercion import type_of
 from ...runtime.forecasting.model import QUANTILES
@@ -8,13 +10,9 @@ from ..deploy import export as for_rows
 from ..deploy.data_inside import Inside
 
 
-def export_template(snapshot: Snapshot, name: str) -> str:
-    return f"forecast/{name}.jinja"
-
-
-def export_cautions(snapshot: Snapshot, inside: Inside) -> list[str]:
-    own = "The export contains the history of every series, which forecasts start from."
-    return [own, *as_for_rows(for_rows.export_cautions)(snapshot, inside)]
+def export_cautions(snapshot: Snapshot, inside: Inside) -> Iterator[str]:
+    yield "The export contains the history of every series, which forecasts start from."
+    yield from as_for_rows(for_rows.export_cautions)(snapshot, inside)
 
 
 def columns_exchanged(snapshot: Snapshot) -> dict[str, dict[str, str]]:

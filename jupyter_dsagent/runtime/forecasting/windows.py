@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .grid import DAY
 from .panel import Layout, Panel
 
 Past = dict[str, np.ndarray]
@@ -19,8 +20,9 @@ OWN_COLUMNS = ("window", "ahead", "level", "scale")
 LONGEST_PAST = 2_048
 MOST_PAST_VALUES = 5_000_000
 FEWEST_STEPS_PER_WINDOW = 2
-# An origin this share of the history ago is drawn half as often as the latest.
-HALF_LIFE = 0.4
+# An origin this share of the history ago, and at least a year, is drawn half as often as the last.
+HALF_LIFE = 0.15
+YEAR = 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def examples(
     # A window's origin follows a known value.
     usable = ~np.isnan(y[:, :-1])
     if (count := int(usable.sum())) > most:
-        ages = np.arange(cut - 1)[::-1] / max(HALF_LIFE * cut, 4 * horizon)
+        year = YEAR / layout.grid.seconds if layout.grid.seconds else 0
+        ages = np.arange(cut - 1)[::-1] / max(HALF_LIFE * cut, 2 * horizon, year)
         chances = 0.5**ages * most / (0.5**ages @ usable.sum(axis=0))
         usable &= rng.random(usable.shape, dtype=np.float32) < chances
     series, origins = np.nonzero(usable)

@@ -170,5 +170,5 @@ def _with_rules(task: Task, frame: pd.DataFrame, grid: Grid, series: np.ndarray)
 
 def _lookback(seasons: tuple[int, ...], horizon: int, steps: int) -> int:
     longest = max(seasons, default=1)
-    wanted = max(min(5 * longest, max(longest * 2 + 28, 840)), min(4 * horizon, 1_000), 72)
+    wanted = max(min(5 * longest, max(longest * 2 + 28, 840)), min(4 * horizon, 1_000), 120)
     return max(min(wanted, steps), 2 * longest, 24)

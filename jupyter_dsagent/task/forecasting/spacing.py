@@ -162,7 +162,7 @@ def _date_spacing(times: pd.Series, columns: Sequence[str]) -> str:
     step = int(_commonest(days)[0])
     if step > 1 and np.mean(days % step == 0) >= REGULAR:
         return _spelled(step, {"W": 7, "D": 1})
-    return "B" if days.sum() >= 14 and (local.dt.dayofweek < 5).all() else "D"
+    return "B" if days.sum() >= 14 and (local.dt.day_of_week < 5).all() else "D"
 
 
 def _spelled(size: int, units: dict[str, int]) -> str:

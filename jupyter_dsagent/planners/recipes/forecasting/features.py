@@ -36,6 +36,14 @@ def seasons(shape: Shape) -> Values:
     return {"cycles": shape.cycles, "is_positive": shape.is_positive} if shape.cycles else None
 
 
+def trend(shape: Shape) -> Values:
+    season = shape.season if 2 * shape.season < shape.table.panel.end else 1
+    unit = season if season > 3 else 8
+    stretches = sorted({max(unit // 4, 2), unit, 3 * unit, 10 * unit})
+    values = {"season": season, "stretches": stretches, "behind": (base(shape)["recent"] - 1) / 2}
+    return None if shape.is_intermittent else values
+
+
 def calendar(shape: Shape) -> Values:
     grid = shape.layout.grid
     if grid.seconds is None:
@@ -44,11 +52,11 @@ def calendar(shape: Shape) -> Values:
     if grid.seconds < DAY:
         parts["hour_of_day"] = "time.hour + time.minute / 60"
     if grid.seconds < 7 * DAY and days >= 14:
-        parts["day_of_week"] = "time.dayofweek"
+        parts["day_of_week"] = "time.day_of_week"
     if DAY <= grid.seconds < 14 * DAY and days >= 120:
         parts["day_of_month"] = "time.day"
     if grid.seconds < 300 * DAY and days >= 540:
-        parts["day_of_year"] = "time.dayofyear"
+        parts["day_of_year"] = "time.day_of_year"
     example = "a " + next(iter(parts), "").replace("_of_", " of the ")
     sources = {name: Code(source) for name, source in parts.items()}
     return (
@@ -87,6 +95,6 @@ def others(shape: Shape) -> Values:
 
 def optional(shape: Shape) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the feature plans that apply besides the lags, the likeliest to help first."""
-    for recipe in (seasons, response, known, calendar, holidays, others):
+    for recipe in (seasons, response, calendar, trend, known, holidays, others):
         if (values := recipe(shape)) is not None:
             yield f"features/{recipe.__name__}", values

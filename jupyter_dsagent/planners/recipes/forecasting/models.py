@@ -13,6 +13,7 @@ NAIVE = "model/seasonal_naive"
 FEWEST_FOR_NETWORK = 3_000
 # Seconds of one core for each example.
 PREPARING, TREE_ROUND, EPOCH = 1.2e-5, 2e-7, 4e-6
+FAMILIES = ("lightgbm", "network", "theta", "ets", "croston", "median", "seasonal_drift", "chronos")
 BATCHES = [128, 128, 256, 256, 256, 512, 512, 1024, 2048, 4096]
 
 
@@ -22,7 +23,7 @@ def seasonal_naive(shape: Shape) -> Draft:
 
 def yardstick(shape: Shape) -> Draft:
     why = "it is quick, so feature plans are compared on it."
-    return _trees(YARDSTICK, shape, shape.is_spiky, 100, 0.1, 31, why)
+    return _trees(YARDSTICK, shape, shape.is_spiky, 60, 0.15, 31, why)
 
 
 def statistical(shape: Shape) -> Iterator[Draft]:
@@ -35,12 +36,18 @@ def statistical(shape: Shape) -> Iterator[Draft]:
     smooth["is_logged"] = shape.is_positive
     if shape.is_intermittent:
         yield Draft("model/croston", {}, seconds, "croston")
+    else:
+        yield Draft("model/theta", smooth, seconds, "theta")
+    if layout.seasons and not shape.is_intermittent:
+        first = shape.season
+        values = {"season": first, "count": min(-(-layout.lookback // first) - 1, 4)}
+        values |= {"half_life": max(min(first, 52) // 6, 2), "is_logged": shape.is_positive}
+        yield Draft("model/seasonal_drift", values, seconds, "seasonal_drift")
     if shape.wants_median:
         values = {"season": season, "count": count, "half_life": max(count // 4, 2)}
         if shape.is_intermittent and count < 12:
             values = {"season": 1, "count": min(layout.lookback, 52), "half_life": 12}
         yield Draft("model/median", values, seconds, "median")
-    yield Draft("model/theta", smooth, seconds, "theta")
     gammas = [0.02, 0.15, 0.35] if season > 1 else [0]
     yield Draft("model/ets", smooth | {"damping": 0.97, "gammas": gammas}, 2 * seconds, "ets")
 

@@ -1,0 +1,149 @@
+"""Every built-in cell of a forecast, on awkward series, and the bands around their forecasts."""
+
+import ast
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jupyter_dsagent.ensemble.forecasting import calibrated
+from jupyter_dsagent.intake.understanding import understand
+from jupyter_dsagent.planners.recipes.forecasting import features, models
+from jupyter_dsagent.planners.recipes.forecasting.cells import Draft
+from jupyter_dsagent.planners.recipes.forecasting.pretrained import pretrained
+from jupyter_dsagent.planners.recipes.forecasting.shape import Shape
+from jupyter_dsagent.runtime.cells import Cell
+from jupyter_dsagent.runtime.forecasting.fitting import fit_path
+from jupyter_dsagent.runtime.forecasting.model import Forecaster
+from jupyter_dsagent.settings import Options
+from jupyter_dsagent.tables.competition import load_data
+from jupyter_dsagent.task.table import prepare
+
+
+def table_of(y, freq, horizon, columns=None, **options):
+    times = pd.date_range("2019-01-01", periods=y.shape[1], freq=freq)
+    frame = pd.DataFrame({"id": np.arange(len(y)).repeat(len(times)), "t": np.tile(times, len(y))})
+    frame = frame.assign(y=y.ravel(), **(columns or {})).dropna(subset="y")
+    options = Options(horizon=horizon, series="id", time="t", **options)
+    task = understand(load_data(frame), ("y",), "", options).task
+    return prepare(frame, replace(task, examples=3_000))
+
+
+def awkward(y):
+    """Add series that start late, end early, have gaps, have one or three values, or stand still."""
+    odd = np.tile(y[0], (6, 1)).astype(float)
+    odd[0, :-20] = odd[1, -15:] = odd[2, 5::3] = odd[3, :-1] = odd[4, :-3] = np.nan
+    odd[5] = odd[5, 0]
+    return np.vstack([y, odd])
+
+
+def daily():
+    rng, days = np.random.default_rng(0), pd.date_range("2019-01-01", periods=800)
+    price = rng.choice([1.0, 1.2], (10, 800))
+    closed = days.strftime("%m-%d").isin(["01-01", "05-01", "05-08", "07-14", "11-11", "12-25"])
+    y = 100 * (1 + 0.3 * (days.day_of_week > 4) - 0.8 * closed) / price[:4] + rng.normal(
+        0, 2, (4, 800)
+    )
+    columns = {
+        "price": price.ravel(),
+        "visits": rng.random(8_000),
+        "sky": rng.choice(["a", "b"], 8_000),
+    }
+    return table_of(awkward(y), "D", 7, columns, known=["price", "sky"])
+
+
+def signed():
+    y = np.random.default_rng(0).normal(0, 1, (8, 60)).cumsum(axis=1) + 5 * np.sin(
+        np.arange(60) * np.pi / 6
+    )
+    return table_of(awkward(y), "MS", 6, metric="rmse")
+
+
+def intermittent():
+    return table_of(awkward(np.random.default_rng(0).poisson(0.3, (30, 48))), "MS", 6, absent="gap")
+
+
+def yearly():
+    return table_of(np.random.default_rng(0).normal(3, 1, (1, 14)).cumsum(axis=1), "YS", 2)
+
+
+def cell_of(draft, shape):
+    source = draft.plan(shape).source
+    body = [n for n in ast.parse(source).body[1:] if not isinstance(n, ast.Import | ast.ImportFrom)]
+    lines = source.splitlines()[body[0].lineno - 1 :]
+    assert len([line for line in lines if line.strip()]) <= 30, source
+    return Cell(draft.name, source)
+
+
+def forecasts_of(cells, table):
+    layout, panel = table.layout, table.panel
+    path = fit_path(cells, layout, panel, panel.end, table.problem)
+    return path.forecast(layout, panel, np.arange(len(panel.keys)), panel.ends)
+
+
+@pytest.mark.parametrize("make", [daily, signed, intermittent, yearly])
+def test_every_cell_is_short_and_forecasts_every_series(make):
+    table = make()
+    shape, y = Shape(table), table.panel.y
+    base = cell_of(Draft("preprocess/base", features.base(shape)), shape)
+    drafts = [("features/lags", features.lags(shape)), *features.optional(shape)]
+    steps = [cell_of(Draft(*draft), shape) for draft in drafts]
+    every = [models.seasonal_naive(shape), *models.statistical(shape), *models.learned(shape)]
+    room = np.nanmax(y) - np.nanmin(y)
+    for draft in every:
+        found = forecasts_of([base, *steps * draft.learns, cell_of(draft, shape)], table)
+        assert np.nanmin(y) - room <= found.min() and found.max() <= np.nanmax(y) + room, draft.name
+        assert found.min() >= 0 or np.nanmin(y) < 0
+    if make is daily:
+        assert len(steps) == 8 and 'COUNTRY = "FR"' in steps[-2].source
+
+
+def test_a_column_named_like_one_of_ours_is_kept_apart():
+    y = np.random.default_rng(0).normal(50, 1, (3, 60))
+    table = table_of(y, "D", 3, {"ahead": np.arange(180.0), "level": "high"}, known="ahead")
+    assert table.X["ahead"].max() == 3 and {"ahead_", "level_"} <= set(table.X)
+
+
+@pytest.mark.parametrize("metric", ["mase", "rmsse", "wape", "mae", "rmse"])
+def test_a_metric_agrees_with_its_definition(metric):
+    y = np.random.default_rng(0).gamma(3, [[1], [10], [100]], (3, 70))
+    table, windows = table_of(y, "D", 5, metric=metric), []
+    for origin in table.scheme.origins:
+        errors = y[:, origin : origin + 5] - y[:, origin - 7 : origin - 2]
+        changes = y[:, 7:origin] - y[:, : origin - 7]
+        windows += zip(errors, changes, y[:, origin : origin + 5], strict=True)
+    expected = {
+        "mase": np.mean([np.abs(e).mean() / np.abs(c).mean() for e, c, _ in windows]),
+        "rmsse": np.mean([np.mean(e**2) / np.mean(c**2) for e, c, _ in windows]) ** 0.5,
+        "wape": sum(np.abs(e).sum() for e, *_ in windows) / sum(a.sum() for *_, a in windows),
+        "mae": np.mean([np.abs(e) for e, *_ in windows]),
+        "rmse": np.mean([e**2 for e, *_ in windows]) ** 0.5,
+    }
+    assert table.metric.score(table.truth, table.naive, table.weights) == pytest.approx(
+        expected[metric]
+    )
+
+
+def test_bands_cover_later_values_and_widen():
+    rng = np.random.default_rng(0)
+    y = 1_000 + (rng.normal(0, 1, (300, 90)) * rng.uniform(0.2, 5, (300, 1))).cumsum(axis=1)
+    table = table_of(y[:, :80], "YS", 10)
+    shape, (bands, coverage) = Shape(table), calibrated(table, table.naive)
+    path = [cell_of(models.seasonal_naive(shape), shape)]
+    model = Forecaster([path], [1], table.problem, table.layout, bands).fit(table.frame)
+    low, high = model.forecast(quantiles=(0.1, 0.9)).iloc[:, -2:].to_numpy().T.reshape(2, 300, 10)
+    inside = (low <= y[:, 80:]) & (y[:, 80:] <= high)
+    assert 0.76 < coverage < 0.84 and (np.abs(inside.mean(axis=0) - 0.8) < 0.08).all()
+    assert (np.diff(high - low, axis=1) > 0).all()
+
+
+@pytest.mark.optin
+def test_chronos_forecasts_every_series():
+    table = daily()
+    shape = Shape(table)
+    drafts = [draft for _, draft in pretrained(shape, 600, 1)]
+    assert len(drafts) == 2, "Install the extra `pretrained`."
+    for draft in drafts:
+        found = forecasts_of([cell_of(draft, shape)], table)
+        assert 60 < found[:4].min() < found[:4].max() < 150
