@@ -31,7 +31,7 @@ def table_of(y, freq, horizon, columns=None, **options):
 
 
 def awkward(y):
-    """Add series that start late, end early, have gaps, have one or three values, or stand still."""
+    """Add series that start late, end early, have gaps, have few values, or stand still."""
     odd = np.tile(y[0], (6, 1)).astype(float)
     odd[0, :-20] = odd[1, -15:] = odd[2, 5::3] = odd[3, :-1] = odd[4, :-3] = np.nan
     odd[5] = odd[5, 0]

@@ -123,8 +123,8 @@ def _add_data(page: Page, snapshot: Snapshot) -> None:
     last = [layout.grid.label(table.panel.first + n - 1) for n in table.cells["origin"].unique()]
     page.heading("Backtests and score").line(
         f"Every path forecast the same {len(table.cells):,} values, knowing the history up to "
-        f"times from {last[0]} to {last[-1]}. The expected score is corrected for having chosen the best of the "
-        f"paths tried ({len(snapshot.ranked):,})."
+        f"times from {last[0]} to {last[-1]}. The expected score is corrected for having chosen "
+        f"the best of the paths tried ({len(snapshot.ranked):,})."
     )
     blend_panel(table, blend_of(snapshot), page)
 
