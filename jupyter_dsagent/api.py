@@ -341,6 +341,17 @@ class Run:
 
         return explain(self.fit(), by, row)
 
+    def simple(self) -> Page:
+        """Measure a sparse linear model, a scorecard and additive curves, and show their terms.
+
+        The page's `prices` give the score that each loses to the ensemble, and `terms` their terms.
+        """
+        from .outputs.simple.page import simple_page
+        from .run.simple import simple_models
+
+        models = simple_models(self._evaluator, self.fit())
+        return simple_page(self.snapshot(), models)
+
     def report(self, file: FilePath = "report.html") -> Path:
         """Write a summary in plain words and the technical account, as HTML or Markdown."""
         from .outputs.report.document import write_report

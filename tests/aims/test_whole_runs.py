@@ -106,3 +106,29 @@ def test_ordered_classes_get_cut_points_and_chances():
     assert run.leaderboard["score"][0] == pytest.approx(run.fit().blend.score)
     steps = sweep(lambda rows: pd.Index(GRADES).get_indexer(model.predict(rows)), "debt")
     assert np.diff(steps, axis=0).min() == 0
+
+
+def test_the_cost_of_constraints_is_measured(claims):
+    [finding] = [each for each in load(claims[2]).findings if each.kind == "constraints"]
+    assert "of poisson_deviance (90% interval" in finding.message
+    wrong_way = quick(SIGNAL, decreasing="debt")
+    assert any("check the direction" in each.message for each in wrong_way.findings)
+
+
+def test_a_scorecard_is_priced_and_can_be_the_model():
+    y = SIGNAL + np.random.default_rng(1).logistic(size=len(X)) / 2 > 0
+    run = quick(y, increasing="debt")
+    page, score = run.simple(), run.fit().blend.score
+    prices = page.prices.set_index("model")
+    assert list(prices.index) == ["model/sparse", "model/scorecard", "model/curves"]
+    np.testing.assert_allclose(prices["lost"], score - prices["score"])
+    assert ((prices["low"] < prices["lost"]) & (prices["lost"] < prices["high"])).all()
+    card = page.terms[page.terms["model"] == "model/scorecard"]
+    assert (card["effect"] % 1 == 0).all()
+    points = card["effect"].iloc[0] + sum(
+        term.effect * X[NEW][term.column].between(term.low, term.high, "right")
+        for term in card.dropna().itertuples()
+    )
+    model = run.ensemble("preprocess/base > model/scorecard\nfit: once")
+    for each in (model, clone(model).fit(X[TRAIN], y[TRAIN])):
+        np.testing.assert_allclose(each.predict_proba(X[NEW])[:, 1], 1 / (1 + 2 ** (-points / 20)))

@@ -49,6 +49,13 @@ def explain(
     _deliver(context, context.run.explain(by=by, row=row), out)
 
 
+def simple(context: Context, *, out: Out = None) -> None:
+    """Measure a sparse linear model, a scorecard and additive curves beside the ensemble."""
+    page: Any = context.run.simple()
+    context.answer(prices=page.prices, terms=page.terms)
+    _deliver(context, page, out)
+
+
 def report(
     context: Context,
     file: Annotated[Path, "An .html or .md file.", "FILE"] = Path("report.html"),
