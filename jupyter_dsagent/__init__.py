@@ -11,14 +11,16 @@ if TYPE_CHECKING:
     from .runtime.engines.estimator import Engine
     from .runtime.errors import DSAgentError
     from .runtime.reading.table import read_table
+    from .runtime.related.sources import read_tables
 
 __version__ = "0.1.0"
-__all__ = ["DSAgentError", "Engine", "Run", "load", "read_table", "solve"]
+__all__ = ["DSAgentError", "Engine", "Run", "load", "read_table", "read_tables", "solve"]
 
 _HOMES = {
     "Engine": ".runtime.engines.estimator",
     "DSAgentError": ".runtime.errors",
     "read_table": ".runtime.reading.table",
+    "read_tables": ".runtime.related.sources",
 }
 
 

@@ -23,6 +23,7 @@ LLM_FLAGS = (
 READING = ("sheet", "encoding", "sep", "header", "decimal")
 FRESH = ("tables", "table", "query")
 RELATED = (*FRESH, "links", "stamps")
+OUTCOME_FLAGS = ("events", "outcome", "within", "every", "per")
 MIN_TIMEOUT = 60.0
 BETWEEN = {"quantile": (0, 1), "power": (1, 2)}
 
@@ -108,6 +109,17 @@ class Options:
     stamps: tuple[str, ...] = option(
         (), "When a table's rows became known, as in orders=placed_at.", metavar="TABLE=COL"
     )
+
+    # Making the target from events
+    events: str | None = option(None, "The table to make the target from.", metavar="NAME")
+    outcome: str | None = option(
+        None, "The target: none, any, count, or a column to add up.", metavar="WHAT"
+    )
+    within: str | None = option(None, 'The target\'s window, as in "90 days".', metavar="SPAN")
+    every: str | None = option(
+        None, "How often rows are made.", choices=("day", "week", "month", "quarter", "year")
+    )
+    per: str | None = option(None, "The events' column that says whose they are.", metavar="COL")
 
     # Validation
     group: str | None = option(None, "Keep rows that share this column in one fold.", metavar="COL")

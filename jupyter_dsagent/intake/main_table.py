@@ -1,7 +1,7 @@
 """Make the main table from events: "no order in the next 90 days, as of each quarter"."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -89,7 +89,6 @@ class Outcome:
     def built(self, tables: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, int]:
         """Run the cell, and return its table and the gap that keeps each window out of a fold."""
         frame = tables[self.events]
-        moments = Clock.of(self.stamp, frame[self.stamp]).moments(frame[self.stamp], None) if False else None
         setup, _, rest = self.cell(frame).partition("\nsnapshots = ")
         names: dict[str, Any] = {"tables": tables}
         try:
@@ -128,7 +127,9 @@ def open_data(
     if not (is_flagged or (is_open and WITHIN.search(words) and holds_tables(data, options))):
         return open_source(data, options, target), target, words, options
     found = gather(data, *options.tables)
-    if not is_flagged and not _named(words, found.frames):
+    # "Predict churned in the next 90 days" names a target that is there already.
+    columns = {name for frame in found.frames.values() for name in frame if frame[name].head(1_000).nunique() == 2}
+    if not is_flagged and _named(words, columns):
         return open_source(data, options, target), target, words, options
     outcome = outcome_of(found, words, options)
     frame, gap = outcome.built(found.frames)
@@ -157,14 +158,15 @@ def outcome_of(found: Gathered, words: str, options: Options) -> Outcome:
     dated = {name: frame for name, frame in frames.items() if date_columns(frame)}
     within = WITHIN.search(words)
     before = words[: within.start()] if within else words
-    named = [name for name in _named(before, dated) if _keys(found, name)]
-    events = options.events or _one(named[-1:] or [n for n in dated if _keys(found, n)], "events", "table of events", dated)
+    starts = {start for start, _ in _links(found)}
+    owned = [name for name in dated if _keys(found, name, starts)]
+    events = options.events or _one(_named(before, owned)[-1:] or owned, "events", "table of events", dated)
     if events not in dated:
         raise DSAgentError(f"There is no table {events!r} with dates. {suggest(events, dated)}")
     frame = frames[events]
     stamps = dict(text.partition("=")[::2] for text in options.stamps)
     stamp = stamps.get(events) or likeliest_stamp(frame, date_columns(frame)) or ""
-    keys = _keys(found, events)
+    keys = _keys(found, events, starts)
     key = options.per or _one(_named(words, keys) or keys, "per", f"key of {events!r}", frame)
     what = options.outcome or _what(before, frame)
     for name in (stamp, key, *([] if what in ("none", "any", "count") else [what])):
@@ -192,14 +194,13 @@ def own_link(found: Gathered, outcome: Outcome) -> tuple[str, ...]:
 
 def _links(found: Gathered) -> list[tuple[str, str]]:
     declared = [(f"{t}.{c[0]}", f"{p}.{k[0]}") for t, c, p, k in found.foreign_keys if len(c) == len(k) == 1]
-    if found.proposed is None:
-        found.proposed = proposed_links(found.frames, None)
-    return [*declared, *((f"{k.table}.{k.column}", f"{k.parent}.{k.key}") for k in found.proposed)]
+    proposed = proposed_links(found.frames, None)
+    return [*declared, *((f"{k.table}.{k.column}", f"{k.parent}.{k.key}") for k in proposed)]
 
 
-def _keys(found: Gathered, events: str) -> list[str]:
+def _keys(found: Gathered, events: str, starts: Collection[str]) -> list[str]:
     """Return the columns by which a table's rows belong to somebody."""
-    frame, starts = found.frames[events], {start for start, _ in _links(found)}
+    frame = found.frames[events]
     names = [n for n in frame if f"{events}.{n}" in starts or is_key_name(n)]
     return [name for name in names if not frame[name].is_unique]
 

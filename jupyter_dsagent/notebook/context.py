@@ -53,7 +53,7 @@ class Notebook(CellContext):
             self._waiting.pop(0)()
 
     def options(self, **typed: Any) -> Options:
-        return Options.of(**{**self._defaults(), **typed})
+        return super().options(**{**self._defaults(), **typed})
 
     def show(self, text: str, *, html: str | None = None, markdown: str | None = None) -> None:
         bundle = {"text/plain": text.rstrip(), "text/html": html, "text/markdown": markdown}

@@ -84,6 +84,16 @@ def explain(snapshot: Snapshot, by: Any = None, row: Any = None) -> Page:
 
 
 def add_influence(page: Page, analysis: Analysis) -> None:
+    _add_columns(page, analysis)
+    add_tables(page, analysis.snapshot)
+
+
+@by_kind
+def add_tables(page: Page, snapshot: Snapshot) -> None:
+    """Add what the model takes from other tables than the main one."""
+
+
+def _add_columns(page: Page, analysis: Analysis) -> None:
     snapshot, found = analysis.snapshot, analysis.importance
     page.heading("What the model relies on")
     if found.empty:

@@ -42,9 +42,15 @@ def explore(
     add_target(page, table)
     related = related_columns(table, profile)
     _add_related(page, table, profile, related[related >= LEAST_SHARE])
+    add_links(page, table)
     add_findings(page, findings)
     add_glance(page, table.frame, [*table.problem.targets, *related.index])
     return page
+
+
+@by_kind
+def add_links(page: Page, table: Table) -> None:
+    """Add how other tables are linked to the main one."""
 
 
 def add_target(page: Page, table: Table) -> None:

@@ -1,6 +1,7 @@
 """Gather named tables from frames, files, a folder, a workbook or a database."""
 
 import os
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from python_calamine import CalamineWorkbook
 from .. import coercion
 from ..errors import DSAgentError, listed
 from ..reading.files import check_file, format_of, is_table_file
-from ..reading.table import read_with_notes
+from ..reading.table import ReadingNote, read_with_notes
 from ..schema import as_frame
 from .sql import ForeignKey, connected, database_kind, is_url, query_frames
 
@@ -41,6 +42,17 @@ class Gathered:
 def is_database(place: object) -> bool:
     is_path = isinstance(place, str | os.PathLike)
     return is_url(place) or (is_path and database_kind(Path(place).expanduser()) is not None)  # type: ignore[arg-type]
+
+
+def read_tables(place: Any) -> dict[str, pd.DataFrame]:
+    """Read every table of a SQLite or DuckDB file, a SQLAlchemy URL, a folder or a workbook.
+
+    A database is only read. Whatever is skipped or assumed is said in a warning.
+    """
+    found = gather(place)
+    if found.notes:
+        warnings.warn(" ".join(found.notes), ReadingNote, stacklevel=2)
+    return found.frames
 
 
 def gather(

@@ -30,7 +30,7 @@ def is_key_name(name: str) -> bool:
     return not KEY_WORDS.isdisjoint(words_of(name)[-1:] + words_of(name)[:1])
 
 
-def _stem(name: str) -> str:
+def stem_of(name: str) -> str:
     """Give "customer" for customers, CustomerID and dim_customer."""
     words = [word for word in words_of(name) if word not in KEY_WORDS | {"dim", "tbl", "fact"}]
     return re.sub(r"(ie|y|e)?s?$", "", "".join(words).removesuffix("id"))
@@ -80,7 +80,7 @@ class _Column:
         return same and not self.is_own_numbering
 
     def names_table(self, parent: "_Column") -> bool:
-        own, table = _stem(self.name), _stem(parent.title)
+        own, table = stem_of(self.name), stem_of(parent.title)
         # As in ship_to_address_id.
         is_ending = is_key_name(self.name) and len(table) > 3 and own.endswith(table)
         return bool(table) and (own == table or is_ending)

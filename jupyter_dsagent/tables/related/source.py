@@ -34,7 +34,7 @@ def open_source(data: Any, options: Options, wanted: Collection[Any] = ()) -> So
     given = {k: v for each in options.tables if isinstance(each, Mapping) for k, v in each.items()}
     own += [name for name, table in given.items() if table is data]
     main = next((name for name in own if name in found.frames), None)
-    return _with_tables(source, found, main or _holder_of(source.frame, found.frames))
+    return with_found(source, found, main or _holder_of(source.frame, found.frames))
 
 
 def without_data(options: Options, source: Source) -> Options:
@@ -81,7 +81,7 @@ def _among_tables(
     if frame.empty:
         raise DSAgentError(f"There are no rows in {label}. Choose another table or query.")
     check_columns(label, frame.shape[1])
-    return _with_tables(Source(frame, label, path=path, address=address), found, main)
+    return with_found(Source(frame, label, path=path, address=address), found, main)
 
 
 def _is_place(word: str) -> bool:
@@ -111,7 +111,7 @@ def _holds_rows(table: pd.DataFrame, main: pd.DataFrame) -> bool:
     return all(main[name].head(100).dropna().isin(table[name]).all() for name in main.columns)
 
 
-def _with_tables(source: Source, found: Gathered, main: str | None) -> Source:
+def with_found(source: Source, found: Gathered, main: str | None) -> Source:
     tables = {name: frame for name, frame in found.frames.items() if name != main}
     if MAIN in tables:
         raise DSAgentError(f"{MAIN!r} stands for the main table in links. Rename the other one.")
