@@ -13,7 +13,7 @@ from ..planners.recipes.naming import new_name
 from ..planners.recipes.rendering import code, render
 from ..runtime.errors import DSAgentError, listed, suggest
 from ..runtime.related.clocks import Clock
-from ..runtime.related.sources import Gathered, gather, is_database
+from ..runtime.related.sources import Gathered, gather
 from ..runtime.related.sql import is_url, public_address
 from ..runtime.related.window import column_name
 from ..settings import OUTCOME_FLAGS, Options
@@ -29,8 +29,14 @@ DAYS = {"day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}
 UNIT = f"(?P<unit>{'|'.join(DAYS)})"
 COUNTS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 SPAN = re.compile(rf"(?:(?P<count>\d+|{'|'.join(COUNTS)})[ -]?)?{UNIT}s?\b", re.I)
-WITHIN = re.compile(rf"\b(?:within|(?:(?:in|over|during|for) )?the (?:next|following|coming))(?: the next)? {SPAN.pattern}", re.I)
-EVERY = re.compile(rf"\b(?:(?:as of|at) (?:the start of )?)?(?:each|every) {UNIT}\b|\b(?P<pace>dai|week|month|quarter|year)ly\b", re.I)
+WITHIN = re.compile(
+    rf"\b(?:within|(?:(?:in|over|during|for) )?the (?:next|following|coming))(?: the next)? {SPAN.pattern}",
+    re.I,
+)
+EVERY = re.compile(
+    rf"\b(?:(?:as of|at) (?:the start of )?)?(?:each|every) {UNIT}\b|\b(?P<pace>dai|week|month|quarter|year)ly\b",
+    re.I,
+)
 OUTCOME_WORDS = {
     "count": r"\b(?:how many|number of|count of)\b",
     "sum": r"\b(?:how much|total|sum of)\b",
@@ -73,15 +79,24 @@ class Outcome:
             "none": code("~rows[{}].isin(later[{}])", key, key),
             "any": code("rows[{}].isin(later[{}])", key, key),
             "count": code("rows[{}].map(later[{}].value_counts()).fillna(0)", key, key),
-        }.get(self.what, code("rows[{}].map(later.groupby({})[{}].sum()).fillna(0)", key, key, self.what))
-        parsing = ', format="ISO8601"' if clock.day_first is None else f', format="mixed", dayfirst={clock.day_first}'
+        }.get(
+            self.what,
+            code("rows[{}].map(later.groupby({})[{}].sum()).fillna(0)", key, key, self.what),
+        )
+        parsing = (
+            ', format="ISO8601"'
+            if clock.day_first is None
+            else f', format="mixed", dayfirst={clock.day_first}'
+        )
         values = {
             **{name: getattr(self, name) for name in ("events", "key", "stamp", "every")},
             **{name: getattr(self, name) for name in ("target", "time", "meaning")},
             "within": f"{self.days} days",
             "frequency": FREQUENCIES[self.every],
             "outcome": outcome,
-            "parsing": "" if frame[self.stamp].dtype.kind == "M" else parsing + ", utc=True" * bool(clock.zone),
+            "parsing": ""
+            if frame[self.stamp].dtype.kind == "M"
+            else parsing + ", utc=True" * bool(clock.zone),
             "place": place,
         }
         return render(TEMPLATE, values)
@@ -94,7 +109,9 @@ class Outcome:
         try:
             exec(setup, names)
         except ValueError as error:
-            raise DSAgentError(f"{self.stamp!r} of {self.events!r} is not all dates: {error}") from None
+            raise DSAgentError(
+                f"{self.stamp!r} of {self.events!r} is not all dates: {error}"
+            ) from None
         dates = names["dates"]
         reach = np.searchsorted(dates, dates + names["window"]) - np.arange(len(dates)) - 1
         gap = int(reach.max(initial=0))
@@ -128,7 +145,12 @@ def open_data(
         return open_source(data, options, target), target, words, options
     found = gather(data, *options.tables)
     # "Predict churned in the next 90 days" names a target that is there already.
-    columns = {name for frame in found.frames.values() for name in frame if frame[name].head(1_000).nunique() == 2}
+    columns = {
+        name
+        for frame in found.frames.values()
+        for name in frame
+        if frame[name].head(1_000).nunique() == 2
+    }
     if not is_flagged and _named(words, columns):
         return open_source(data, options, target), target, words, options
     outcome = outcome_of(found, words, options)
@@ -139,7 +161,11 @@ def open_data(
         f"{outcome.meaning} in the {outcome.days} days from then. To see and edit the code, run "
         "the command `snapshots` with the same words."
     )
-    path = Path(data).expanduser().resolve() if isinstance(data, str | Path) and not is_url(data) else None
+    path = (
+        Path(data).expanduser().resolve()
+        if isinstance(data, str | Path) and not is_url(data)
+        else None
+    )
     address = public_address(data) if is_url(data) else None
     source = Source(frame, f"snapshots of {outcome.events}", (note,), path=path, address=address)
     source = with_found(source, found, None)
@@ -160,7 +186,9 @@ def outcome_of(found: Gathered, words: str, options: Options) -> Outcome:
     before = words[: within.start()] if within else words
     starts = {start for start, _ in _links(found)}
     owned = [name for name in dated if _keys(found, name, starts)]
-    events = options.events or _one(_named(before, owned)[-1:] or owned, "events", "table of events", dated)
+    events = options.events or _one(
+        _named(before, owned)[-1:] or owned, "events", "table of events", dated
+    )
     if events not in dated:
         raise DSAgentError(f"There is no table {events!r} with dates. {suggest(events, dated)}")
     frame = frames[events]
@@ -176,7 +204,9 @@ def outcome_of(found: Gathered, words: str, options: Options) -> Outcome:
     if span is None:
         raise DSAgentError(f"How far ahead? Say so, as in {flag('within', '90 days')}.")
     count = (span["count"] or "1").lower()
-    days = (int(count) if count.isdecimal() else COUNTS.index(count) + 1) * DAYS[span["unit"].lower()]
+    days = (int(count) if count.isdecimal() else COUNTS.index(count) + 1) * DAYS[
+        span["unit"].lower()
+    ]
     pace = EVERY.search(words)
     every = pace and (pace["unit"] or pace["pace"]).lower().replace("dai", "day")
     fitting = next((unit for unit in ("week", "month") if days <= 1.5 * DAYS[unit]), "quarter")
@@ -193,7 +223,9 @@ def own_link(found: Gathered, outcome: Outcome) -> tuple[str, ...]:
 
 
 def _links(found: Gathered) -> list[tuple[str, str]]:
-    declared = [(f"{t}.{c[0]}", f"{p}.{k[0]}") for t, c, p, k in found.foreign_keys if len(c) == len(k) == 1]
+    declared = [
+        (f"{t}.{c[0]}", f"{p}.{k[0]}") for t, c, p, k in found.foreign_keys if len(c) == len(k) == 1
+    ]
     proposed = proposed_links(found.frames, None)
     return [*declared, *((f"{k.table}.{k.column}", f"{k.parent}.{k.key}") for k in proposed)]
 
@@ -216,7 +248,13 @@ def _what(words: str, frame: pd.DataFrame) -> str:
 def _named(words: str, names: Any) -> list[str]:
     """Return the names that the words hold, singular or plural, in the words' order."""
     said = [stem_of(word) for word in re.findall(r"\w+", words)]
-    said = [*said, *(a + stem_of(b) for a, b in zip(re.findall(r"\w+", words.lower()), said[1:], strict=False))]
+    said = [
+        *said,
+        *(
+            a + stem_of(b)
+            for a, b in zip(re.findall(r"\w+", words.lower()), said[1:], strict=False)
+        ),
+    ]
     found = [name for name in names if stem_of(name) and stem_of(name) in said]
     return sorted(found, key=lambda name: said.index(stem_of(name)))
 

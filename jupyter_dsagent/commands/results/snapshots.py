@@ -24,7 +24,9 @@ def snapshots(
     found = gather(context.data(data))
     outcome = outcome_of(found, f"{words} {body}", context.options(**settings))
     frame, gap = outcome.built(found.frames)
-    place = data if data in context.namespace else repr(public_address(data) if is_url(data) else data)
+    place = (
+        data if data in context.namespace else repr(public_address(data) if is_url(data) else data)
+    )
     flags = ["--tables", "tables", "--target", outcome.target, "--time", outcome.time]
     flags += ["--gap", str(gap)] if gap else []
     flags += ["--stamps", f"{outcome.events}={outcome.stamp}"]

@@ -48,7 +48,9 @@ def add_links(page: Page, table: Table) -> None:
             if link.table != link.parent and {link.table, link.parent} <= boxes.keys():
                 ends = {"patchA": boxes[link.table], "patchB": boxes[link.parent]}
                 arrow = ARROW | {key: box.get_bbox_patch() for key, box in ends.items()}
-                axes.annotate("", places[link.parent], places[link.table], arrowprops=arrow, zorder=4)
+                axes.annotate(
+                    "", places[link.parent], places[link.table], arrowprops=arrow, zorder=4
+                )
         axes.set_axis_off()
 
     height = 0.6 + 0.8 * max(map(len, levels))
@@ -80,7 +82,10 @@ def add_tables(page: Page, snapshot: Snapshot) -> None:
     if found.empty:
         return
     found = found.sort_values("worsening", ascending=False, kind="stable")
-    plans, singles = found[found["summary"] == ""], found[found["summary"] != ""].head(SUMMARIES_SHOWN)
+    plans, singles = (
+        found[found["summary"] == ""],
+        found[found["summary"] != ""].head(SUMMARIES_SHOWN),
+    )
     name = snapshot.table.metric.name
     page.heading("What it takes from the related tables")
     page.line(
@@ -116,7 +121,9 @@ def _importances(snapshot: Snapshot) -> Iterator[tuple[str, str, float, float]]:
 
     def worsening(key: str, columns: Sequence[str]) -> tuple[float, float]:
         order = rng.permutation(len(memory[key]))
-        mixed = memory[key].assign(**{name: memory[key][name].array.take(order) for name in columns})
+        mixed = memory[key].assign(
+            **{name: memory[key][name].array.take(order) for name in columns}
+        )
         with using(table.context, memory | {key: mixed}):
             shuffled = model._blended(X)
         own = None if weights is None else weights[rows]
