@@ -29,14 +29,9 @@ DAYS = {"day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}
 UNIT = f"(?P<unit>{'|'.join(DAYS)})"
 COUNTS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 SPAN = re.compile(rf"(?:(?P<count>\d+|{'|'.join(COUNTS)})[ -]?)?{UNIT}s?\b", re.I)
-WITHIN = re.compile(
-    rf"\b(?:within|(?:(?:in|over|during|for) )?the (?:next|following|coming))(?: the next)? {SPAN.pattern}",
-    re.I,
-)
-EVERY = re.compile(
-    rf"\b(?:(?:as of|at) (?:the start of )?)?(?:each|every) {UNIT}\b|\b(?P<pace>dai|week|month|quarter|year)ly\b",
-    re.I,
-)
+AHEAD = r"(?:within(?: the next)?|the (?:next|following|coming))"
+WITHIN = re.compile(rf"\b{AHEAD} {SPAN.pattern}", re.I)
+EVERY = re.compile(rf"\b(?:each|every) {UNIT}\b|\b(?P<pace>dai|week|month|quarter|year)ly\b", re.I)
 OUTCOME_WORDS = {
     "count": r"\b(?:how many|number of|count of)\b",
     "sum": r"\b(?:how much|total|sum of)\b",
@@ -214,7 +209,7 @@ def outcome_of(found: Gathered, words: str, options: Options) -> Outcome:
 
 
 def own_link(found: Gathered, outcome: Outcome) -> tuple[str, ...]:
-    """Return the links that tie the made table to its events, through their parent if it has one."""
+    """Return the links from the made table to its events, through their parent if any."""
     own = f"{outcome.events}.{outcome.key}"
     parents = [end for start, end in _links(found) if start == own]
     if not parents:

@@ -90,7 +90,7 @@ def add_tables(page: Page, snapshot: Snapshot) -> None:
     page.heading("What it takes from the related tables")
     page.line(
         "Above, shuffling a key gives a row another's related rows. Here all that one plan looks "
-        "up is shuffled, and then each summary alone. A name reads: table, window, column, summary.",
+        "up is shuffled, and then each summary alone. Names give table, window and column.",
         "quiet",
     )
     header = ["plan", "what it reads", f"worsening of {name}", "standard error"]

@@ -124,4 +124,5 @@ def _totals(
                 if equal > EQUAL_SHARE and values.nunique() > 2:
                     over = "of" if what == "the number" else "over"
                     evidence = f"equals {what} {over} all its {child}, the later ones too."
-                    yield Hindsight(f"{parent[-1].table}.{name}", evidence)
+                    # Where no row has an earlier one, the total may have been planned.
+                    yield Hindsight(f"{parent[-1].table}.{name}", evidence, before.count().any())
