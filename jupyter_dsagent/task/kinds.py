@@ -52,6 +52,12 @@ KINDS: Mapping[str, Mapping[str, str]] = {
         "first_features": "planners.recipes.related.planner",
         "feature_recipes": "planners.recipes.related.planner",
         "handed_out": "run.related",
+        "without_rows": "outputs.deploy.related",
+        "tables_needed": "outputs.deploy.related",
+        "add_links": "outputs.explaining.related",
+        "add_tables": "outputs.explaining.related",
+        "related_frames": "planners.written.related",
+        "related_lines": "planners.written.related",
     },
 }
 

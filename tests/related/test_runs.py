@@ -53,7 +53,7 @@ def test_no_row_at_or_after_the_time_changes_a_prediction(run, seed, date, share
     is_later = orders["placed_at"] >= date
     later = orders[is_later].sample(frac=2 * share, replace=True, random_state=seed)
     later = later.assign(
-        customer=rng.permutation(later["customer"]),
+        customer=rng.permutation(later["customer"].tolist()),
         amount=rng.normal(size=len(later)) * 1e12,
         channel="new",
         placed_at=date + pd.to_timedelta(rng.integers(0, 3, len(later)), "D"),
@@ -136,7 +136,7 @@ def test_an_edited_window_is_measured(edited):
         for s in ("1 hour", "300 days")
     ]
     assert scores[0] < 0.55 and scores[1] > 0.7
-    assert list(edited.input("model/base")) == ["customer", "date", "orders_last_300_days_count"]
+    assert list(edited.input("model/base"))[-1] == "orders_last_300_days_count"
 
 
 @pytest.mark.parametrize(

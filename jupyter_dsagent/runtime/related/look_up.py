@@ -24,30 +24,26 @@ CELLS_REMEMBERED = 20_000_000
 EXAMPLE = '`return [tables["orders"].within("30 days").count()]`'
 
 Memory = dict[str, pd.DataFrame]
+# What is in use is kept on the thread. A model carries this module by value, so one process can
+# hold several copies of it, and they must agree.
+IN_USE = "related_tables_in_use"
 
 
-class _InUse(threading.local):
-    tables: tuple[Database, Memory] | None = None
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        # A model carries this module by value, which a ContextVar would not allow.
-        return type(self), ()
-
-
-_in_use = _InUse()
+def _in_use() -> tuple[Database, Memory] | None:
+    return getattr(threading.current_thread(), IN_USE, None)
 
 
 @contextmanager
 def using(database: Database, memory: Memory | None = None) -> Iterator[None]:
     """Let the steps in this block look rows up. They hold no table, so an export holds none."""
-    outer = _in_use.tables
+    outer = _in_use()
     if memory is None:
         memory = outer[1] if outer and outer[0] is database else {}
-    _in_use.tables = database, memory
+    setattr(threading.current_thread(), IN_USE, (database, memory))
     try:
         yield
     finally:
-        _in_use.tables = outer
+        setattr(threading.current_thread(), IN_USE, outer)
 
 
 def anchored(X: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -104,7 +100,7 @@ class LookUp:
         return self._context()[0]
 
     def _context(self) -> tuple[Database, Memory]:
-        if (context := _in_use.tables) is None:
+        if (context := _in_use()) is None:
             raise PlanError(
                 f"{self.name} looks rows up in related tables, and there are none. Give the run "
                 "`tables`, and its task `links`."

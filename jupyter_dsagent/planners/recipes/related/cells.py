@@ -16,7 +16,7 @@ LOOK_UP, WORDS = (Path(__file__).with_name(name) for name in ("look_up.jinja", "
 MOST_LINES = 30
 # The docstring, the lines around the list, and one to spare for a long docstring.
 FIXED_LINES = 11
-LINE_WIDTH = 86
+LINE_WIDTH, WORDS_WIDTH = 86, 68
 MOST_CLASSES = 12
 FEWEST_WORDY_LEVELS, FEWEST_WORDS = 50, 2
 MOST_WORDS_PER_ROW = 200
@@ -45,16 +45,18 @@ def words_recipe(name: str, reach: Reach) -> Recipe | None:
     rows = int(MOST_WORDS_PER_ROW / sum(words[text] for text in wordy)) + 1
     recent = f".last({rows})" if reach.counts.max() > rows and rows < 50 else ""
 
+    while len(wordy) > 1 and len(f"{_opening(reach)}{recent}{wordy}") > WORDS_WIDTH:
+        wordy.pop()
+
     def decide(context: Context) -> Values:
-        classes = f"pd.get_dummies(y)[y.value_counts().index[:{MOST_CLASSES}]]"
+        classes = f"pd.get_dummies(y).iloc[:, :{MOST_CLASSES}]"
         return {
             "table": reach.table,
-            "names": wordy,
             "window": _opening(reach) + recent,
             "arguments": ", ".join(map(literal, wordy)),
             "outcome": classes if context.problem.kind == "multiclass" else "y",
             "alpha": 3.0 if context.problem.is_classification else 10.0,
-            "prefix": column_name(reach.window.name, "words_score_"),
+            "prefix": column_name(reach.window.name[-22:], "words_"),
         }
 
     return Recipe(name, WORDS, decide, 3.0)
