@@ -61,6 +61,8 @@ COMMANDS = (
     Command("explain", "results.explaining:explain", BOTH,
             "See what the model uses and where it errs."),
     Command("report", "results.explaining:report", BOTH, "Write a report, as HTML or Markdown."),
+    Command("snapshots", "results.snapshots:snapshots", BOTH,
+            "Write a cell that makes a target from events.", on_run=False),
     Command("profile", "results.profile:profile", BOTH,
             "Describe a table and its faults.", on_run=False),
     Command("predict", "results.deploy:predict", BOTH, "Write predictions, or a submission."),

@@ -211,6 +211,12 @@ class Schema:
         plain = self.select(c.name for c in self.fields if c.type in kinds).conform(frame)
         for name, values in plain.items():
             frame[name] = values.set_axis(frame.index)
+        for column in (column for column in self.fields if column.type == "datetime"):
+            values = coercion.plain_values(frame[column.name].reset_index(drop=True))
+            dates = coercion.parse_dates(values, column.name, column.year)
+            if column.zone and dates.dt.tz:
+                dates = dates.dt.tz_convert(column.zone)
+            frame[column.name] = dates.set_axis(frame.index)
         return frame
 
     def warn_of_unseen(self, rows: pd.DataFrame) -> None:

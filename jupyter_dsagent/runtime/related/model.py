@@ -13,6 +13,7 @@ from ..model import Model
 from ..schema import as_frame
 from .clocks import DAY
 from .database import Database
+from .links import MAIN
 from .look_up import using
 
 
@@ -48,6 +49,11 @@ class RelatedModel(Model):
         return self._with(Database(self.database.layout, {}))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Model":
+        layout = self.database.layout
+        time = layout.stamps.get(MAIN)
+        if isinstance(X, pd.DataFrame) and isinstance(X.dtypes.get(time), pd.DatetimeTZDtype):
+            # Steps get wall times, which the layout reads in its own zone.
+            X = X.assign(**{str(time): X[time].dt.tz_convert(layout.zone or X[time].dt.tz)})
         with using(self.database):
             return super().fit(X, y, sample_weight)
 
