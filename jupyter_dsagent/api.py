@@ -1,14 +1,16 @@
 """The Python interface. The magics and the command line are thin layers over it."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .assistant.ask import Answer, Outcome, ask_run
+from .assistant.analysis import Show
+from .assistant.answers import Answer
+from .assistant.ask import Asker, ask_run
 from .assistant.revise import Revision, revise
 from .ensemble.blending import score_holdout
 from .intake.opening import Earlier, Opening, change_options, load_run, open_run
@@ -20,13 +22,14 @@ from .outputs.markup.page import Page
 from .outputs.standings.compare import comparison
 from .outputs.standings.leaderboard import leaderboard
 from .outputs.standings.progress import terminal_progress
+from .plans.ensemble_cell import ensemble_to_cell
 from .plans.plan import Author, Plan
 from .record.blend import Estimate
 from .record.events import Listener
 from .record.snapshot import Snapshot
 from .run.checking import check
 from .run.clock import Clock
-from .run.ensemble import fit_ensemble, fit_single
+from .run.ensemble import fit_ensemble, fit_single, suggested
 from .run.evaluator import Evaluator
 from .run.measuring import Verdict, input_of, measure_plan
 from .run.outbox import log_notices
@@ -118,7 +121,10 @@ def start(
         previous=old,
         clock=clock,
     )
-    return Run(evaluator), opening
+    run = Run(evaluator)
+    if previous and previous.state.id == run.state.id:
+        run._turns = previous._turns
+    return run, opening
 
 
 def load(workdir: FilePath, *, trust: bool = False) -> "Run":
@@ -134,6 +140,9 @@ class Run:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
+        # What this kernel has asked. The first asking may be a Run All, and a second is meant.
+        self._turns: list[Answer] = []
+        self._revised: set[str] = set()
 
     @property
     def model(self) -> Model:
@@ -200,9 +209,13 @@ class Run:
         """Return the frame that a plan receives, or so many of its rows, to try things on."""
         return input_of(self._evaluator, name, rows)
 
-    def define(self, name: str, source: str, author: Author | None = None) -> None:
-        """Add or change a plan without measuring it."""
+    def define(
+        self, name: str, source: str, author: Author | None = None, by: str | None = None
+    ) -> None:
+        """Add or change a plan without measuring it. `by` names the agent that wrote it."""
         define(self.state, name, source, author)
+        if by is not None:
+            self.state.put_note({"kind": "author", "plan": name, "by": by})
 
     def delete(self, name: str) -> None:
         """Remove a plan as deleting its cell would. No search brings it back."""
@@ -218,6 +231,12 @@ class Run:
         """Like `snapshot`, with the ensemble up to date. `single` takes its best path alone."""
         snapshot = fit_ensemble(self._evaluator, text)
         return fit_single(self._evaluator, snapshot) if single else snapshot
+
+    def suggest(self) -> str:
+        """Return the text of the ensemble that a search would choose from the ranking now."""
+        if not (ranked := self._evaluator.ranked()):
+            raise DSAgentError("No path has a score to choose from. Measure a plan first.")
+        return ensemble_to_cell(suggested(self._evaluator, ranked))
 
     def plan(self, name: str, source: str) -> pd.DataFrame:
         """Add or change a plan as its cell would, and return its rows of the leaderboard."""
@@ -369,7 +388,8 @@ class Run:
 
     def revise(self, subject: str, instruction: str = "", **options: Any) -> Revision:
         """Have the language model change a plan, or add one to a stage, and measure the result."""
-        return revise(self._evaluator, subject, instruction, self._options(options, LLM_FLAGS))
+        settings = self._options(options, LLM_FLAGS)
+        return revise(self._evaluator, subject, instruction, settings, self._revised)
 
     def ask(self, question: str, **options: Any) -> Answer:
         """Ask the language model about this run. Any code in the answer calls the table `df`."""
@@ -381,11 +401,14 @@ class Run:
         self,
         question: str,
         options: Options,
-        namespace: Mapping[str, Any],
-        execute: Callable[[str], Outcome] | None = None,
+        namespace: MutableMapping[str, Any],
+        show: Show | None = None,
+        cell: str | None = None,
     ) -> Answer:
         """Like `ask`, for a front end that has variables, and may run the answer's code."""
-        return ask_run(self._evaluator, question, options, namespace, execute)
+        return ask_run(
+            self._evaluator, question, options, Asker(namespace, self._turns, show, cell)
+        )
 
     def _options(self, changes: dict[str, Any], allowed: Sequence[str]) -> Options:
         for name in changes:

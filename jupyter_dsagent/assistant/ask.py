@@ -1,268 +1,233 @@
 """A conversation about the user's tables and run: answers in words, and analyses as cells."""
 
-import base64
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import MutableMapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from types import ModuleType
-from typing import Any, Protocol
-
-import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator
+from typing import Any
 
 from ..llm.client import Client
-from ..llm.columns import LEGENDS, describe, example_rows
+from ..llm.columns import LEGENDS
 from ..llm.failures import BadReply
 from ..llm.privacy import Privacy
-from ..llm.prompt import Elastic, Prompt, clipped, leading
+from ..llm.prompt import Prompt, clipped, leading
+from ..llm.provenance.aggregates import Origin
 from ..llm.replies import code_blocks, prose
 from ..planners.knowledge.folder import Knowledge
 from ..planners.written.briefing import Briefing, team_notes
 from ..planners.written.writer import REPAIRS, libraries
 from ..plans.fingerprint import digest, fingerprint
-from ..plans.guard import CHART_IMPORTS, bound_names, changed_variables, violations
 from ..record.snapshot import Snapshot
 from ..run.evaluator import Evaluator
+from ..run.measuring import acting
 from ..run.snapshots import take_snapshot
 from ..runtime.errors import DSAgentError
 from ..settings import Options
+from .analysis import Analysis, Show
+from .answers import Answer, Answers, Recorded, without_made
+from .variables import Variables
 
 MOST_STEPS = 8
-TABLES_SHOWN = 5
 TURN_TOKENS = 350
 NO_ANSWER = "The language model came to no conclusion. The steps above are all that ran."
-
-
-class Outcome(Protocol):
-    """What came of running one cell."""
-
-    @property
-    def output(self) -> str: ...
-    @property
-    def error(self) -> str | None: ...
-    @property
-    def images(self) -> tuple[bytes, ...]: ...
+RUN_CHANGED = "The run has changed since. Ask again for a new answer."
+PRINTS_CHANGED = "The earlier steps now give other results, so the question was asked anew."
 
 
 @dataclass(frozen=True)
-class Answer:
-    question: str
-    text: str
-    cells: tuple[str, ...] = ()  # analysis code, one step each
-    images: tuple[bytes, ...] = field(default=(), repr=False)
-    replayed: bool = False  # given before, so no model was called
+class Asker:
+    """Whoever asks: a notebook's cell, or a call of `run.ask`."""
 
-    def __str__(self) -> str:
-        return "\n\n".join([self.text, *self.cells]).strip()
-
-    def as_note(self) -> dict[str, Any]:
-        images = [base64.b64encode(image).decode() for image in self.images]
-        code = "\n".join(self.cells)
-        return {"question": self.question, "answer": self.text, "code": code, "images": images}
-
-
-# Each conversation's turns in this kernel. After a restart, replaying the cells restores them.
-_TURNS: dict[object, list[Answer]] = defaultdict(list)
+    namespace: MutableMapping[str, Any]  # good steps leave their variables here
+    turns: list[Answer]  # so far in this kernel. After a restart, replaying restores them
+    show: Show | None = None  # without it, code is handed back unrun
+    cell: str | None = None  # what tells the asking cell from others, where anything does
 
 
 class Conversation:
-    """`name` says whose memory this is. Without `execute`, code is handed back unrun."""
+    """One question's turn."""
 
     def __init__(
-        self,
-        name: object,
-        client: Client,
-        namespace: Mapping[str, Any],
-        snapshot: Snapshot | None = None,
-        execute: Callable[[str], Outcome] | None = None,
+        self, question: str, asker: Asker, client: Client, snapshot: Snapshot | None = None
     ) -> None:
-        if execute and client.options.review:
-            raise DSAgentError("--review runs nothing model-written. Leave out --run or --review.")
-        self.client, self.namespace, self.execute = client, dict(namespace), execute
-        self.share, self.turns = client.options.share, _TURNS[name]
-        self.briefing = snapshot and Briefing(snapshot, self.share)
-        self.knowledge = Knowledge(
-            client.options.knowledge or (snapshot.options.knowledge if snapshot else None)
-        )
-        self.ignored = (*client.options.ignore, *(snapshot.task.ignore if snapshot else ()))
-        public = {name: value for name, value in self.namespace.items() if name[:1] != "_"}
-        frames = {n: v for n, v in public.items() if isinstance(v, pd.DataFrame)}
-        self.frames = dict(sorted(frames.items(), key=lambda item: -item[1].size))
-        self.others = {n: text for n, v in public.items() if (text := _described(v))}
-        series = [value.to_frame() for value in public.values() if isinstance(value, pd.Series)]
-        self.privacy = Privacy([*self.frames.values(), *series], self.share, self.ignored)
-
-    def ask(self, question: str) -> Answer:
+        options = client.options
         if not (question := question.strip()):
             raise DSAgentError("There is no question. Write it below `%%dsagent ask`.")
-        earlier = [turn for turn in self.turns if turn.question != question]
-        key = self._key(question, earlier)
-        then, known = self.client.ledger.recall(key) or (None, None)
-        # A question's first asking in a kernel is a Run All, which must call no model.
-        if known and (
-            len(earlier) == len(self.turns) or then == self._state(question, known["cells"])
-        ):
-            if self.execute:
-                for cell in known["cells"]:
-                    self.execute(cell)
-            answer = Answer(**known, replayed=True)
-        else:
-            own = [cell for turn in earlier for cell in turn.cells]
-            respond = self._analyse if self.execute else self._draft
-            answer = respond(question, self._values(question, earlier), own)
-            kept = {"question": question, "text": answer.text, "cells": answer.cells}
-            self.client.ledger.remember(key, (self._state(question, answer.cells), kept))
-        self.turns[:] = [*earlier, answer]
+        if asker.show and options.review:
+            raise DSAgentError("--review runs nothing model-written. Leave out --run or --review.")
+        self.question, self.asker, self.client, self.snapshot = question, asker, client, snapshot
+        self.knowledge = Knowledge(options.knowledge or (snapshot and snapshot.options.knowledge))
+        ignored = (*options.ignore, *(snapshot.task.ignore if snapshot else ()))
+        self.variables = Variables(asker.namespace, options.share, ignored)
+        self.record = list(Briefing(snapshot, options.share).record(question)) if snapshot else []
+        questions = [turn.question for turn in asker.turns]
+        # A question's first asking in a kernel may be a Run All, which must call no model.
+        self.is_first = question not in questions
+        self.earlier = asker.turns[: None if self.is_first else questions.index(question)]
+        self.own = [cell for turn in asker.turns for cell in turn.cells]
+
+    def answer(self) -> Answer:
+        answers = Answers(self.client.ledger, self._key())
+        known = self._recall(answers)
+        answer = known and self._replay(known, answers)
+        if answer is None:
+            answer, printed = self._analyse() if self.asker.show else (self._draft(), None)
+            answer = replace(answer, remarks=(PRINTS_CHANGED,) * bool(known) + answer.remarks)
+            if answer.text == NO_ANSWER:
+                self.client.forget()
+            else:
+                answers.keep(self._recorded(answer, printed), self.asker.cell, known)
+        self.knowledge.lend(self.asker.namespace, answer.cells)
+        place = len(self.earlier)
+        self.asker.turns[place : place + 1] = [answer]
         return answer
 
-    def _key(self, question: str, earlier: list[Answer]) -> str:
-        before = [turn.question for turn in earlier[-1:]]
-        tables = fingerprint(list(self.frames.values())[:1])
-        settings = self.client.endpoint.model, self.share, bool(self.execute), bool(self.briefing)
-        return digest(question, before, tables, settings)
+    def _key(self) -> str:
+        before = [turn.question for turn in self.earlier[-1:]]
+        tables = fingerprint(list(self.variables.frames.values())[:1])
+        model, share = self.client.endpoint.model, self.variables.share
+        settings = model, share, bool(self.asker.show), bool(self.snapshot)
+        return digest(self.question, before, tables, settings)
 
-    def _state(self, question: str, cells: Sequence[str]) -> str:
-        """All that an answer rests on: the record, and the tables that no answer has made."""
-        own = [*cells, *(cell for turn in self.turns for cell in turn.cells)]
-        made = {name for cell in own for name in bound_names(cell)}
-        tables = {name: frame for name, frame in self.frames.items() if name not in made}
-        return digest(self._record(question), fingerprint(tables))
+    def _recorded(self, answer: Answer | Recorded, printed: str | None) -> Recorded:
+        variables = without_made(self.variables.hashes, [*self.own, *answer.cells])
+        return Recorded(answer.text, answer.cells, digest(self.record), variables, printed)
 
-    def _draft(self, question: str, values: dict[str, Any], own: list[str]) -> Answer:
+    def _recall(self, answers: Answers) -> Recorded | None:
+        variables = without_made(self.variables.hashes, self.own)
+        found = [each for each in answers.all if each.holds_for(digest(self.record), variables)]
+        if self.is_first:
+            given = filter(self._was_given_here, answers.all)
+            found += [each for each in given if each.suits(self.question, variables)]
+        if not found and (first_format := answers.first_format()):
+            state, old = first_format
+            tables = without_made(self.variables.frames, [*self.own, *old.cells])
+            is_same = state == digest(self.record, fingerprint(tables))
+            if is_same or (self.is_first and self.snapshot and self._was_given_here(old)):
+                return replace(self._recorded(old, None), askers=(self.asker.cell,))
+        return next(iter(found), None)
+
+    def _was_given_here(self, recorded: Recorded) -> bool:
+        """Whether it was this run, and not another in the same folder, that got this answer."""
+        notes = [n for n in self.snapshot.notes if n["kind"] == "answer"] if self.snapshot else None
+        given = self.question, recorded.text
+        return notes is None or any((n["question"], n["answer"]) == given for n in notes)
+
+    def _replay(self, known: Recorded, answers: Answers) -> Answer | None:
+        """The recorded answer, unless its steps no longer print what it explains."""
+        remarks = (RUN_CHANGED,) * (known.record != digest(self.record))
+        has_cells = self.is_first and self.asker.cell in known.askers
+        answer = Answer(self.question, known.text, known.cells, (), True, remarks, has_cells)
+        renewed = known
+        if self.asker.show:
+            analysis = self._analysis()
+            steps = [analysis.run(cell) for cell in known.cells]
+            if known.printed not in (None, analysis.printed) or not all(s.is_good for s in steps):
+                return None
+            self.asker.namespace.update(analysis.made)
+            images = tuple(image for step in steps for image in step.images)
+            answer = replace(answer, images=images, summaries=analysis.summaries)
+            renewed = replace(known, printed=analysis.printed)
+        answers.keep(renewed, self.asker.cell, instead_of=known)
+        return answer
+
+    def _draft(self) -> Answer:
         """Answer at once, with any code unrun."""
         steps: list[str] = []
         for _ in range(REPAIRS + 1):
-            reply = self._reply(values, steps)
+            reply = self._reply(steps)
             cells = self._cells(reply)
-            if (objection := self._objection(cells, own)) is None:
-                return Answer(question, prose(reply), tuple(cells))
+            if (objection := self._objection(cells, [])) is None:
+                return Answer(self.question, prose(reply), tuple(cells))
             steps.append(f"{''.join(cells)}It was refused: {objection}")
+        self.client.forget()
         raise BadReply(f"The language model's code was not inserted: {objection}")
 
-    def _analyse(self, question: str, values: dict[str, Any], own: list[str]) -> Answer:
+    def _analyse(self) -> tuple[Answer, str]:
         """Write each step from the results so far, and a failed one again."""
-        assert self.execute is not None
+        analysis = self._analysis()
         kept: list[str] = []
         images: list[bytes] = []
         steps: list[str] = []
         while True:
             last = len(steps) - len(kept) > REPAIRS or len(steps) >= MOST_STEPS
-            reply = self._reply(values | {"step": len(steps) + 1, "last": last}, steps)
+            reply = self._reply(steps, step=len(steps) + 1, last=last)
             if last or not (cells := self._cells(reply)):
-                return Answer(question, prose(reply) or NO_ANSWER, tuple(kept), tuple(images))
-            if objection := self._objection(cells[:1], own + kept):
-                result = f"It was refused: {objection}"
-            elif (outcome := self.execute(cells[0])).error:
-                result = f"It failed: {self.privacy.error(outcome.error, cells[0])}"
+                break
+            if objection := self._objection(cells[:1], kept):
+                report = f"It was refused: {objection}"
             else:
-                result = self._result(outcome)
-                kept.append(cells[0])
-                images += outcome.images
-            steps.append(f"Step {len(steps) + 1}:\n{cells[0]}{result}")
+                step = analysis.run(cells[0])
+                report, images = step.report, [*images, *step.images]
+                kept += cells[:1] * step.is_good
+            steps.append(f"Step {len(steps) + 1}:\n{cells[0]}{report}")
+        self.asker.namespace.update(analysis.made)
+        answer = Answer(self.question, prose(reply) or NO_ANSWER, tuple(kept), tuple(images))
+        remarks = tuple(analysis.remarks)
+        return replace(answer, remarks=remarks, summaries=analysis.summaries), analysis.printed
+
+    def _analysis(self) -> Analysis:
+        assert self.asker.show is not None
+        variables = dict(self.knowledge.over(self.variables.all))
+        users = without_made(dict.fromkeys(self.variables.users), self.own)
+        return Analysis(variables, users, self._summaries, self._privacy, self.asker.show)
+
+    @cached_property
+    def _summaries(self) -> dict[str, Origin]:
+        """The variables that still hold what earlier steps summed up."""
+        return {
+            name: origin
+            for turn in self.asker.turns
+            for name, (value, origin) in turn.summaries.items()
+            if name in self.variables.all and fingerprint(self.variables.all[name]) == value
+        }
+
+    @cached_property
+    def _privacy(self) -> Privacy:
+        return self.variables.privacy(self._summaries)
+
+    def _objection(self, cells: Sequence[str], kept: Sequence[str]) -> str | None:
+        imports, helpers = self.client.options.allow_import, self.knowledge.helpers
+        return self.variables.objection(cells, [*self.own, *kept], imports, helpers)
 
     def _cells(self, reply: str) -> list[str]:
         return [self.knowledge.credited(cell) for cell in code_blocks(reply)[:MOST_STEPS]]
 
-    def _reply(self, values: dict[str, Any], steps: list[str]) -> str:
-        latest_first = clipped("\n\n".join(reversed(steps)))
-        return self.client.ask(Prompt("ask", values | {"steps": latest_first}))
+    def _reply(self, steps: list[str], **values: Any) -> str:
+        values["steps"] = clipped("\n\n".join(reversed(steps)))
+        return self.client.ask(Prompt("ask", self._values | values))
 
-    def _objection(self, cells: list[str], own: list[str]) -> str | None:
-        """Why these cells may not run, one after another, after the conversation's `own`."""
-        imports = {*CHART_IMPORTS, *self.client.options.allow_import}
-        users = {n for n, v in self.namespace.items() if n[:1] != "_" and not _is_imported(v)}
-        imported = {
-            name
-            for name, value in self.namespace.items()
-            if isinstance(value, ModuleType) and not violations(f"import {value.__name__}", imports)
-        }
-        given = {*self.frames, *self.others, *self.knowledge.helpers, *imported, "display"}
-        for cell in cells:
-            made = {name for earlier in own for name in bound_names(earlier)}
-            if found := violations(cell, imports, given | made):
-                return "; ".join(found[:5])
-            if changed := changed_variables(cell, users - made):
-                return f"it changes the user's {', '.join(changed)}; use new names"
-            own = [*own, cell]
-        return None
-
-    def _result(self, outcome: Outcome) -> str:
-        drawn = f"\nIt drew {len(outcome.images)} chart(s)." if outcome.images else ""
-        return f"It printed:\n{self.privacy.output(outcome.output) or '(nothing)'}{drawn}"
-
-    def _values(self, question: str, earlier: list[Answer]) -> dict[str, Any]:
-        memory = [f"User: {turn.question}\nYou: {turn}" for turn in reversed(earlier)]
-        columns = [str(name) for frame in self.frames.values() for name in frame.columns]
+    @cached_property
+    def _values(self) -> dict[str, Any]:
+        question, variables = self.question, self.variables
+        memory = [f"User: {turn.question}\nYou: {turn}" for turn in reversed(self.earlier)]
+        columns = [str(name) for frame in variables.frames.values() for name in frame.columns]
         return {
             "title": " ".join(question.split())[:60],
             "question": clipped(question),
             "step": 0,
-            "record": leading(self._record(question)),
-            "knowledge": team_notes(self.knowledge, self.privacy, question, " ".join(columns)),
-            "legend": LEGENDS[self.share],
-            "tables": self._tables,
-            "others": leading([f"`{name}`, {text}" for name, text in self.others.items()]),
+            "record": leading(self.record),
+            "knowledge": team_notes(self.knowledge, self._privacy, question, " ".join(columns)),
+            "legend": LEGENDS[variables.share],
+            "tables": variables.tables,
+            "others": leading([f"`{name}`, {text}" for name, text in variables.others.items()]),
             "memory": leading([clipped(turn)(TURN_TOKENS) for turn in memory]),
             "libraries": libraries("matplotlib", *self.client.options.allow_import),
         }
 
-    def _record(self, question: str) -> list[str]:
-        return list(self.briefing.record(question)) if self.briefing else []
 
-    def _tables(self, tokens: int) -> str:
-        """The largest table gets half of the room, the next half of what is left, and so on."""
-        parts = self._table_parts
-        return "\n".join(
-            part(tokens >> min(number, len(parts) - 1)) for number, part in enumerate(parts, 1)
-        )
-
-    @cached_property
-    def _table_parts(self) -> list[Elastic]:
-        return [self._table(*item) for item in list(self.frames.items())[:TABLES_SHOWN]]
-
-    def _table(self, name: str, frame: pd.DataFrame) -> Elastic:
-        frame = frame.loc[:, ~frame.columns.duplicated() & ~frame.columns.isin(self.ignored)]
-        columns, rows = describe(frame, self.share), example_rows(frame, self.share)
-
-        def parts(tokens: int) -> Iterator[str]:
-            yield f"`{name}`, a DataFrame of {len(frame):,} rows:"
-            yield (examples := rows(tokens // 3))
-            yield columns(tokens * 2 // 3 if examples else tokens)
-
-        return lambda tokens: "\n".join(filter(None, parts(tokens)))
-
-
-def ask_run(
-    evaluator: Evaluator,
-    question: str,
-    options: Options,
-    namespace: Mapping[str, Any],
-    execute: Callable[[str], Outcome] | None = None,
-) -> Answer:
+def ask_run(evaluator: Evaluator, question: str, options: Options, asker: Asker) -> Answer:
     """Ask with the run's record at hand, and add the answer to that record."""
-    with evaluator.working():
-        state, snapshot = evaluator.state, take_snapshot(evaluator)
+    with acting(evaluator):
+        snapshot = take_snapshot(evaluator)
         client = evaluator.client(options)
-        answer = Conversation(state.id, client, namespace, snapshot, execute).ask(question)
-    if not answer.replayed:
-        state.put_note({"kind": "answer", **answer.as_note()})
+
+        def inform(text: str) -> None:  # before the call, and not after the answer
+            evaluator.outbox.inform(text)
+            evaluator.outbox.deliver(evaluator.state)
+
+        client.inform = inform
+        answer = Conversation(question, asker, client, snapshot).answer()
+    given = {(n["question"], n["answer"]) for n in snapshot.notes if n["kind"] == "answer"}
+    if not answer.replayed or (answer.question, answer.text) not in given:
+        evaluator.state.put_note({"kind": "answer", **answer.as_note()})
     return answer
-
-
-def _described(value: object) -> str | None:
-    """Name what analysis may use besides tables. A string could be a secret, so none is offered."""
-    if isinstance(value, pd.Series):
-        return f"a Series of {len(value):,} values"
-    if isinstance(value, np.ndarray):
-        return f"an array of shape {value.shape}"
-    if isinstance(value, BaseEstimator):
-        return "a scikit-learn estimator. Its scores on its own training rows flatter it"
-    return None
-
-
-def _is_imported(value: object) -> bool:
-    """Whether a cell could import this again with no loss to the user."""
-    is_library_code = callable(value) and getattr(value, "__module__", "__main__") != "__main__"
-    return isinstance(value, ModuleType) or (is_library_code and hasattr(value, "__name__"))

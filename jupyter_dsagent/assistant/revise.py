@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass
+from typing import Any
 
 from ..llm.client import Client
 from ..llm.prompt import clipped
@@ -44,20 +45,28 @@ class Revision:
         return "\n".join(difflib.unified_diff(old, new, self.old.name, self.plan.name, lineterm=""))
 
 
-def revise(evaluator: Evaluator, subject: str, instruction: str, options: Options) -> Revision:
-    """`subject` is the plan to change, or the stage to add one to."""
+def revise(
+    evaluator: Evaluator, subject: str, instruction: str, options: Options, asked: set[str]
+) -> Revision:
+    """`subject` is the plan to change, or the stage to add one to.
+
+    `asked` holds this kernel's earlier requests. One that failed is sent again when it is repeated.
+    """
     state = evaluator.state
     old = state.plans.get(subject)
     if old is None and subject not in STAGES:
         choices = suggest(subject, [*STAGES, *state.plans])
         raise DSAgentError(f"There is no stage or plan {subject!r}. {choices}")
     key = digest(subject, instruction.split(), old and old.source.strip())
-    written = [n["plan"] for n in state.notes if n["kind"] == "revision" and n["key"] == key]
-    known = next((state.plans[name] for name in written if name in state.plans), None)
-    if known is None and (gone := [name for name in written if name in state.deleted]):
+    notes = [note for note in state.notes if note["kind"] == "revision" and note["key"] == key]
+    is_retry = bool(notes) and key in asked and _has_failed(evaluator, notes[-1])
+    asked.add(key)
+    written = None if is_retry or not notes else notes[-1]["plan"]
+    known = state.plans.get(written or "")
+    if known is None and written in state.deleted:
         raise DSAgentError(
-            f"This wrote {gone[0]}, whose cell you have deleted. Delete this cell too, or bring "
-            f"that one back with `%dsagent show {gone[0]}`."
+            f"This wrote {written}, whose cell you have deleted. Delete this cell too, or bring "
+            f"that one back with `%dsagent show {written}`."
         )
     with acting(evaluator):
         before = _before(evaluator, subject, old, options.review)
@@ -67,8 +76,12 @@ def revise(evaluator: Evaluator, subject: str, instruction: str, options: Option
             swapped(before.path, subject, plan.name) if is_on_path else before.path.plus(plan.name)
         )
         if known is None:
-            plan = _write(evaluator, evaluator.client(options), plan, path, old, before)
-            state.put_note({"kind": "revision", "key": key, "plan": plan.name})
+            client = evaluator.client(options)
+            client.replays = not is_retry
+            plan, has_failed = _write(evaluator, client, plan, path, old, before)
+            state.put_note(
+                {"kind": "revision", "key": key, "plan": plan.name, "failed": has_failed}
+            )
         if options.review and path not in state.paths:
             return Revision(plan, old, None, before, None, known is not None)
         entry = measure_path(evaluator, path)
@@ -76,6 +89,14 @@ def revise(evaluator: Evaluator, subject: str, instruction: str, options: Option
         return Revision(
             evaluator.state.plans[plan.name], old, entry, before, gap, known is not None
         )
+
+
+def _has_failed(evaluator: Evaluator, note: dict[str, Any]) -> bool:
+    """Whether a revision gave no plan that works, and the user has not mended it."""
+    if (plan := evaluator.state.plans.get(note["plan"])) is None:
+        return note.get("failed", False)
+    statuses = {entry.status for entry in evaluator.entries() if plan.name in entry.path}
+    return plan.author == "model" and (statuses == {"failed"} or note.get("failed", False))
 
 
 def _before(evaluator: Evaluator, subject: str, old: Plan | None, review: bool) -> Entry:
@@ -120,7 +141,7 @@ def _write(
     path: PlanPath,
     old: Plan | None,
     before: Entry,
-) -> Plan:
+) -> tuple[Plan, bool]:
     probe = probe_for(evaluator, client.options.llm_budget)
     writer = Writer(client, take_snapshot(evaluator), probe)
     shown = writer.briefing.privacy.code(old.source) if old else ""
@@ -128,4 +149,6 @@ def _write(
     values = {"instruction": clipped(draft.reason), "error": clipped(error)}
     proposal = writer.validate(writer.rewrite("revise", draft, path, old, **values), path)
     evaluator.state.put_plan(proposal.plans[0])
-    return proposal.plans[0]
+    if proposal.failure:
+        client.forget()
+    return proposal.plans[0], bool(proposal.failure)

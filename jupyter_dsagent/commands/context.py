@@ -34,6 +34,8 @@ class Context(ABC):
     """What `--name` said in a notebook, or the leading DIR in a terminal."""
     trust: bool = False
     """Whether that DIR is opened even if somebody else wrote it."""
+    agent: str | None = None
+    """The name of the coding agent that calls, if one does."""
     share: str = "rows"
     """What the reader may see of the data. It is less where that is a language model."""
 
@@ -124,7 +126,3 @@ class Context(ABC):
     def insert_plans(self, names: Sequence[str]) -> None:
         """Insert the cells of the run's plans that have none yet."""
         self.insert([f"# {name}\n{self.run.plans[name].source}" for name in names])
-
-    def execute(self, source: str) -> Executed:
-        """Run code in the user's namespace."""
-        raise DSAgentError("Running analysis code needs a notebook. Use the %%dsagent magic.")

@@ -20,7 +20,9 @@ RUN_FOLDER = Argument(
     "run_name", Flag("The run's folder.", metavar="DIR"), positional=True, required=True
 )
 TRUST = Argument("trust_folder", FLAGS["trust"], typed_as="--trust")
-BODY = Argument("file", Flag("The file with the cell's text, or - for stdin.", Path, "FILE"))
+BODY = Argument(
+    "body_file", Flag("The cell's text, or - for stdin.", Path, "FILE"), typed_as="--file"
+)
 JSON = Argument("json", Flag("Write one JSON document, and nothing else, to stdout.", bool))
 
 

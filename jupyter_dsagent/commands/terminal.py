@@ -39,7 +39,9 @@ def run(
     The folder serves `dsagent predict DIR FILE`, and holds `predict.py`, which needs no dsagent.
     """
     from ..outputs.deploy.export_folder import check_unedited
+    from ..outputs.standings.summaries import task_line
     from .results.deploy import write_and_tell
+    from .scripts.running import outcome_facts
 
     data, new_rows = context.data(file), test and context.data(test)
     if settings.get("pause"):
@@ -50,9 +52,12 @@ def run(
     found = _search(context, data, target, description, {"workdir": out, **settings})
     found.export(out)
     found.report(out / "report.html")
-    notebook = found.notebook(_unused(out / "notebook.ipynb"))
+    notebook = found.notebook(unused(out / "notebook.ipynb"))
     context.say(f"Wrote the model, predict.py, report.html and {notebook.name} to {out}.")
-    competition = found.snapshot().source.competition
+    snapshot = found.snapshot()
+    facts = {"task": task_line(snapshot.table), "findings": snapshot.findings}
+    context.answer(folder=out, **facts, **outcome_facts(snapshot))
+    competition = snapshot.source.competition
     if new_rows or (competition and competition.test):
         write_and_tell(context, found, new_rows, out / "predictions.csv")
 
@@ -74,7 +79,7 @@ def demo(
     context.say(f"{(out / 'CREDIT.txt').read_text()}\nSearching for up to {budget:g} s.")
     settings = {"budget": budget, "ignore": DEMO_LEAKS, "workdir": out / WORK_FOLDER}
     found = _search(context, out / "titanic3.csv", ("survived",), DEMO_WORDS, settings)
-    file = found.notebook(_unused(out / "titanic.ipynb"))
+    file = found.notebook(unused(out / "titanic.ipynb"))
     # By its path, since the environment may not be the active one.
     command = shlex.join([sys.executable, "-m", "jupyterlab", str(file)])
     context.say(
@@ -94,17 +99,17 @@ def _search(
     options = context.options(**settings)
     found, _ = start(data, target, words, options)
     with found.listening(lambda event: None):  # the outcome repeats every notice
-        context.present(understanding_panel(found.state.understanding["summary"], found.snapshot()))
+        context.tell(understanding_panel(found.state.understanding["summary"], found.snapshot()))
         with context.progress(options.progress) as show, found.listening(show):
             found.next()
         snapshot = found.fit()
     panel = add_stages(Panel(), snapshot.events)
     add_ranking(panel, snapshot, snapshot.entries[:ROWS_SHOWN])
-    context.present(add_outcome(panel, snapshot, snapshot.events))
+    context.tell(add_outcome(panel, snapshot, snapshot.events))
     return found
 
 
-def _unused(file: Path) -> Path:
+def unused(file: Path) -> Path:
     """An earlier notebook may hold the user's edits."""
     numbered = (file.with_stem(f"{file.stem}-{number}") for number in itertools.count(2))
     return next(each for each in itertools.chain([file], numbered) if not each.exists())

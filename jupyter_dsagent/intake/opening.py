@@ -17,7 +17,7 @@ from ..record.folder import WorkFolder
 from ..record.store import Store
 from ..run.checkpoint import refuse_if_unsure
 from ..run.clock import Clock
-from ..run.evaluator import Evaluator, executor_for
+from ..run.evaluator import Evaluator, earlier_notes, executor_for
 from ..run.history import start_from_source
 from ..run.outbox import Outbox
 from ..run.state import RunState
@@ -96,7 +96,8 @@ def open_run(
             target = task_from_cell(earlier.task_cell, names).target
         client = None
         if options.llm and options.llm_budget and not is_replay:
-            client = Client(options, Ledger((), state.put_note, folder), outbox.notify)
+            ledger = Ledger((), state.put_note, folder, lambda: earlier_notes(state, request))
+            client = Client(options, ledger, outbox.notify, outbox.inform)
         state.set(shown=[])
         findings = _understand(state, source, target, words, options, names, client)
         started += state.understanding["seconds"]
@@ -168,7 +169,7 @@ def change_options(evaluator: Evaluator, changes: Mapping[str, Any]) -> None:
 def _with_helpers(namespace: Mapping[str, Any], options: Options) -> Mapping[str, Any]:
     if options.knowledge is None:
         return namespace
-    return ChainMap(namespace, Knowledge(options.knowledge).helpers)  # type: ignore[arg-type]
+    return Knowledge(options.knowledge).over(namespace)
 
 
 def _with_metric(namespace: Mapping[str, Any], metric: Any) -> Mapping[str, Any]:

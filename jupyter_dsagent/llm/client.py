@@ -59,9 +59,7 @@ class Client:
         """Return the whole reply to a prompt, or raise a ModelError once no seconds are `left`."""
         key = digest(self.endpoint.model, self.endpoint.written, prompt.essence(PROMPT_TOKENS))
         self._keys.append(key)
-        reply = self.replays and self.ledger.recall(key)
-        if reply and not completion.is_refusal(reply):
-            self.ledger.add(replace(self._call(prompt), reply=reply, cached=True))
+        if reply := self.replays and self._recorded(prompt, key):
             return reply
         if self.failure:
             raise self.failure
@@ -81,6 +79,16 @@ class Client:
         """Have this client's prompts sent again next time: their replies were of no use."""
         for key in self._keys:
             self.ledger.forget(key)
+
+    def _recorded(self, prompt: Prompt, key: str) -> str | None:
+        call, cached = self._call(prompt), self.ledger.recall(key)
+        inherited = self.ledger.inherit(call)  # also when cached, so that the two keep in step
+        if not (reply := cached or inherited) or completion.is_refusal(reply):
+            return None
+        if not cached:
+            self.ledger.remember(key, reply)
+        self.ledger.add(replace(call, reply=reply, cached=True))
+        return reply
 
     def _negotiate(self, prompt: Prompt, left: Clock) -> str:
         """A request is repeated only after a change, and a cut-off one only with more room."""
@@ -136,7 +144,7 @@ class Client:
             for message in prompt.messages(self._habits.prompt_tokens)
         ]
         model, place = self.endpoint.model, self.endpoint.place
-        return Call(prompt.role, model, place, self.options.share, messages)
+        return Call(prompt.role, model, place, self.options.share, messages, key=self._keys[-1])
 
     def _exchange(self, call: Call, request: dict[str, Any], left: Clock) -> str | Rejection:
         """Send one request and log it, however it ends."""

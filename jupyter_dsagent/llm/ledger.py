@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from ..record.folder import WorkFolder
 from .prompt import estimate_tokens
 
 Messages = list[dict[str, str]]
+# The roles of a search whose replies are checked and measured, whichever prompt they answer.
+INHERITED = ("understand", "plan", "code", "repair", "improve")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,13 @@ class Call:
     abandoned: bool = False  # the server may have gone on writing, and billed for it
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
+    key: str = ""  # under which its reply is cached. Release 0.1.0 recorded none
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """What was asked of whom, in whatever words. A prompt's first line is its title."""
+        title = self.messages[-1]["content"].partition("\n")[0]
+        return self.model, self.share, self.role, title
 
     @property
     def billed(self) -> bool:
@@ -49,7 +59,10 @@ class Ledger:
         notes: Iterable[Mapping[str, Any]] = (),
         note: Callable[[dict[str, Any]], None] = lambda note: None,
         folder: WorkFolder | None = None,
+        earlier_runs: Callable[[], Iterable[Iterable[Mapping[str, Any]]]] = tuple,
     ) -> None:
+        """`earlier_runs` gives the notes of the folder's runs of the same request, latest first."""
+        self._earlier_runs = earlier_runs
         self.calls = [Call(**entry["call"]) for entry in notes if entry["kind"] == "call"]
         self._note, self._folder = note, folder
 
@@ -63,6 +76,25 @@ class Ledger:
     def remember(self, key: str, reply: object) -> None:
         if self._folder:
             self._folder.put(f"reply-{key}", reply)
+
+    def inherit(self, call: Call) -> str | None:
+        """The reply that release 0.1.0 got at this point of the same search, to other wording."""
+        known = self._inherited if call.role in INHERITED else []
+        if (found := next((old for old in known if old.subject == call.subject), None)) is None:
+            return None
+        self._inherited.remove(found)
+        return found.reply
+
+    @cached_property
+    def _inherited(self) -> list[Call]:
+        """Only the first rerun inherits. From then on the cache has the replies."""
+        calls = next(filter(None, (Ledger(notes).calls for notes in self._earlier_runs())), [])
+        return [call for call in calls if call.reply and not (call.failure or call.key)]
+
+    def setback(self) -> str | None:
+        """Why the search's last call failed, or that it made none."""
+        calls = [call for call in self.calls if call.role in INHERITED]
+        return calls[-1].failure or None if calls else "It could not be called."
 
     def forget(self, key: str) -> None:
         self.remember(key, None)
@@ -85,15 +117,21 @@ class Ledger:
         total = _tokens(self.calls).replace("about", "unknown, about")
         return f"Language model tokens: {total} in {calls} ({roles})."
 
-    def transcript(self) -> str:
-        """Exactly what was sent, and what came back."""
-        parts = []
+    def exchanges(self) -> list[tuple[str, str]]:
+        """Each call's title, and exactly what was sent and what came back."""
+        found = []
         for number, call in enumerate(self.calls, 1):
             where = "not sent: answered from the cache" if call.cached else f"sent to {call.place}"
-            parts.append(f"===== call {number}: {call.role}, {call.model}, {where}")
-            parts += [f"--- {m['role']}\n{m['content']}" for m in call.messages]
+            fate = ", failed" * bool(call.failure)
+            title = f"{number}. {call.subject[-1].lstrip('# ')} ({call.model}, {where}{fate})"
+            parts = [f"--- {m['role']}\n{m['content']}" for m in call.messages]
             parts += [f"--- reply\n{call.reply}"] if call.reply else []
             parts += [f"--- failed\n{call.failure}"] if call.failure else []
+            found.append((title, "\n".join(parts)))
+        return found
+
+    def transcript(self) -> str:
+        parts = [f"===== call {title}\n{text}" for title, text in self.exchanges()]
         return "\n".join(parts) or "Nothing has been sent to a language model."
 
 

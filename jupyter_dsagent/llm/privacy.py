@@ -23,10 +23,13 @@ COMPOUND = re.compile(r"[^\W_]+(?:[-./:@_'+][^\W_]+)*")
 NUMBER = re.compile(r"(?<![\w.<])\d+(?:\.\d+)?(?:e[-+]?\d+)?(?!\w|\.\d)")
 QUOTED = re.compile(r"""(?<!\w)b?(?:'(?:[^'\\\n]|\\.|'(?=\w))*'|"(?:[^"\\\n]|\\.)*")""")
 COUNT = re.compile(r"line [\d,]+|[\d,]+ (?:rows?|columns?|features|samples|s\b)|rows into [\d,]+")
+OWN_MESSAGE = re.compile(
+    r"""line \d+: (?:assert\b|raise (?!\w+\((['"])[^{'"]*\1\)$))""", re.MULTILINE
+)
 PLACEHOLDER = re.compile(r"\bPRIVATE_\d+\b")
 LONGEST_TEXT = 3_000
 TELLING_DIGITS = 4
-VALUE, COLUMN, ROW = "<value>", "<ignored column>", "<a row of the table, withheld>"
+VALUE, COLUMN = "<value>", "<ignored column>"
 
 
 class Privacy:
@@ -38,7 +41,9 @@ class Privacy:
         share: str,
         ignored: Collection[str] = (),
         public: str = "",
+        hides_names: bool = True,
     ) -> None:
+        self._hides_names = hides_names  # of the ignored columns
         self._public = public  # a text whose words say nothing about the table
         self.frames, self.share, self.ignored = frames, share, frozenset(ignored)
         self._placeholders: dict[str, str] = {}
@@ -48,7 +53,7 @@ class Privacy:
         """Hide the names of ignored columns, leaving longer names that contain them."""
         longer = [n for n in self._visible if any(name in n for name in self.ignored)]
         names = sorted(filter(str.strip, [*self.ignored, *longer]), key=len, reverse=True)
-        if not names:
+        if not (names and self._hides_names):
             return text
         pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)"
         return re.sub(pattern, lambda m: COLUMN if m[0] in self.ignored else m[0], text)
@@ -59,31 +64,30 @@ class Privacy:
 
     def prose(self, text: str) -> str:
         """Filter a text that may quote the table, such as a built-in plan's reason."""
+        return NUMBER.sub(self._blurred, self._masked(text))
+
+    def _masked(self, text: str) -> str:
         text = self.names(text[:LONGEST_TEXT])
         pieces, position = [], 0
         for start, end in sorted(self._private_spans(text)):
             if start >= position:
                 pieces += [text[position:start], VALUE]
             position = max(position, end)
-        return NUMBER.sub(self._blurred, "".join([*pieces, text[position:]]))
+        return "".join([*pieces, text[position:]])
 
     def error(self, text: str, shown: str = "") -> str:
         """Filter an error. Quotes and numbers pass only if the code that was `shown` has them."""
         if self.share == "rows":
             return self.prose(text)
 
-        def quoted(match: re.Match[str]) -> str:
-            inner = match[0].lstrip("b")[1:-1]
-            known = inner in self._visible or (len(inner) > 1 and inner in shown)
-            public = set(_words(inner).split()) <= _vocabulary() or self._is_common(inner)
-            return match[0] if known or public else repr(VALUE)
-
+        if shown and OWN_MESSAGE.search(text):  # code that raises its data, to have a look at it
+            text = re.sub(r"(?s)(?<=: ).*?(?=\n.{0,80}?line \d+:)", "<withheld>", text, count=1)
         lines = []
         own = {line.strip() for line in shown.splitlines()}
         numbers = set(NUMBER.findall(shown + " ".join(self._visible)))
         for line in text[:LONGEST_TEXT].splitlines():
             if re.sub(r"^.*?line \d+[^:]*:", "", line).strip() not in own:
-                line = self.prose(QUOTED.sub(quoted, self.names(line)))
+                line = self.prose(self.quotes(line, shown))
                 line = re.sub(
                     f"({COUNT.pattern})|{NUMBER.pattern}",
                     lambda m: m[0] if m[1] or m[0] in numbers else "<number>",
@@ -92,15 +96,21 @@ class Privacy:
             lines.append(line)
         return "\n".join(lines)
 
-    def output(self, text: str) -> str:
-        """Filter what analysis code printed: aggregates pass, rows and rare values do not."""
-        if self.share == "schema" and text.strip():
-            return "(The user saw the output. It is withheld from you under --share schema.)"
-        lines = text[:LONGEST_TEXT].splitlines()
-        if self.share != "rows" or self.ignored:
-            lines = [ROW if self._is_row(line) else line for line in lines]
+    def quotes(self, text: str, shown: str = "") -> str:
+        """Hide what is in quotes, unless it is a name, a common value or in what was `shown`."""
+
+        def quoted(match: re.Match[str]) -> str:
+            inner = match[0].lstrip("b")[1:-1]
+            known = inner in self._visible or (len(inner) > 1 and inner in shown)
+            public = set(_words(inner).split()) <= _vocabulary() or self._is_common(inner)
+            return match[0] if known or public else repr(VALUE)
+
+        return QUOTED.sub(quoted, self.names(text))
+
+    def output(self, text: str, exact: bool = False) -> str:
+        """Filter printed text. Its numbers stay `exact` where none is a row's own value."""
         cut = "\n[…]" if len(text) > LONGEST_TEXT else ""
-        return self.prose("\n".join(lines)) + cut
+        return (self._masked(text) if exact else self.prose(text)) + cut
 
     def code(self, source: str) -> str:
         """Swap private literals for names, which `restore` swaps back."""
@@ -178,21 +188,10 @@ class Privacy:
         first, last = np.searchsorted(self._numbers, [value - half, value + half * 1.001])
         return match[0] if first == last else f"about {float(f'{value:.2g}'):g}"
 
-    def _is_row(self, line: str) -> bool:
-        """Whether a line is an index label and that row's values, as pandas prints them."""
-        label, *cells = [*re.split(r"\s+|,", line.strip()), ""]
-        cells = [cell.removesuffix("...") for cell in cells if cell.strip(".\\")]
-        for frame in self.frames:
-            for key in (label, int(label)) if label.isdecimal() and len(label) < 18 else (label,):
-                if cells and key in frame.index:
-                    row = frame.loc[[key]].iloc[0].tolist()
-                    if sum(_printed_in(cell, row) for cell in cells) >= 0.75 * len(cells):
-                        return True
-        return False
-
     @cached_property
     def _visible(self) -> frozenset[str]:
-        return frozenset(str(n) for frame in self.frames for n in frame.columns) - self.ignored
+        names = frozenset(str(n) for frame in self.frames for n in frame.columns)
+        return names - self.ignored if self._hides_names else names
 
     @cached_property
     def _public_words(self) -> frozenset[str]:
@@ -237,15 +236,3 @@ def _vocabulary() -> frozenset[str]:
 
 def _half_unit(mantissa: str, exponent: str = "") -> float:
     return float(f"5e{int(exponent or 0) - len(mantissa.partition('.')[2]) - 1}")
-
-
-def _printed_in(cell: str, row: list[object]) -> bool:
-    numbers = [abs(value) for value in row if isinstance(value, int | float)]
-    if NUMBER.fullmatch(digits := cell.lstrip("-")):
-        half = _half_unit(*digits.split("e"))
-        if any(abs(float(digits) - number) <= half for number in numbers):
-            return True
-    texts = [str(value).casefold() for value in row if not isinstance(value, int)]
-    parts = [part for text in texts for part in re.split(r"\s+|,", text)]
-    whole = NUMBER.fullmatch(digits)
-    return any(part == cell if whole else part.startswith(cell.casefold()) for part in parts)

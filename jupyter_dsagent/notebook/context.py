@@ -17,7 +17,7 @@ from ..settings import Options
 from .bridge import Bridge, Request
 from .execution import execute
 from .messages import Update
-from .progress import notebook_progress, waiting_line
+from .progress import notebook_progress, passing_line, waiting_line
 
 if TYPE_CHECKING:
     from .picker import Picker
@@ -75,8 +75,11 @@ class Notebook(CellContext):
         with waiting as show, run.listening(show), run.listening(events.append):
             yield events
 
-    def execute(self, source: str) -> Executed:
-        return execute(self._shell, source)
+    def waiting(self, text: str) -> AbstractContextManager[None]:
+        return passing_line(text) if self._bridge.has_kernel else nullcontext()
+
+    def execute(self, source: str, step: Callable[[], object]) -> Executed:
+        return execute(self._shell, source, step)
 
     def write(self, blocks: Sequence[Block], *, prune: bool = False, above: bool = False) -> None:
         if not blocks:

@@ -1,8 +1,8 @@
-"""Running analysis code in the user's namespace, and keeping what it showed."""
+"""Showing a step of an analysis as a cell would, and keeping what it showed."""
 
-import ast
 import base64
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from IPython.display import display
@@ -10,14 +10,13 @@ from IPython.utils.capture import capture_output
 
 from ..commands.context import Executed
 
-FILENAME = "<analysis>"
 
-
-def execute(shell: Any, source: str) -> Executed:
+def execute(shell: Any, source: str, step: Callable[[], object]) -> Executed:
     error = None
     with capture_output() as captured:
         try:
-            _run_like_a_cell(source, shell.user_ns)
+            if (value := step()) is not None:
+                display(value)
         except (Exception, SystemExit) as raised:  # noqa: BLE001 - the caller reports it
             error = _describe(raised, source)
         shell.events.trigger("post_execute")  # matplotlib shows its figures on this event
@@ -29,20 +28,9 @@ def execute(shell: Any, source: str) -> Executed:
     return Executed("\n".join(filter(None, texts)).strip(), error, images)
 
 
-def _run_like_a_cell(source: str, namespace: dict[str, Any]) -> None:
-    statements = ast.parse(source, FILENAME).body
-    last = statements[-1] if statements else None
-    shown = last.value if isinstance(last, ast.Expr) else None
-    if shown is not None:
-        statements.pop()
-    exec(compile(ast.Module(statements, []), FILENAME, "exec"), namespace)
-    if shown is not None:
-        value = eval(compile(ast.Expression(shown), FILENAME, "eval"), namespace)
-        if value is not None:
-            display(value)
-
-
 def _describe(error: BaseException, source: str) -> str:
+    from ..llm.provenance.watching import FILENAME  # it loads pandas
+
     cause = "".join(traceback.format_exception_only(error)).strip()
     frames = traceback.extract_tb(error.__traceback__)
     numbers = [frame.lineno for frame in frames if frame.filename == FILENAME and frame.lineno]

@@ -52,7 +52,8 @@ class ProgressPanel:
         if isinstance(event, Started):
             self._lines.append(f"<p>{inline(event.summary)}</p>")
         elif isinstance(event, Notice):
-            self._lines.append(f'<p class="warning">{inline(event.text)}</p>')
+            tone = "quiet" if event.is_routine else "warning"
+            self._lines.append(f'<p class="{tone}">{inline(event.text)}</p>')
         elif isinstance(event, Reflected) and self._style != "plain":
             self._lines.append(f'<p class="quiet">{event.stage}: {inline(event.text)}</p>')
         elif isinstance(event, Progress):
@@ -105,6 +106,17 @@ def notebook_progress(style: str, cell_id: str | None) -> Iterator[Listener]:
         yield panel.listen
     finally:
         panel.close()
+
+
+@contextmanager
+def passing_line(text: str) -> Iterator[None]:
+    """Show a line until the block ends."""
+    output, line = display({}, raw=True, display_id=True), Panel().line(text, "quiet")
+    output.update({"text/html": line.html, "text/plain": line.text}, raw=True)
+    try:
+        yield
+    finally:
+        output.update({}, raw=True)
 
 
 @contextmanager

@@ -104,25 +104,6 @@ def bound_names(source: str) -> set[str]:
     return {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
 
 
-def changed_variables(source: str, names: Collection[str]) -> list[str]:
-    """Which of `names` the source rebinds, or visibly changes in place."""
-    changed = bound_names(source)
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Subscript | ast.Attribute) and not isinstance(node.ctx, ast.Load):
-            changed.add(_root(node))
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            in_place = any(keyword.arg == "inplace" for keyword in node.keywords)
-            if in_place or node.func.attr in ("pop", "insert", "update", "fit", "set_params"):
-                changed.add(_root(node.func))
-    return sorted(changed.intersection(names))
-
-
-def _root(node: ast.expr) -> str:
-    while isinstance(node, ast.Subscript | ast.Attribute):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) else ""
-
-
 def _barred(name: str) -> str | None:
     if name in RUNS_TEXT:
         return f"`{name}` runs text as code, which is not allowed"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from ..llm.client import Client
@@ -154,8 +155,10 @@ class Evaluator:
 
     def client(self, options: Options) -> Client:
         """Return a language model whose calls and notices join this run. Any thread may use it."""
-        ledger = Ledger(self.state.notes, self.outbox.post, self.state.folder)
-        return Client(options, ledger, self.outbox.notify)
+        state = self.state
+        earlier = partial(earlier_notes, state, state.request, self.table.key)
+        ledger = Ledger(state.notes, self.outbox.post, state.folder, earlier)
+        return Client(options, ledger, self.outbox.notify, self.outbox.inform)
 
     @property
     def elapsed(self) -> float:
@@ -165,6 +168,15 @@ class Evaluator:
     def emit(self, event: Event) -> None:
         self.outbox.post(event)
         self.outbox.deliver(self.state)
+
+
+def earlier_notes(
+    state: RunState, request: dict[str, Any], table: str | None = None
+) -> list[list[dict[str, Any]]]:
+    """The notes of the folder's other runs of this request, and of this table if it is known."""
+    others = RunState.restore_all(state.folder) if state.folder else []
+    alike = (other for other in others if other.id != state.id and other.request == request)
+    return [other.notes for other in alike if table in (None, other.table)]
 
 
 def executor_for(options: Options) -> Executor:

@@ -25,11 +25,14 @@ class Outbox:
     def post(self, item: Event | dict[str, Any]) -> None:
         self._waiting.put(item)
 
-    def notify(self, text: str) -> None:
+    def notify(self, text: str, is_routine: bool = False) -> None:
         """Tell the user something, once."""
         if text not in self.said:
             self.said.append(text)
-            self.post(Notice(text))
+            self.post(Notice(text, is_routine))
+
+    def inform(self, text: str) -> None:
+        self.notify(text, is_routine=True)
 
     def deliver(self, state: RunState) -> None:
         while not self._waiting.empty():
@@ -52,5 +55,7 @@ class Outbox:
 
 def log_notices(event: Event) -> None:
     """The listener of last resort: a notice must reach somebody."""
-    if isinstance(event, Notice):
+    if isinstance(event, Notice) and event.is_routine:
+        print(event.text)  # a notebook shows the log in red, and hides its lower levels
+    elif isinstance(event, Notice):
         logger.warning(event.text)

@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from jupyter_dsagent import DSAgentError, solve
-from jupyter_dsagent.assistant.ask import Conversation
+from jupyter_dsagent.assistant.ask import Asker, Conversation
 from jupyter_dsagent.llm.ledger import Ledger
 from jupyter_dsagent.record.folder import WorkFolder
 from tests.llm.server import by_title, fenced
@@ -96,19 +96,21 @@ def test_with_no_run_an_analysis_may_use_helpers_models_and_imports(server, tmp_
     names = {"df": table, "y": table["late"], "ridge": Ridge(), "pd": pd, "password": "hunter2"}
     code = 'print(pd.Series(burden(df["debt"], df["income"])).corr(y), ridge.alpha)'
     server.script(fenced("print(password)"), fenced(code))
-    answer = Conversation(tmp_path, client(knowledge=tmp_path), names).ask("Does burden matter?")
+    answer = Conversation(
+        "Does burden matter?", Asker(names, []), client(knowledge=tmp_path)
+    ).answer()
     assert answer.cells == (f"# From the knowledge folder: 'finance.py: burden'\n{code}\n",)
     assert "def burden" in server.prompts[0] and "`y`, a Series" in server.prompts[0]
     assert "`password` is not defined" in server.prompts[1]
 
 
 def test_a_question_is_answered_anew_once_any_table_has_changed(server, tmp_path):
-    asker = client(Ledger(folder=WorkFolder(tmp_path, warn=pytest.fail)))
+    turns, asker = [], client(Ledger(folder=WorkFolder(tmp_path, warn=pytest.fail)))
     server.script("Five.", "Six.")
 
     def ask(rows):
         tables = {"df": loans(), "new": loans(rows)}
-        return Conversation(tmp_path, asker, tables).ask("How many rows are new?")
+        return Conversation("How many rows are new?", Asker(tables, turns), asker).answer()
 
     assert [(a.text, a.replayed) for a in map(ask, (5, 5, 6))] == [
         ("Five.", False),
@@ -141,7 +143,7 @@ def test_in_a_kernel(server, tmp_path):
         assert not kernel.value("'means' in globals()")
         assert "KeyError: 'regoin'" in server.prompts[2]
         assert "regions: 3" in server.prompts[3]
-        assert server.prompts[3].count("withheld>") == 3
+        assert "<withheld: what line 1" in server.prompts[3] and "withheld in part" in ran.text
         assert "&lt;b&gt;three" in ran.html
         assert "features/parity_code: roc_auc" in revised.text
         assert "%%dsagent plan features/parity_code" in revised.inserted[0]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from jupyter_dsagent.plans.guard import changed_variables, violations
+from jupyter_dsagent.plans.changes import changed_variables
+from jupyter_dsagent.plans.guard import violations
 
 HONEST = '''
 """Counts of each title."""
@@ -66,3 +67,17 @@ def test_the_user_extends_the_list():
 def test_changes_to_the_users_variables_are_seen():
     source = "df['a'] = 1\nold.dropna(inplace=True)\nmodel = 2\nnew = kept.copy()"
     assert changed_variables(source, ["df", "old", "model", "kept"]) == ["df", "model", "old"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "source", "changed"),
+    [
+        ([], "d2 = df\nd2['a'] = 0", ["df"]),
+        (["d2 = df"], "d3 = d2\nd3 += 1", ["df"]),
+        ([], "for part in (df, old):\n    part.loc[0] = 0", ["df", "old"]),
+        ([], "a, b = df, old.copy()\nb['a'] = 0", []),
+        (["d2 = df"], "d2 = d2.copy()\nd2['a'] = 0", []),
+    ],
+)
+def test_changes_under_another_name_are_seen(earlier, source, changed):
+    assert changed_variables(source, ["df", "old"], earlier) == changed

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,11 +13,12 @@ from ...record.events import Event
 from ...run.reconcile import Cells, is_coded_since
 from ...runtime.errors import DSAgentError, listed, suggest
 from ...settings import STAGES
-from ..context import Context
+from ..context import Context, Executed
 from ..table import NOTEBOOK, commands_in
 
 if TYPE_CHECKING:
     from ...api import Run
+    from ...assistant.answers import Answer
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class CellContext(Context):
 
     def __init__(self) -> None:
         self.runs: dict[str, Run] = {}
+        self.turns: list[Answer] = []  # of the conversation outside any run
         self._bound_by: dict[str, str] = {}
 
     @abstractmethod
@@ -69,6 +71,14 @@ class CellContext(Context):
     @abstractmethod
     def measuring(self) -> AbstractContextManager[list[Event]]:
         """Collect the run's events until the block ends, and explain any long wait."""
+
+    @abstractmethod
+    def waiting(self, text: str) -> AbstractContextManager[None]:
+        """Say what is awaited, until the block ends."""
+
+    @abstractmethod
+    def execute(self, source: str, step: Callable[[], object]) -> Executed:
+        """Call `step`, which runs this source, and show what it prints, draws and returns."""
 
     @property
     def has_extension(self) -> bool:

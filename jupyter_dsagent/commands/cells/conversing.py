@@ -1,11 +1,14 @@
 """`revise` and `ask`: steer a run, and question it, in words."""
 
+import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ...outputs.markup.panel import Panel
+from ...record.events import Notice
 from ...settings import DEFAULTS, LLM_FLAGS, Options
 from ..arguments import Settings
 from ..context import Executed
@@ -38,14 +41,17 @@ def revise(
 
     The old plan stays as it is. With no instruction, a failing plan is mended.
     """
-    run, panel, options = context.run, Panel(), _options(context, settings)
-    with run.listening(partial(_show_notice, panel)):
+    run, options = context.run, _options(context, settings)
+    with context.waiting(_awaited(options)), run.listening(partial(_show_notice, context)):
         revision = run.revise(subject, body, **{name: getattr(options, name) for name in LLM_FLAGS})
-    panel.line(_verdict(revision, run.snapshot().table.metric), "lead").code(revision.diff)
-    if revision.entry is not None and revision.entry.status == "current":
-        panel.line(f"To use it, add this line to the ensemble cell: `{revision.entry.path}`")
+    metric = run.snapshot().table.metric
+    panel = Panel().line(_verdict(revision, metric), "lead").code(revision.diff)
+    if advice := _advice(revision, metric):
+        panel.line(advice)
     if not revision.replayed:
         context.insert_plans([revision.plan.name])
+        place = f"with the other {revision.plan.stage} plans" if context.has_extension else "below"
+        panel.line(f"The cell of {revision.plan.name} is inserted {place}.", "quiet")
     context.present(panel)
 
 
@@ -60,34 +66,39 @@ def ask(
 
     An analysis, a test or a chart becomes ordinary cells, which are inserted unrun.
     """
-    from ...assistant.ask import Conversation
+    from ...assistant.ask import Asker, Conversation
     from ...llm.client import Client
-    from ...planners.knowledge.folder import Knowledge
 
     options = _options(context, settings)
-    execute = partial(_execute, context) if run else None
+    show = partial(_show_step, context) if run else None
+    # Some front ends give cells no id, and the server then tells at least the notebooks apart.
+    cell = context.cell_id or os.environ.get("JPY_SESSION_NAME")
+    with context.waiting(_awaited(options)):
+        if context.has_run:
+            current = context.run
+            _name_table(context, current.snapshot().source.frame)
+            with current.listening(partial(_show_notice, context)):
+                answer = current.converse(body, options, context.namespace, show, cell)
+        else:
+            warn, inform = (partial(_show_line, context, tone) for tone in ("warning", "quiet"))
+            client = Client(options, runless_ledger(context), warn, inform)
+            asker = Asker(context.namespace, context.turns, show, cell)
+            answer = Conversation(body, asker, client).answer()
     panel = Panel()
-    folder = options.knowledge or (
-        context.run_as_left.options.knowledge if context.has_run else None
-    )
-    for name, helper in Knowledge(folder).helpers.items():
-        context.namespace.setdefault(name, helper)
-    if context.has_run:
-        current = context.run
-        _name_table(context, current.snapshot().source.frame)
-        with current.listening(partial(_show_notice, panel)):
-            answer = current.converse(body, options, context.namespace, execute)
-    else:
-        client = Client(options, runless_ledger(context), context.say)
-        answer = Conversation(context, client, context.namespace, None, execute).ask(body)
     for paragraph in filter(None, answer.text.split("\n\n")):
         panel.line(BOLD.sub(r"\1", paragraph))
+    if not answer.has_cells:
+        context.insert([source.rstrip() for source in answer.cells])
+    elif not run:
+        for source in answer.cells:
+            panel.code(source)
     if answer.replayed:
-        for cell in () if run else answer.cells:
-            panel.code(cell)
-        panel.line("This answer was given earlier. No model was called.", "quiet")
-    elif answer.cells:
-        context.insert([cell.rstrip() for cell in answer.cells])
+        again = " If its cells are missing, run this one again." * bool(
+            answer.has_cells and answer.cells
+        )
+        panel.line(f"This answer was given earlier. No model was called.{again}", "quiet")
+    for remark in answer.remarks:
+        panel.line(remark, "quiet")
     context.present(panel)
 
 
@@ -120,19 +131,36 @@ def _name_table(context: CellContext, frame: Any) -> None:
         context.say(context.bind(RUN_TABLE, frame.copy()) or f"The run's table is `{RUN_TABLE}`.")
 
 
-def _execute(context: CellContext, source: str) -> Executed:
+def _awaited(options: Options) -> str:
+    return f"Waiting for {options.llm or 'the language model'}. Interrupt the kernel to stop."
+
+
+def _show_step(context: CellContext, source: str, step: Callable[[], object]) -> Executed:
     context.present(Panel().code(source))
-    executed = context.execute(source)
+    executed = context.execute(source, step)
     if executed.error:
-        context.present(Panel().line(executed.error, "warning"))
+        _show_line(context, "warning", executed.error)
     return executed
 
 
-def _show_notice(panel: Panel, event: object) -> None:
-    from ...record.events import Notice
-
+def _show_notice(context: CellContext, event: object) -> None:
     if isinstance(event, Notice):
-        panel.line(event.text, "quiet")
+        _show_line(context, "quiet" if event.is_routine else "warning", event.text)
+
+
+def _show_line(context: CellContext, tone: Any, text: str) -> None:
+    context.present(Panel().line(text, tone))
+
+
+def _advice(revision: "Revision", metric: "Metric") -> str | None:
+    entry, gap = revision.entry, revision.difference
+    if entry is None or entry.score is None:
+        return entry and "Mend its cell, or run this one again to ask anew."
+    if gap is not None and metric.sign * gap.value < 0:
+        rival = revision.old.name if revision.old else "the path without it"
+        verdict = "It is no better" if gap.is_noise else "It is worse"
+        return f"{verdict} than {rival}, so the ensemble can stay as it is."
+    return f"To use it, add this line to the ensemble cell: `{entry.path}`"
 
 
 def _verdict(revision: "Revision", metric: "Metric") -> str:

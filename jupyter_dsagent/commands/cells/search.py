@@ -18,6 +18,7 @@ from .stages import is_paused, new_blocks, weigh, what_now
 from .starting import load_libraries, start_workers
 
 if TYPE_CHECKING:
+    from ...api import Run
     from ...intake.opening import Earlier, Opening
 
 WORK_FOLDER = ".dsagent"
@@ -67,6 +68,7 @@ def search(
     panel = _outcome(context, events, opening.needs_search)
     if not (opening.needs_search or more):
         panel.line(_replayed(context, no_search, opening.data_changed), "quiet")
+        _recall_setback(panel, run)
     if opening.needs_search or more or not (no_search or _has_cells(context)):
         _lay_out(context, panel, prune=opening.needs_search)
     if more:
@@ -232,6 +234,20 @@ def _lay_out(context: CellContext, panel: Panel, *, prune: bool) -> None:
     if not context.has_extension and len(snapshot.ranked) > 1:
         add_ranking(panel, snapshot, snapshot.ranked[:5])
     panel.line(what_now(context))
+
+
+def _recall_setback(panel: Panel, run: "Run") -> None:
+    """A replay calls no model, so it would look as if the model had had nothing to add."""
+    from ...llm.ledger import Ledger
+
+    if not (run.options.llm and run.options.llm_budget and run.state.searched):
+        return
+    if cause := Ledger(run.state.notes).setback():
+        panel.line(
+            f"The language model's part of this search was cut short. {cause} Once that is "
+            "mended, add --fresh to search again with it.",
+            "warning",
+        )
 
 
 def _replayed(context: CellContext, no_search: bool, data_changed: bool) -> str:

@@ -88,6 +88,6 @@ def _explore_data(data: Any, target: tuple[str, ...], options: Options) -> "Page
 
 def _deliver(context: Context, page: "Page", out: Path | None) -> None:
     if out is None:
-        context.show(page.text, html=page.html)
+        context.present(page)
     else:
         context.say(f"Wrote {page.save(out)}.")

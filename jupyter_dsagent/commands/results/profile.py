@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 TASK = ("metric", "kind", "positive", "ignore", "keep", "weight", "group", "time", "protected")
 MOST_COLUMNS = 200
+DESCRIPTION_TOKENS = 900
 LONGEST_VALUE = 24
 WARNINGS = ("leak", "time", "group", "duplicates", "unavailable", "drift", "dates")
 
@@ -52,7 +53,20 @@ def profile(
     panel.line(summary)
     for finding in findings:
         panel.line(finding.message, "warning" if finding.kind in WARNINGS else "plain")
-    context.present(panel)
+    facts: dict[str, Any] = {"columns": [_facts(column, task, context.share) for column in columns]}
+    if context.agent:  # who is shown no table
+        from ...llm.columns import describe, example_rows
+
+        hidden = (*options.ignore, *((*task.ignore, *task.protected) if task else ()))
+        open_ = frame.loc[:, ~frame.columns.isin(hidden)]
+        parts = describe(open_, context.share), example_rows(open_, context.share)
+        facts["columns_described"] = "\n".join(part(DESCRIPTION_TOKENS) for part in parts).strip()
+    context.tell(panel, rows=len(frame), task=summary, findings=findings, **facts)
+
+
+def _facts(column: "ColumnProfile", task: "Task | None", share: str) -> dict[str, Any]:
+    counts = {} if share == "schema" else {"missing": column.missing, "distinct": column.distinct}
+    return {"name": column.name, "role": _row(column, task)[1], **counts}
 
 
 def _row(column: "ColumnProfile", task: "Task | None") -> list[str]:

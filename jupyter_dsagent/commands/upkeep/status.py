@@ -22,7 +22,12 @@ def status(
 ) -> None:
     """List the runs, with their settings, their work folder and the tokens that they used."""
     if prompts:
-        context.say(_ledger(context).transcript())
+        ledger = _ledger(context)
+        panel = Panel().line(ledger.summary(), "lead")
+        for title, text in ledger.exchanges():
+            panel.folded(title, Panel().code(text))
+        context.show(ledger.transcript(), html=panel.html)
+        context.answer(calls=ledger.calls)
         return
     if not isinstance(context, CellContext):
         context.present(_describe(Panel(), context.run_name, context.run))

@@ -24,6 +24,7 @@ from ..spared import spared_by
 from ..standings.blend_summary import blend_panel
 from ..standings.ranking import ranking_panel
 from ..standings.summaries import add_outcome, add_stages, task_line, understanding_panel
+from .authors import with_authors
 from .blocks import KEY, VERSION, Block
 from .layout import choose_plans, layout
 
@@ -142,6 +143,7 @@ def _flag(name: str, value: Any) -> list[str]:
 
 def _cells(evaluator: Evaluator, snapshot: Snapshot) -> list[nbformat.NotebookNode]:
     blocks = layout(snapshot, evaluator.state.task_cell, evaluator.state.ensemble_cell, "")
+    blocks = with_authors(snapshot, blocks)
     *_, picker, ensemble = cells = [
         _cell(block, evaluator.state.request["key"]) for block in blocks
     ]

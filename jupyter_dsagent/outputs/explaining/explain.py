@@ -197,4 +197,6 @@ def _add_worst_rows(page: Page, analysis: Analysis) -> None:
         rows,
         of_rows=True,
     )
-    page.line(f"Look closer with {flag('row', rows[0][0])}, or `--by COLUMN`.", "quiet")
+    page.line(
+        f"Look closer with {flag('row', rows[0][0])}, or `--by COLUMN`.", "quiet"
+    ).about_rows()

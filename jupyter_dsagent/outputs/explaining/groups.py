@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
+from ...llm.columns import COMMON
 from ...record.blend import Estimate
 from ...record.snapshot import Snapshot
 from ...runtime.problem import Problem
@@ -70,7 +71,7 @@ def add_groups(page: Page, snapshot: Snapshot, judged: Judged, column: str) -> N
             page.heading(name, 4)
         header = [shown(column), *groups[0].figures, "mean predicted"]
         rows = [[group.name, *_cells(problem, group)] for group in groups]
-        page.table(header, rows, header[1:])
+        page.table(header, rows, header[1:], of_rows=_is_telling(masks))
         for sentence in disparities(problem, groups):
             page.line(sentence)
         page.chart(_chart(f"{name}, by {shown(column)}", problem, groups))
@@ -134,7 +135,12 @@ def _add_scores(
         miss = judged.miss_shown(judged.mean(judged.misses, mask))
         rows.append([name, f"{mask.sum():,}", metric.format(score), miss])
     header = [shown(column), "rows", metric.name, judged.miss_name]
-    page.table(header, rows, header[1:])
+    page.table(header, rows, header[1:], of_rows=_is_telling(masks))
+
+
+def _is_telling(masks: dict[str, np.ndarray]) -> bool:
+    """Whether a group is so small that its means give its rows away."""
+    return any(mask.sum() < COMMON for mask in masks.values())
 
 
 def _cells(problem: Problem, group: Group) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Tone = Literal["plain", "lead", "quiet", "warning"]
-WITHHELD = "(A table that may show single rows is withheld. The user can allow it: --share rows.)"
+WITHHELD = "(A part that may show single rows is withheld. The user can allow it: --share rows.)"
 
 # Colours are JupyterLab's where it defines them, and otherwise suit a light or a dark page.
 STYLE = """<style>
@@ -50,7 +50,7 @@ class Panel:
     # For scripts, which should not have to read them out of the text.
     warnings: list[str] = field(default_factory=list)
     tables: list[dict[str, list]] = field(default_factory=list)
-    _of_rows: dict[int, bool] = field(default_factory=dict)  # each table, by its place in `_texts`
+    _of_rows: dict[int, bool] = field(default_factory=dict)  # by a table's place in `_texts`
 
     @property
     def text(self) -> str:
@@ -70,6 +70,11 @@ class Panel:
         prefix = "! " if tone == "warning" else ""
         self.warnings += [text] if tone == "warning" else []
         return self._add(prefix + text, f'<p class="{tone}">{inline(text)}</p>')
+
+    def about_rows(self) -> "Panel":
+        """Mark what was last added as telling of single rows."""
+        self._of_rows[len(self._texts) - 1] = True
+        return self
 
     def code(self, source: str) -> "Panel":
         return self._add(source.rstrip(), f"<pre>{html.escape(source.rstrip())}</pre>")

@@ -43,8 +43,8 @@ def add_stages(panel: Panel, events: Sequence[Event]) -> Panel:
 
 
 def add_notices(panel: Panel, events: Sequence[Event]) -> Panel:
-    for text in dict.fromkeys(event.text for event in events if isinstance(event, Notice)):
-        panel.line(text, "warning")
+    for notice in dict.fromkeys(event for event in events if isinstance(event, Notice)):
+        panel.line(notice.text, "quiet" if notice.is_routine else "warning")
     return panel
 
 

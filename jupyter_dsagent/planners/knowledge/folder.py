@@ -4,7 +4,8 @@ import ast
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from ...settings import STAGES
 HEADER = re.compile(r"\s*(?:# *)?%%dsagent +plan +(\S+).*\n")
 RECORD = re.compile(r"^# Remembered: (\{.*\})\n", re.MULTILINE)
 ORIGIN = re.compile(r"^# From the knowledge folder: .*\n", re.MULTILINE)
+CELL_MODULE = "__plan__"  # of all that `Cell.run` defines
 MOST_FILES = 2_000
 LONGEST_HELPER_SHOWN = 12  # lines
 ITEMS_RETRIEVED = 5
@@ -69,6 +71,17 @@ class Knowledge:
                     raise DSAgentError(f"{file} defines the helper {name} again. Rename one.")
                 helpers[name] = defined[name]
         return helpers
+
+    def over(self, namespace: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The notebook's names as they come and go, and behind them the helpers."""
+        return ChainMap(_WithoutLent(namespace), self.helpers)  # type: ignore[arg-type]
+
+    def lend(self, namespace: MutableMapping[str, Any], cells: Iterable[str]) -> None:
+        """Bind the helpers that ordinary cells call. Plans pass over these copies, which age."""
+        called = {name for cell in cells for name in free_names(cell)}
+        for name, helper in self.helpers.items():
+            if _is_lent(name, namespace[name]) if name in namespace else name in called:
+                namespace[name] = helper
 
     def relevant(self, *queries: str) -> list[Item]:
         """Return the notes and helpers that share the most telling words with the queries.
@@ -136,6 +149,28 @@ class Knowledge:
                 f"{MOST_FILES:,}. Name a folder that holds only plans, notes and helpers."
             )
         return {file.as_posix(): read_text(self.folder / file) for file in sorted(files)}
+
+
+class _WithoutLent(Mapping[str, Any]):
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self._namespace = namespace
+
+    def __getitem__(self, name: str) -> Any:
+        if _is_lent(name, value := self._namespace[name]):
+            raise KeyError(name)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in list(self._namespace) if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _is_lent(name: str, value: object) -> bool:
+    """Whether a helper's file defined this, and no cell of the notebook."""
+    is_from_file = callable(value) and getattr(value, "__module__", None) == CELL_MODULE
+    return is_from_file and getattr(value, "__name__", None) == name
 
 
 def plan_file(plan: Plan, record: dict[str, Any]) -> str:

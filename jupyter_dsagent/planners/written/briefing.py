@@ -34,9 +34,7 @@ class Briefing:
 
     @cached_property
     def privacy(self) -> Privacy:
-        task = self.snapshot.task
-        frames, ignored = [self.snapshot.table.frame], (*task.ignore, *task.protected)
-        return Privacy(frames, self.share, ignored, public=_recipe_text())
+        return privacy_of(self.snapshot, self.share)
 
     def team_notes(self, topic: str) -> Elastic:
         about_table = " ".join([self.snapshot.words, *self.snapshot.table.X])
@@ -159,6 +157,11 @@ class Briefing:
         common = [i for i in np.argsort(-counts)[:CLASSES_SHOWN] if counts[i] >= COMMON]
         shares = "".join(f", {labels[i]!r} {counts[i] / len(y):.0%}" for i in common)
         return f" with {len(labels)} classes{shares}"
+
+
+def privacy_of(snapshot: Snapshot, share: str, hides_names: bool = True) -> Privacy:
+    ignored = (*snapshot.task.ignore, *snapshot.task.protected)
+    return Privacy([snapshot.table.frame], share, ignored, _recipe_text(), hides_names)
 
 
 def team_notes(knowledge: Knowledge, privacy: Privacy, *queries: str) -> Elastic:

@@ -1,5 +1,6 @@
 """The roles that write a plan: planner, coder and repairer, with the checks between them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -82,8 +83,8 @@ class Writer:
             failure = self._check(plan, path)
             attempts += 1
         self.probe.note("written", plan=plan.name, attempts=attempts, passed=failure is None)
-        if failure and (objection := self._objection(plan)):
-            plan = refused(plan, objection)
+        if failure and (cause := self._objection(plan)):
+            plan = refused(plan, cause)
         if failure is None:
             plan = replace(plan, source=self.briefing.knowledge.credited(plan.source))
             self.repairs_left[plan.name] = repairs + 1 - attempts
@@ -93,8 +94,8 @@ class Writer:
         return Proposal((plan,), path, self._seconds(plan), failure=failure)
 
     def _check(self, plan: Plan, path: PlanPath) -> str | None:
-        if objection := self._objection(plan):
-            return objection
+        if cause := self._objection(plan):
+            return cause
         if plan.stage == "tune" and not has_best(plan):
             plan = replace(plan, source=plan.source + ONE_TRIAL)
         drafts = [*self.drafts.values(), plan]
@@ -102,20 +103,12 @@ class Writer:
 
     def _objection(self, plan: Plan) -> str | None:
         """Why this text may not run. A revision may use what the plan that it revises uses."""
-        imports, names = (
-            set(self.options.allow_import),
-            {"np", "pd", *self.briefing.knowledge.helpers},
-        )
+        imports, names = set(self.options.allow_import), set(self.briefing.knowledge.helpers)
         if (parent := self.snapshot.plans.get(plan.parent or "")) and parent.author != "model":
             imports |= imported_modules(parent) - {PACKAGE}
             names |= set(free_names(parent.source))
         imports |= set(self._engine_import(plan))
-        found = violations(plan.source, imports, names)
-        if not found and (wanted := defined_name(plan.stage)) not in bound_names(plan.source):
-            found = [f"the reply held no Python that defines `{wanted}`"]
-        if outside := outside_families(plan.source, self.snapshot.task.models):
-            found.append(f"the task's `models` does not allow {', '.join(outside)}")
-        return f"{plan.name} was not run: {'; '.join(found[:5])}." if found else None
+        return objection(plan, self.snapshot, imports, names)
 
     def _engine_import(self, plan: Plan) -> list[str]:
         """Only the revision of an engine's cell may run an engine."""
@@ -142,19 +135,16 @@ class Writer:
         """What any prompt may say about a plan's place on a path."""
         briefing, model = self.briefing, path.of("model")[0]
         example = model if plan.stage == "tune" else BASELINES.get(plan.stage, "")
+        imports = *self.options.allow_import, *self._engine_import(plan)
         return {
+            **contract_values(self.snapshot, plan.stage, model, *imports),
             **briefing.context(),
             **briefing.columns(self._input(plan.name, path), focus),
             "knowledge": briefing.team_notes(plan.reason),
             "history": briefing.history(plan.stage),
             "baseline": briefing.source(self.snapshot.plans.get(example)),
-            "source": "",
             "name": plan.name,
-            "stage": plan.stage,
-            "tuned": model,
             "alone": self.options.planner == "llm",
-            "estimator": "classifier" if self.snapshot.task.kind != "regression" else "regressor",
-            "libraries": libraries(*self.options.allow_import, *self._engine_import(plan)),
             "is_engine": bool(self._engine_import(plan)),
         }
 
@@ -171,6 +161,31 @@ class Writer:
     def _seconds(self, plan: Plan) -> float:
         yardstick = [r.seconds for r in self.snapshot.results if YARDSTICK in r.path] or [1.0]
         return min(yardstick) * (1 if plan.stage in ("preprocess", "features") else 3)
+
+
+def objection(
+    plan: Plan, snapshot: Snapshot, imports: Iterable[str], names: Iterable[str]
+) -> str | None:
+    """Why a model's text may not run. It may use these further `imports` and outside `names`."""
+    found = violations(plan.source, imports, {"np", "pd", *names})
+    if not found and (wanted := defined_name(plan.stage)) not in bound_names(plan.source):
+        found = [f"the reply held no Python that defines `{wanted}`"]
+    if outside := outside_families(plan.source, snapshot.task.models):
+        found.append(f"the task's `models` does not allow {', '.join(outside)}")
+    return f"{plan.name} was not run: {'; '.join(found[:5])}." if found else None
+
+
+def contract_values(snapshot: Snapshot, stage: str, model: str, *imports: str) -> dict[str, Any]:
+    """The values of `_contract.txt`, for a cell that is no engine's."""
+    return {
+        "stage": stage,
+        "tuned": model,
+        "estimator": "classifier" if snapshot.task.kind != "regression" else "regressor",
+        "libraries": libraries(*imports),
+        "is_engine": False,
+        "source": "",
+        "baseline": "",
+    }
 
 
 def libraries(*extra: str) -> str:

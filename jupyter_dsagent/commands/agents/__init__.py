@@ -1,0 +1,1 @@
+"""`dsagent mcp`: the terminal's commands as tools for a coding agent."""
