@@ -50,10 +50,8 @@ def test_a_plan_is_added_compared_ensembled_and_deleted():
 
     chosen = call("ensemble", "run", text=path["path"])
     assert chosen["estimate"] == vars(load("run").estimate)
-    assert (
-        "predict.py"
-        in call("ensemble", "run", text=f"{path['path']}\nfinish: best")["warnings"][-1]
-    )
+    assert "now holds the new model" in chosen["warnings"][-1]
+    assert Path("run/plans/features/ratio.py").read_text() == RATIO
 
     assert "choose again" in call("delete", "run", "features/ratio")["warnings"][0]
     assert "features/ratio" not in {plan["name"] for plan in call("show", "run")["plans"]}

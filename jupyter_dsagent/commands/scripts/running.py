@@ -1,5 +1,6 @@
 """A run without cells: its ranking and findings, a further search, the ensemble, the notebook."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,9 +62,9 @@ def more(context: Context, seconds: Annotated[float, "Wall seconds to search.", 
 
     run = context.run
     with working(context, run) as panel:
-        snapshot = run.improve(seconds).snapshot()
+        snapshot = run.improve(seconds).fit()
     add_outcome(add_ranking(panel, snapshot, snapshot.entries[:PATHS_TOLD]), snapshot, ())
-    _say_what_is_behind(context, panel)
+    _update_export(context, snapshot, panel)
     context.tell(panel, **outcome_facts(snapshot))
 
 
@@ -85,7 +86,6 @@ def ensemble(
     if suggest and body.strip():
         raise DSAgentError("Give the ensemble's text or `suggest`, and not both.")
     run = context.run
-    before = run.state.ensemble_text
     with working(context, run) as notices:
         snapshot = run.fit(run.suggest() if suggest else body if body.strip() else None)
     blend = snapshot.blend
@@ -93,8 +93,7 @@ def ensemble(
     panel = blend_panel(snapshot.table, blend)
     for warning in notices.warnings:
         panel.line(warning, "warning")
-    if run.state.ensemble_text != before:
-        _say_what_is_behind(context, panel)
+    _update_export(context, snapshot, panel)
     members = [{"path": str(m.path), "weight": m.weight, "score": m.score} for m in blend.members]
     facts = {"metric": snapshot.table.metric.name, "score": blend.score, "members": members}
     context.tell(panel, **ensemble_facts(snapshot), **facts, cell=run.state.ensemble_text)
@@ -139,10 +138,11 @@ def working(context: Context, run: "Run") -> Iterator[Panel]:
     add_notices(panel, events)
 
 
-def _say_what_is_behind(context: Context, panel: Panel) -> None:
-    if (script := Path(context.run_name, "predict.py")).exists():
-        panel.line(
-            f"{script} and the files beside it hold the model as it was last exported. For this "
-            "one, use `export` and `notebook`.",
-            "warning",
-        )
+def _update_export(context: Context, snapshot: "Snapshot", panel: Panel) -> None:
+    """`dsagent run` leaves an export in the run's folder, which must not fall behind unsaid."""
+    from ...outputs.deploy.export import refresh_export
+
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        refresh_export(snapshot, Path(context.run_name))
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        panel.line(message, "warning")
