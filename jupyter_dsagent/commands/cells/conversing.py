@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
+from ...outputs.cells.lines import as_in_cells
 from ...outputs.markup.panel import Panel
 from ...record.events import Notice
 from ...settings import DEFAULTS, LLM_FLAGS, Options
@@ -168,7 +169,7 @@ def _verdict(revision: "Revision", metric: "Metric") -> str:
     if entry is None:
         return f"{name} is written, and not run. Read its cell, and run that to measure it."
     if entry.score is None:
-        return f"{name} failed. {entry.result and entry.result.failure}"
+        return f"{name} failed. {as_in_cells((entry.result and entry.result.failure) or '')}"
     score = f"{name}: {metric.name} {metric.format(entry.score)}"
     if gap is None:
         return f"{score}."

@@ -77,6 +77,7 @@ def plan(
     - model/NAME: `step` is an unfitted scikit-learn estimator or Pipeline, which imputes and
       encodes the numbers, text and dates of X for itself.
     - tune/NAME: `def space(trial)` returns Optuna's suggestions for the parameters of model/NAME.
+    Forecasts and related tables have rules of their own.
     `new` gives the full rules and the columns. `difference` is from the best path without this
     plan; trust a gain only where it is `more_than_luck`.
     """

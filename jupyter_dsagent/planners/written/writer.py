@@ -168,7 +168,8 @@ def objection(
 ) -> str | None:
     """Why a model's text may not run. It may use these further `imports` and outside `names`."""
     found = violations(plan.source, imports, {"np", "pd", *names})
-    if not found and (wanted := defined_name(plan.stage)) not in bound_names(plan.source):
+    wanted = defined_name(plan.stage)
+    if not found and not {wanted, "look_up"} & bound_names(plan.source):
         found = [f"the reply held no Python that defines `{wanted}`"]
     if outside := outside_families(plan.source, snapshot.task.models):
         found.append(f"the task's `models` does not allow {', '.join(outside)}")
@@ -178,6 +179,7 @@ def objection(
 def contract_values(snapshot: Snapshot, stage: str, model: str, *imports: str) -> dict[str, Any]:
     """The values of `_contract.txt`, for a cell that is no engine's."""
     return {
+        "kind": snapshot.task.task_kind,
         "stage": stage,
         "tuned": model,
         "estimator": "classifier" if snapshot.task.kind != "regression" else "regressor",
