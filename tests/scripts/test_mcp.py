@@ -115,6 +115,9 @@ def test_no_answer_holds_a_row_or_a_rare_value(agent, project):
     assert "--row" not in explained and agent("explain", dir="run", by="holder")["ok"]
     assert "no 'row'" in agent("explain", fails=True, dir="run", row="3")["error"]
     assert "withheld" in agent("predict", dir="run", data="loans.csv", out="new.csv")["text"]
+    loans = pd.read_csv(project / "loans.csv")
+    loans.assign(holder="Zebulon the new", debt=-loans["debt"]).to_csv(project / "later.csv")
+    assert agent("check", dir="run", data="later.csv")["findings"]
     agent("ranking", dir="run")
     debts = pd.read_csv(project / "loans.csv", dtype=str)["debt"]
     values = [*PRIVATE, *debts[debts.str.len() > 5]]

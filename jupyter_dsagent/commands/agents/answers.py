@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import pandas as pd
-
 from ...llm.privacy import Privacy
 from ..scripts.document import Document
 
@@ -31,11 +29,6 @@ def shared(document: Document, privacy: Privacy, given: str, has_new_rows: bool)
             value = privacy.quotes(value, given)
         return "\n".join(map(privacy.prose, value.split("\n")))
 
-    for name, value in document.fields.items():
-        if isinstance(value, pd.DataFrame) and privacy.share != "rows":
-            document.fields[name] = f"{len(value):,} rows, withheld under --share {privacy.share}"
-        elif isinstance(value, pd.DataFrame):
-            document.fields[name] = value.drop(columns=list(privacy.ignored), errors="ignore")
     data = document.data()
     del data["tables"]  # the text has them
     found = {finding["message"] for finding in data.get("findings", ())}

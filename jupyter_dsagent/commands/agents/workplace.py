@@ -15,6 +15,7 @@ from ...runtime.errors import DSAgentError, suggest
 from ...settings import READING, Options
 from ..dispatch import invoke
 from ..scripts.contexts import Script
+from ..scripts.document import plain
 from .folder import check_paths, inside
 from .tools import tools
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # The commands whose tables sum rows up, but for those that they mark. Any other's are withheld.
 SUMMING_UP = ("explain", "status", "compare")
+SUMMARIES = ("findings", "estimate", "paths")
 RUNS_KEPT = 4
 
 
@@ -136,7 +138,12 @@ class Call(Script):
 
     def tell(self, panel: Panel, **fields: Any) -> None:
         self.document.warnings += panel.warnings
-        self.answer(**fields)
+        super().answer(**fields)
+
+    def answer(self, **fields: Any) -> None:
+        """These come beside a text. A list or a table among them might hold anything."""
+        kept = {k: v for k, v in fields.items() if k in SUMMARIES or not _is_nested(plain(v))}
+        super().answer(**kept)
 
     def privacy(self) -> "tuple[Privacy, bool]":
         """The filter for this call's answer, and whether it read rows that the filter lacks."""
@@ -156,6 +163,10 @@ class Call(Script):
             frames = []
         ignored = self.flags.get("ignore", ())
         return Privacy(frames, self.share, ignored, hides_names=False), not frames
+
+
+def _is_nested(value: object) -> bool:
+    return isinstance(value, list | dict)
 
 
 def _journal(folder: Path) -> object:
