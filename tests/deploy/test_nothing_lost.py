@@ -17,6 +17,16 @@ from contextlib import closing
 with closing(sqlite3.connect({file!r})) as database:
     orders = pd.read_sql("select * from orders", database)
 """
+KEEPS = """\
+class Keep:
+    def fit(self, X, y):
+        self.some = X.head(50)
+
+    def transform(self, X):
+        return X
+
+step = Keep()
+"""
 USES = {
     "a table of 1,685 rows": "def step(X):\n    return X.assign(n=len(orders))",
     "a dict of 1,685 entries": (
@@ -77,6 +87,14 @@ def test_a_notebook_leaves_another_pickle_of_its_name(churn_run, tmp_path):
     assert (tmp_path / "sales.pkl").read_bytes() == b"mine"
 
 
+def test_the_first_training_file_stays_spared_after_a_refit(linear_run, customers, home, tmp_path):
+    run = linear_run(home / "train.csv", "churn", jobs=1)
+    run.refit(customers(seed=1), append=True)
+    (tmp_path / "alias.md").symlink_to(home / "train.csv")
+    with pytest.raises(DSAgentError, match="would overwrite the input"):
+        run.explain(by="city").save(tmp_path / "alias.md")
+
+
 def test_earlier_outputs_are_replaced(run, customers, tmp_path):
     (tmp_path / "out.csv").touch()
     for rows in (5, 7):
@@ -126,3 +144,11 @@ def test_the_card_names_data_that_a_plan_read(linear_run, customers, tmp_path, s
         card = (run.export(tmp_path / "out") / "README.md").read_text()
     assert f"{said}, in features/orders" in card
     assert "No training rows" not in card
+
+
+def test_the_card_counts_a_table_that_a_step_keeps_without_a_name(linear_run, customers, tmp_path):
+    run = linear_run(customers(), "churn", jobs=1)
+    run.plan("features/orders", KEEPS)
+    run.ensemble(PATH)
+    card = (run.export(tmp_path) / "README.md").read_text()
+    assert "features/orders keeps 1 further table from when it was fitted, of up to 50 rows" in card

@@ -73,7 +73,7 @@ def data_inside(model: Model, training_sizes: Collection[int]) -> Inside:
                         named.add(id(data))
                         brought[part.name, label] = Held(part.name, label, what, is_large)
             unnamed = (value for key, value in seen.items() if key not in named)
-            if lengths := [len(value) for value in unnamed if _is_table(value)]:
+            if lengths := [len(v) for v in unnamed if _is_table(v) and len(v) >= MANY]:
                 others[part.name] = lengths
     return Inside(sorted(with_rows), list(brought.values()), others)
 
