@@ -151,6 +151,8 @@ def test_several_runs_keep_apart(kernel, searched):
     assert "`model` belonged to the run ages" in kernel.run("%dsagent ensemble").text
     status = kernel.run("%dsagent status").text
     assert "The unnamed run" in status and "Predicting 'age'" in status
+    compared = kernel.run("%dsagent compare ages unnamed").text
+    assert re.search(r"\nages +age .*\nunnamed +bought", compared)
     assert "Did you mean 'ages'" in kernel.mistake("%dsagent pick --name age")
 
 
