@@ -41,8 +41,8 @@ KINDS: Mapping[str, Mapping[str, str]] = {
         "explain": "outputs.forecasting.pages",
         "add_account": "outputs.forecasting.pages",
         "predictions_for": "outputs.forecasting.forecasts",
-        "export_template": "outputs.forecasting.export",
         "export_cautions": "outputs.forecasting.export",
+        "starter": "commands.cells.forecasting",
     },
     RELATED: {
         "table_of": "task.related.table",

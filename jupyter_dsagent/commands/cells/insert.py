@@ -10,7 +10,9 @@ from ...outputs.markup.panel import Panel
 from ...plans.ensemble_cell import plans_in
 from ...plans.literals import keyword_literals
 from ...plans.plan import Plan, check_name, split_label, stage_of
+from ...record.snapshot import Snapshot
 from ...runtime.errors import DSAgentError, suggest
+from ...task.kinds import by_kind
 from .context import CellContext
 from .once import has_acted, mark_acted
 
@@ -101,12 +103,17 @@ def _template(run: "Run", name: str) -> str:
         # It takes the place of the present one, so it starts as a copy.
         current = snapshot.trunk.of("preprocess")
         code = _code(run.plans[current[0]]) if current else "def step(X):\n    return X"
-    elif stage == "model":
-        is_classification = snapshot.table.problem.is_classification
-        code = MODEL.format(kind="Classifier" if is_classification else "Regressor")
     else:
-        code = FEATURES
+        code = starter(snapshot, stage)
     return f"{DOCSTRING}\n{_columns(run, name)}\n{code}"
+
+
+@by_kind
+def starter(snapshot: Snapshot, stage: str) -> str:
+    """Return working code for a feature or model plan."""
+    is_classification = snapshot.table.problem.is_classification
+    model = MODEL.format(kind="Classifier" if is_classification else "Regressor")
+    return model if stage == "model" else FEATURES
 
 
 def _columns(run: "Run", name: str) -> str:

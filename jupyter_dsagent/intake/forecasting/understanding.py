@@ -30,7 +30,8 @@ from ..target import target_of
 from ..words import metrics_named, sentences
 from . import words as read
 
-FOLDS = 2
+# Twice as many fits are affordable with twice the usual time, or with few rows.
+FOLDS, FEW_ROWS = 2, 2_000
 FEWEST_TIME_COLUMNS = 6
 # The names of the columns that a wide table is stacked into.
 TIME, SERIES, VALUE = "time", "series", "value"
@@ -108,7 +109,7 @@ def _shaped(source: Source, target: Sequence[Any], words: str, options: Options)
         metrics.own_name(metric) or (metric_name(metric) if isinstance(metric, str) else metric),
         ignore=named_columns(options.ignore, frame.columns, "ignore"),
         models=options.models,
-        folds=options.folds or FOLDS,
+        folds=options.folds or FOLDS * (1 + (power_of(options) >= 2 or len(frame) < FEW_ROWS)),
         seed=options.seed,
         horizon=options.horizon or 1,
         series=tuple(map(str, options.series)),
