@@ -55,6 +55,11 @@ HEADINGS = {
         ["B1:C1", "D1:E1"],
         "Shop|Staff Full|Staff Part|Money Sales|Money Rent",
     ),
+    "a group of one column": (
+        [["Place", "", "Money", "", "Result"], ["Shop", "Age", "Sales", "Rent", "Churn"]],
+        ["A1:B1", "C1:D1"],
+        "Place Shop|Place Age|Money Sales|Money Rent|Result Churn",
+    ),
     "years above": (
         [["Shop", 2023, "", 2024, ""], ["", "Q1", "Q2", "Q1", "Q2"]],
         ["A1:A2", "B1:C1", "D1:E1"],
@@ -176,8 +181,24 @@ def with_totals(labels, above=False, grand=None, how="sum"):
         with_totals(["", "{} total", ""], how="max"),
         with_totals(["", "{}", ""]),
         with_totals(["", "", ""]),
+        with_totals(["", "All of {}", "any"], above=True),
+        [
+            [*row[:3], "", ""] if "Total" in row[1] else row
+            for row in with_totals(["", "{} Total", ""])
+        ],
     ],
-    ids=["excel", "grand first", "above", "filled", "means", "stale", "group alone", "no label"],
+    ids=[
+        "excel",
+        "first",
+        "above",
+        "filled",
+        "means",
+        "stale",
+        "group",
+        "unlabelled",
+        "all",
+        "uncomputed",
+    ],
 )
 def test_totals_are_skipped_wherever_they_stand(saved, rows, suffix):
     frame, notes = saved(rows, suffix=suffix)

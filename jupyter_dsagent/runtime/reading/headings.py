@@ -179,11 +179,10 @@ class Headings:
         if len({name for name in joined if name.strip()}) > len({names[i] for i in named}):
             return True
         if spans:
-            return set(labels) == {span.left for span in spans} and list(labels) != named[:1]
-        is_spaced = all(after - before > 1 for before, after in pairwise([*labels, len(names)]))
-        return (
-            len(labels) > 1 and max(labels) < len(names) and (named[0] < min(labels) or is_spaced)
-        )
+            return len(spans) > 1 or (list(labels) == [spans[0].left] != named[:1])
+        gaps = [after - before for before, after in pairwise([*labels, len(names)])]
+        is_spaced = min(gaps[:2] + gaps[2:-1]) > 1  # a third group may be one column wide
+        return len(labels) > 1 and gaps[-1] > 0 and (named[0] < min(labels) or is_spaced)
 
 
 def _is_unit(text: str) -> bool:

@@ -54,6 +54,7 @@ def _fits(row: np.ndarray, sums: np.ndarray, counts: np.ndarray, is_labelled: bo
     # A sheet adds unrounded figures, and shows rounded ones.
     slack = np.minimum(steps * np.sqrt(counts), 1e-3 * np.abs(row)) * is_labelled
     are_sums = (np.abs(sums - row) <= np.maximum(slack, 1e-9 * np.abs(row))) & (counts > 1)
+    are_sums &= is_labelled | (counts > 2)
     most, sure = are_sums.sum(axis=1), (are_sums * digits).sum(axis=1)
     if not is_labelled:
         return bool(((most == len(row)) & (sure >= 5)).any())

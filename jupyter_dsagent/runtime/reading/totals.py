@@ -26,6 +26,7 @@ TOTAL = re.compile(rf"(?i){_SUM}:?")
 _ENDS = rf"(?:^|[\s(:-]){_WORD}[\s:)*]*$|[合小総总]計$|[合小总]计$"
 _STARTS = rf"^\W*{_WORD}(?:[\s:(-]|$)"
 ROWS_GLANCED = 50_000  # in a longer table, only a label makes a row a suspect
+CELLS_GLANCED = 2_000_000
 SUSPECTS_TRIED = 200
 LONGEST_LABEL = 60
 
@@ -43,15 +44,16 @@ def find_totals(frame: pd.DataFrame, levels: Collection[str] = ()) -> Totals:
     if labels.count() > SUSPECTS_TRIED:
         labels = _shortlisted(frame, labels, levels)
     labelled = labels.notna().to_numpy()
-    bare = _lacks_text(texts) & ~labelled
+    bare = (_lacks_text(texts) | _stands_out(frame, texts)) & ~labelled
     if not (labelled | bare).any():
         return Totals(np.array([], int), np.array([], int))
     figures = _figures(frame, texts if labelled.any() else texts.iloc[:, :0], labelled)
     found = proven_sums(figures.to_numpy(float, na_value=np.nan), labelled, bare)
     ends = labels.str.contains(_ENDS, case=False, na=False).to_numpy(bool)
     hollow = _is_hollow(texts.drop(columns=figures.columns, errors="ignore"), labelled)
-    has_figures = figures.notna().any(axis=1).to_numpy(bool)
-    found |= ends & hollow & has_figures & ~labels.duplicated(keep=False).to_numpy()
+    # Formulas that were never computed leave nothing but the label.
+    hollow |= (frame.count(axis=1).to_numpy() == 1) & (frame.shape[1] > 1)
+    found |= ends & hollow & ~labels.duplicated(keep=False).to_numpy()
     # Rows with one label go or stay together: a level such as "Total loss" can add up by chance.
     found = np.where(labelled, pd.Series(found).groupby(labels).transform("mean") > 0.5, found)
     exact = labels.str.fullmatch(TOTAL.pattern, na=False).to_numpy(bool)
@@ -102,6 +104,17 @@ def _lacks_text(texts: pd.DataFrame) -> np.ndarray:
     gaps = texts.isna().to_numpy()
     lacking = gaps[:, gaps.mean(axis=0) <= 1 / 3].any(axis=1)
     return lacking & (lacking.mean() <= 1 / 3)
+
+
+def _stands_out(frame: pd.DataFrame, texts: pd.DataFrame) -> np.ndarray:
+    """Mark the few rows whose every figure is large, as a total under any name: "All shops"."""
+    suspects = np.zeros(len(frame), bool)
+    if texts.empty or len(frame) > ROWS_GLANCED or frame.size > CELLS_GLANCED:
+        return suspects
+    sizes = frame.select_dtypes("number", exclude="timedelta").astype(float).abs()
+    ratios = (sizes / sizes.median()).min(axis=1).astype(float)
+    suspects[ratios[ratios > 2].nlargest(SUSPECTS_TRIED).index] = True
+    return suspects
 
 
 def _is_hollow(texts: pd.DataFrame, labelled: np.ndarray) -> np.ndarray:
