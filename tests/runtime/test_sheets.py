@@ -53,12 +53,12 @@ HEADINGS = {
     "groups above distinct names": (
         [["", "Staff", "", "Money", ""], ["Shop", "Full", "Part", "Sales", "Rent"]],
         ["B1:C1", "D1:E1"],
-        "Shop|Staff Full|Staff Part|Money Sales|Money Rent",
+        "Shop|Full|Part|Sales|Rent",
     ),
     "a group of one column": (
-        [["Place", "", "Money", "", "Result"], ["Shop", "Age", "Sales", "Rent", "Churn"]],
+        [["Place", "", "Money", "", "Result"], ["Shop", "n", "Sales", "n", "Churn"]],
         ["A1:B1", "C1:D1"],
-        "Place Shop|Place Age|Money Sales|Money Rent|Result Churn",
+        "Place Shop|Place n|Money Sales|Money n|Result Churn",
     ),
     "years above": (
         [["Shop", 2023, "", 2024, ""], ["", "Q1", "Q2", "Q1", "Q2"]],
@@ -94,9 +94,9 @@ HEADINGS = {
         "Shop name|Monthly rent|Yearly sales|Open since|Floor area",
     ),
     "stacked from the bottom": (
-        [["", "Monthly", "Yearly", "", "Floor"], ["Shop", "rent", "sales", "Age", "area"]],
+        [["", "Monthly", "Yearly", "", "Floor"], ["Shop", "rent", "rent", "Age", "area"]],
         [],
-        "Shop|Monthly rent|Yearly sales|Age|Floor area",
+        "Shop|Monthly rent|Yearly rent|Age|Floor area",
     ),
     "repeated": (
         [["Shop", "Men", "Men", "Women", "Women"], ["", "n", "kg", "n", "kg"]],
@@ -119,15 +119,17 @@ def test_headings_of_several_rows_are_joined(saved, rows, merges, names, suffix)
     frame, notes = saved(rows + BODY, merges, suffix)
     assert list(frame.columns) == names.split("|")
     assert frame.to_numpy().tolist() == BODY
-    assert ("Joined the headings" in notes) == (names != "Shop|a|b|c|d")
+    assert ("Joined the headings" in notes) == (" " in names)
     one, _ = saved(rows + BODY[:1], merges, suffix, schema=Schema.of(frame))
     pd.testing.assert_frame_equal(one, frame[:1])
 
 
 def test_a_named_column_or_header_decides_which_rows_are_the_heading(saved):
-    rows, merges, _ = HEADINGS["groups above distinct names"]
-    assert list(saved(rows + BODY, merges, wanted=["Rent"])[0]) == rows[1]
+    rows, merges, _ = HEADINGS["stacked"]
+    assert list(saved(rows + BODY, merges, wanted=["Yearly"])[0]) == rows[0]
     assert list(saved(rows + BODY, merges, header=1)[0]) == rows[1]
+    rows, merges, _ = HEADINGS["a group of one column"]
+    assert list(saved(rows + BODY, merges, wanted=["Churn"])[0])[-2:] == ["Money n", "Churn"]
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.csv"])

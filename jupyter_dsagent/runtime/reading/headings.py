@@ -68,6 +68,7 @@ class Headings:
                 (first, last)
                 for first in range(at, max(at - MOST_ROWS, -1), -1)
                 for last in range(at + 1, min(first + MOST_ROWS + 1, len(self.head)))
+                if self._distinct(first, last) >= self._distinct(start, end)
             ]
             start, end = max([(start, end), *others], key=lambda rows: self.names_wanted(*rows))
         return start, end, max(end, body)
@@ -84,6 +85,25 @@ class Headings:
                 if label not in parts[position] and not label.startswith("Unnamed: "):
                     parts[position].insert(0, label)
         return [" ".join(part) for part in parts]
+
+    def known_names(self, start: int, end: int) -> list[str]:
+        """Return the joined names, but leave a column the one label by which it is wanted."""
+        names = list(self.names(start, end))
+        missing = set(self.wanted) - set(matched_columns(self.wanted, names))
+        for row in reversed(self.head[start:end]) if missing else ():
+            labels = list(row.filled.values())
+            for position, label in row.filled.items():
+                if (
+                    label in missing
+                    and labels.count(label) == 1
+                    and names[position] not in self.wanted
+                ):
+                    names[position] = label
+                    missing.remove(label)
+        return names
+
+    def _distinct(self, start: int, end: int) -> int:
+        return len({name.strip() for name in self.names(start, end)} - {""})
 
     def _spread(self, row: Row, below: list[str]) -> dict[int, str]:
         """Give each label to all the columns under it. Text files do not say which those are."""
@@ -175,9 +195,10 @@ class Headings:
             return False
         if list(labels) == [min(named[0], *labels)] and not (spans and spans[0].right < named[-1]):
             return False
-        joined = self.names(position, end)
-        if len({name for name in joined if name.strip()}) > len({names[i] for i in named}):
+        if self._distinct(position, end) > self._distinct(position + 1, end):
             return True
+        if end == position + 2:
+            return False  # one row names every column already, and users know them so
         if spans:
             return len(spans) > 1 or (list(labels) == [spans[0].left] != named[:1])
         gaps = [after - before for before, after in pairwise([*labels, len(names)])]

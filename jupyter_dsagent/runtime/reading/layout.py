@@ -126,7 +126,7 @@ class Layout:
         if units := [row for row in head[end:body] if row.filled]:
             self._note_skipped(units, "as units")
         self._heading = [row.cells for row in head[start:body] if row.filled]
-        return headings.names(start, end), head[body:]
+        return headings.known_names(start, end), head[body:]
 
     def _names(self, body: list[Row]) -> list[str]:
         cells = self._header or [str(i) for i in range(max(len(row.cells) for row in body))]
