@@ -1,6 +1,7 @@
 """Calibration, and how the model treats the groups of each protected column."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -130,7 +131,7 @@ def _made_by_plans(snapshot: Snapshot, X: pd.DataFrame) -> pd.DataFrame:
     model, rows = snapshot.model(), per_unit(X, snapshot.table.problem)
     fits = (member[0][0] for member in model.members_)
     distinct = {tuple(step.name for step in fit.steps): fit for fit in fits}
-    with using(model.database if isinstance(model, RelatedModel) else None):
+    with using(model.database) if isinstance(model, RelatedModel) else nullcontext():
         frames = [fit.transform(rows) for fit in distinct.values()]
     columns = {name: values for frame in frames for name, values in frame.items()}
     return pd.DataFrame({name: v for name, v in columns.items() if name not in X}, X.index)

@@ -111,7 +111,7 @@ def _difference(run: Snapshot, first: Snapshot) -> Difference | None:
     ]
     is_alike = scorings[0] == scorings[1] and np.array_equal(table.truth, other.truth)
     weights = [np.ones(1) if each.weights is None else each.weights for each in (table, other)]
-    if run is first or not (is_alike and np.array_equal(*weights)):
+    if run is first or not (is_alike and np.array_equal(weights[0], weights[1])):
         return None
     assert run.blend is not None and first.blend is not None
     return paired_difference(
