@@ -56,7 +56,7 @@ def new(context: Context, name: Name) -> None:
     run = context.run
     with working(context, run):
         task, contract, columns = brief(run.snapshot(), name, run.input, context.share)
-    panel = Panel().line(task, "lead").code(contract).line("It receives:", "lead").code(columns)
+    panel = Panel().line(task, "lead").code(contract).code(columns)
     context.tell(panel, task=task, contract=contract, columns_described=columns)
 
 

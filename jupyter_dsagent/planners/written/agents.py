@@ -18,14 +18,12 @@ def brief(
     """The task, the stage's rules and the plan's input, as our own prompts give them."""
     briefing, model = Briefing(snapshot, share), name.replace("tune/", "model/")
     values = writer.contract_values(snapshot, stage_of(name), model, *snapshot.options.allow_import)
-    contract = Prompt("_contract", values).messages(COLUMN_TOKENS)[-1]["content"]
-    columns = briefing.columns(input_of(name, SAMPLE_ROWS))
-    parts = (
-        columns["legend"],
-        columns["columns"](COLUMN_TOKENS),
-        columns["rows"](COLUMN_TOKENS // 3),
+    values |= briefing.columns(input_of(name, SAMPLE_ROWS))
+    contract, columns = (
+        Prompt(part, values).messages(2 * COLUMN_TOKENS)[-1]["content"]
+        for part in ("_contract", "_columns")
     )
-    return briefing.task(), contract, "\n".join(filter(None, parts))
+    return briefing.task(), contract, columns
 
 
 def objection(plan: Plan, snapshot: Snapshot, imports: Iterable[str]) -> str | None:
