@@ -71,6 +71,8 @@ COMMANDS = (
             "Look at a file's table.", on_run=False),
     Command("explain", "results.explaining:explain", BOTH,
             "See what the model uses and where it errs."),
+    Command("simple", "results.explaining:simple", BOTH,
+            "See simple models, their terms and their price."),
     Command("report", "results.explaining:report", BOTH, "Write a report, as HTML or Markdown."),
     Command("snapshots", "results.snapshots:snapshots", BOTH,
             "Write a cell that makes a target from events.", on_run=False),
