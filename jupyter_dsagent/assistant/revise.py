@@ -16,7 +16,7 @@ from ..plans.plan import Plan, PlanPath, stage_of
 from ..record.result import Entry
 from ..run.budget import quick_first
 from ..run.evaluator import Evaluator
-from ..run.measuring import acting, measure_path
+from ..run.measuring import able_hosts, acting, measure_path
 from ..run.probe import probe_for
 from ..run.ranking import difference
 from ..run.snapshots import take_snapshot
@@ -111,7 +111,9 @@ def _before(evaluator: Evaluator, subject: str, old: Plan | None, review: bool) 
         entry for entry in evaluator.entries() if not any(name in entry.path for name in slow)
     ]
     holding = [entry for entry in entries if old and old.name in entry.path]
-    host = next(iter(quick_first(evaluator, holding or entries)), None)
+    host = next(
+        iter(quick_first(evaluator, holding or able_hosts(evaluator.table, subject, entries))), None
+    )
     if host is None:
         raise DSAgentError("This run has no measured path yet. Run its first cell or its plans.")
     path = host.path if subject.startswith("tune/") else host.path.before("tune")

@@ -104,9 +104,9 @@ def _estimate(table: ForecastTable, plain: Blend) -> Estimate:
     margin = np.nan_to_num(jackknife(resampled, blocks)[1])
     if (count := len(scores)) > 1:
         # Stretches that overlap score more alike than separate ones would.
-        fresh = min(np.diff(scores.index).mean() / table.layout.horizon, 1)
-        spread = scores.std() * math.sqrt((1 + 1 / count) / max(fresh, 0.25))
-        margin = max(margin, spread * stdtrit(count - 1, ONE_SIDED_LEVEL))
+        separate = min(1 + np.ptp(scores.index) / table.layout.horizon, count)
+        spread = scores.std(ddof=0) * math.sqrt((separate + 1) / max(separate - 1, 0.4))
+        margin = max(margin, spread * stdtrit(max(separate - 1, 3), ONE_SIDED_LEVEL))
     margin = math.hypot(margin, value - plain.score)
     if metric.higher_is_better or value <= 0:
         return Estimate(value, value - margin, value + margin)

@@ -11,7 +11,7 @@ import pandas as pd
 from ..ensemble.forecasting import calibrated
 from ..planners.base import YARDSTICK
 from ..plans.compiling import CompiledPath
-from ..plans.plan import Plan
+from ..plans.plan import stage_of
 from ..record.blend import Blend
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
@@ -36,10 +36,10 @@ def build_model(
     return model.starting_from(table.panel, [ForecastPath(tuple(p[:-1]), p[-1]) for p in loaded])
 
 
-def able_hosts(table: ForecastTable, plan: Plan, entries: Sequence[Entry]) -> Sequence[Entry]:
+def able_hosts(table: ForecastTable, name: str, entries: Sequence[Entry]) -> Sequence[Entry]:
     """A model that reads only `past` would make any feature plan look worthless."""
     learners = [entry for entry in entries if entry.path.of("features") or YARDSTICK in entry.path]
-    return entries if plan.stage == "preprocess" else learners or entries
+    return entries if stage_of(name) == "preprocess" else learners or entries
 
 
 def arrival(table: ForecastTable, old: pd.DataFrame, new: pd.DataFrame) -> Arrival:

@@ -91,7 +91,7 @@ def host_of(evaluator: Evaluator, plan: Plan, entries: Sequence[Entry]) -> PlanP
     state = evaluator.state
     holding = [entry for entry in entries if plan.name in entry.path]
     live = [entry for entry in entries if entry.status in ("current", "edited")]
-    usable = holding or able_hosts(evaluator.table, plan, live)
+    usable = holding or able_hosts(evaluator.table, plan.name, live)
     # A new model takes the host's place, so it does not matter how slow that was.
     ordered = usable if plan.stage == "model" and not holding else quick_first(evaluator, usable)
     hosts = [entry.path for entry in ordered] or [state.trunk.plus(YARDSTICK)] * bool(state.stages)
@@ -101,7 +101,7 @@ def host_of(evaluator: Evaluator, plan: Plan, entries: Sequence[Entry]) -> PlanP
 
 
 @by_kind
-def able_hosts(table: Table, plan: Plan, entries: Sequence[Entry]) -> Sequence[Entry]:
+def able_hosts(table: Table, name: str, entries: Sequence[Entry]) -> Sequence[Entry]:
     """Return those of the paths on which a new plan could show its worth."""
     return entries
 
@@ -111,7 +111,7 @@ def input_of(evaluator: Evaluator, name: str, rows: int | None = None) -> pd.Dat
     check_name(name)
     with evaluator.working():
         plan = evaluator.state.plans.get(name, Plan(name, ""))
-        able = able_hosts(evaluator.table, plan, _last_scored(evaluator))
+        able = able_hosts(evaluator.table, plan.name, _last_scored(evaluator))
         hosts = [entry.path for entry in able] or [evaluator.state.trunk]
         path = place(plan, evaluator.state.plans, hosts) or hosts[0]
         steps = PlanPath(path.labels[: path.names.index(name)]).steps

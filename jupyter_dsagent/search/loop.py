@@ -23,7 +23,7 @@ from .loose_ends import require_a_start, tell_loose_ends
 from .planners import planners_for
 from .queue import Feed, ProposalQueue
 from .reflection import reflect
-from .trunk import MARGINS, choose_trunk, combinations, winners
+from .trunk import MARGINS, choose_trunk, combinations, given, winners
 
 
 def search(evaluator: Evaluator) -> None:
@@ -205,7 +205,7 @@ class Search:
         # A search that found nothing better has had its turn.
         open_ended = ("edited",) if stage == "tune" else ("edited", "dropped")
         heard = {n for e in evaluator.entries() if e.status not in open_ended for n in e.path.names}
-        paired = [state.trunk.before(stage).plus(YARDSTICK)]
+        paired = [state.trunk.before(stage).plus(*given(evaluator), YARDSTICK)]
         hosts = [entry.path for entry in ranked] if stage == "tune" else paired
         proposals = []
         for name, plan in state.plans.items():

@@ -41,6 +41,11 @@ class Table:
     guess: ClassVar[str] = "a constant guess"
 
     @property
+    def first_call(self) -> str:
+        """What to try on the model."""
+        return "predict(new_rows)"
+
+    @property
     def context(self) -> Any:
         """What workers need besides the rows."""
         return None

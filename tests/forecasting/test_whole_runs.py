@@ -13,6 +13,7 @@ import pytest
 from jupyter_dsagent import DSAgentError, load, solve
 from jupyter_dsagent.cli import main
 from jupyter_dsagent.runtime.errors import PredictionNote
+from tests.llm.server import by_title, fenced, serving
 
 WANTED = ["store", "week", "price"]
 OUTPUTS = ["units", "units_q0.1", "units_q0.5", "units_q0.9"]
@@ -185,3 +186,18 @@ def test_refit_scores_the_last_forecast_and_moves_on(run, sales):
     assert done.score == pytest.approx((errors / history.diff(52).abs().mean()).mean())
     later = future[WANTED].assign(week=future["week"] + pd.Timedelta(weeks=8))
     assert run.forecast(later)["units"].gt(0).all()
+
+
+def test_a_language_model_is_told_of_the_past_and_its_plan_joins_the_lags(sales):
+    cheaper = "def step(X, past):\n    return X.assign(y_paid=X['level'] * 2.5 / X['price'])"
+    idea = {"name": "paid", "what": "Sales at this price", "why": "It helps", "suits": "shops"}
+    replies = {
+        "Plan the features": json.dumps({"plans": [idea]}),
+        "Code features/paid": fenced(cheaper),
+    }
+    options = {"budget": 0, "jobs": 1, "folds": 1, "skip": ["preprocess", "model", "tune"]}
+    with serving(by_title(replies)) as server:
+        run = solve(sales[0], "units", horizon=8, known="price", llm="scripted", **options)
+    assert "def step(X, past)" in server.prompts[server.titles.index("Code features/paid")]
+    path = "preprocess/base > features/lags > features/paid > model/base"
+    assert run.leaderboard.set_index("path")["status"][path] == "current"

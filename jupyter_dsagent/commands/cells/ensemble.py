@@ -49,7 +49,7 @@ def ensemble(
     _complete_cells(context, text, panel, is_changed=bool(add))
     if add:
         mark_acted(context, deed)
-    done = f"`{as_}` is fitted: try `{as_}.predict(new_rows)`."
+    done = f"`{as_}` is fitted: try `{as_}.{snapshot.table.first_call}`."
     if not context.has_extension:
         done += " It uses each plan as its cell was last run."
     context.present(panel.line(done, "quiet"))

@@ -54,8 +54,14 @@ class Briefing:
         direction = "higher" if table.metric.higher_is_better else "lower"
         sentences = [
             f"Predict {', '.join(map(repr, task.target))} ({task.kind}{self._outcomes()}) from "
-            f"{len(table.X):,} rows, scored by {table.metric.name} ({direction} is better)."
+            f"{len(table.frame):,} rows, scored by {table.metric.name} ({direction} is better)."
         ]
+        if task.horizon:
+            sentences.append(
+                f"It is a forecast, {task.horizon} steps of {task.spacing} ahead, with seasons of "
+                f"{list(task.seasons or ())} steps. `past` has at least {task.lookback} columns. "
+                "A built-in model's parameters are tuned by names such as `trees__num_leaves`."
+            )
         if task.transform == "log":
             sentences.append("Plans are fitted on log1p of the target.")
         if task.time:
@@ -105,7 +111,7 @@ class Briefing:
         if blend := snapshot.blend:
             low, high = map(show, (blend.estimate.low, blend.estimate.high))
             yield (
-                f"The ensemble scores {show(blend.score)} out of fold, and a constant guess "
+                f"The ensemble scores {show(blend.score)} out of fold, and {snapshot.table.guess} "
                 f"{show(blend.constant)}. Expect {show(blend.estimate.value)} on new rows (90% "
                 f"interval {low} to {high}). Its weights:"
             )

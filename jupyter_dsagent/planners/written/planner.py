@@ -171,8 +171,10 @@ class Understudy:
 def host_path(snapshot: Snapshot, stage: str, model: str | None = None) -> PlanPath | None:
     """The path that a new plan of this stage joins."""
     if stage != "tune":
-        # Features are tried on the preprocess plan alone, so that any of them can be combined.
-        steps = snapshot.trunk if stage == "model" else snapshot.trunk.before("features")
+        # Features are tried on the baseline's alone, so that any of them can be combined.
+        tried = (entry.path.of("features") for entry in snapshot.ranked if YARDSTICK in entry.path)
+        bare = snapshot.trunk.before("features").plus(*min(tried, key=len, default=()))
+        steps = snapshot.trunk if stage == "model" else bare
         return steps.plus(YARDSTICK)
     paths = [e.path.before("tune") for e in snapshot.ranked if not _has_engine(snapshot, e.path)]
     return next((path for path in paths if model and model in path), next(iter(paths), None))

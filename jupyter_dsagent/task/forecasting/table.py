@@ -46,6 +46,10 @@ class ForecastTable(Table):
         return self.layout, self.panel, self.cells
 
     @property
+    def first_call(self) -> str:
+        return "forecast(future)" if self.layout.known else "forecast()"
+
+    @property
     def extent(self) -> str:
         count, grid = len(self.panel.keys), self.layout.grid
         return f"{count:,} series of up to {grid.steps(self.panel.end)}"

@@ -26,12 +26,13 @@ def essential_proposals(
     snapshot = take()
     shape, start = Shape(table), snapshot.trunk.before("features")
     options = snapshot.options
+    is_open = options.alternatives is None and options.planner != "llm"
     if stage == "preprocess":
         base = Draft(BASE, features.base(shape))
         lags = Draft(LAGS, features.lags(shape))
         drafts = [[base, lags, models.yardstick(shape)], [base, models.seasonal_naive(shape)]]
         start = PlanPath(())
-    elif stage == "model" and stage not in options.skip and options.alternatives is None:
+    elif stage == "model" and stage not in options.skip and is_open:
         drafts = [[each] for each in models.statistical(shape) if _is_allowed(each, snapshot)][:2]
     else:
         drafts = []
@@ -41,6 +42,8 @@ def essential_proposals(
 
 def stage_proposals(stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
     shape = _shape(snapshot)
+    if snapshot.options.planner == "llm":
+        return
     if stage == "features":
         _downloads(shape, snapshot, probe)
         yield from _feature_proposals(shape, snapshot, probe)

@@ -15,7 +15,7 @@ CONTEXTS = (2_048, 1_024, 512, 256, 128, 64)
 PATCH = 16  # steps to a token
 IMPORT_SECONDS = 5.0
 # The share of the search's processor time that one model may plan on.
-SHARE = 0.3
+SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Pretrained:
 
 
 MODELS = (
-    Pretrained("model/chronos_2", "amazon/chronos-2", 478, 3e-3, True),
     Pretrained("model/chronos_bolt", "amazon/chronos-bolt-small", 191, 7e-4, False),
+    Pretrained("model/chronos_2", "amazon/chronos-2", 478, 3e-3, True),
 )
 _downloads: dict[str, Future[None]] = {}
 
