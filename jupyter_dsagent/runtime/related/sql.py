@@ -163,10 +163,17 @@ class _Alchemy:
 
     def foreign_keys(self) -> list[ForeignKey]:
         return [
-            (name, key["constrained_columns"], key["referred_table"], key["referred_columns"])
+            (name, key["constrained_columns"], key["referred_table"], self._referred(key))
             for name in self._inspector.get_table_names()
             for key in self._inspector.get_foreign_keys(name)
         ]
+
+    def _referred(self, key: Any) -> list[str]:
+        """In SQLite, a reference may leave the parent's primary key unnamed."""
+        parents = [n for n in self.names() if n.casefold() == key["referred_table"].casefold()]
+        if key["referred_columns"] or not parents:
+            return key["referred_columns"]
+        return self._inspector.get_pk_constraint(parents[0])["constrained_columns"]
 
     def _select(self, what: Any, name: str) -> Any:
         return self._sql.select(what).select_from(self._sql.table(self._quoted(name)))
