@@ -37,6 +37,7 @@ OUTCOME_WORDS = {
     "sum": r"\b(?:how much|total|sum of)\b",
     "none": r"\b(?:no|not|without|never|stops?)\b|n't\b",
 }
+OWN_OUTCOMES = ("none", "any", "count")
 MOST_ROWS = 20_000_000
 
 
@@ -128,7 +129,7 @@ class Outcome:
 def open_data(
     data: Any, target: tuple[Any, ...], words: str, options: Options
 ) -> tuple[Source, tuple[Any, ...], str, Options]:
-    """Open the data. Where the target is to be made, also return what that settles."""
+    """Return the source, the target, the words that are left to understand, and the options."""
     is_flagged = any(getattr(options, name) for name in OUTCOME_FLAGS)
     if is_flagged and (target or options.table or options.query or options.time):
         raise DSAgentError(
@@ -166,9 +167,10 @@ def open_data(
     source = with_found(source, found, None)
     stamps = (*options.stamps, f"{outcome.events}={outcome.stamp}")
     links = options.links or own_link(found, outcome)
-    options = replace(
-        options, time=(outcome.time,), gap=max(options.gap, gap), stamps=stamps, links=links
-    )
+    settled: dict[str, Any] = {"time": (outcome.time,), "gap": max(options.gap, gap)}
+    # A notebook that is written for the run takes the table as it was made.
+    settled |= {"stamps": stamps, "links": links, "tables": tuple(found.frames)}
+    options = replace(options, **settled, **dict.fromkeys(OUTCOME_FLAGS))
     rest = (part for part in re.split(r"(?<=[.;\n])", words) if not WITHIN.search(part))
     return source, (outcome.target,), "".join(rest), options
 
@@ -192,9 +194,11 @@ def outcome_of(found: Gathered, words: str, options: Options) -> Outcome:
     keys = _keys(found, events, starts)
     key = options.per or _one(_named(words, keys) or keys, "per", f"key of {events!r}", frame)
     what = options.outcome or _what(before, frame)
-    for name in (stamp, key, *([] if what in ("none", "any", "count") else [what])):
+    for name in (stamp, key, *([] if what in OWN_OUTCOMES else [what])):
         if name not in frame:
             raise DSAgentError(f"{events!r} has no column {name!r}. {suggest(name, frame)}")
+    if what in frame and what not in OWN_OUTCOMES and frame[what].dtype.kind not in "iuf":
+        raise DSAgentError(f"{what!r} holds no numbers to add up. Name another --outcome.")
     span = SPAN.fullmatch(options.within.strip()) if options.within else within
     if span is None:
         raise DSAgentError(f"How far ahead? Say so, as in {flag('within', '90 days')}.")

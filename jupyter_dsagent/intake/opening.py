@@ -23,15 +23,16 @@ from ..run.outbox import Outbox
 from ..run.state import RunState
 from ..run.stored_inputs import keep_options, kept_inputs
 from ..runtime.errors import DSAgentError
-from ..settings import DEFAULTS, FLAGS, READING, Options
+from ..settings import DEFAULTS, FLAGS, OUTCOME_FLAGS, READING, Options
 from ..tables.competition import Source
-from ..tables.related.source import open_source, without_data
+from ..tables.related.source import without_data
 from ..task.cell import UNNAMED_METRIC, task_from_cell, task_to_cell
 from ..task.findings import Finding
 from ..task.table import table_of
 from ..task.task import Task
 from ..workers.local import closing_on_interrupt
 from .interpreting import interpret
+from .main_table import open_data
 from .understanding import understand
 
 # These change where and how a search runs, and not what is asked of it.
@@ -78,7 +79,8 @@ def open_run(
     options = with_engines(options, words)
     if earlier is None or not (earlier.no_search or earlier.request_key):
         executor_for(options)  # workers start while the table is read
-    source = open_source(data, options, target).read_with(options)
+    source, target, unread, options = open_data(data, target, words, options)
+    source = source.read_with(options)
     options = without_data(options, source)
     names = _with_helpers(
         _with_metric({} if namespace is None else namespace, options.metric), options
@@ -99,7 +101,7 @@ def open_run(
             ledger = Ledger((), state.put_note, folder, lambda: earlier_notes(state, request))
             client = Client(options, ledger, outbox.notify, outbox.inform)
         state.set(shown=[])
-        findings = _understand(state, source, target, words, options, names, client)
+        findings = _understand(state, source, target, unread, options, names, client)
         started += state.understanding["seconds"]
     cell = earlier.task_cell if is_replay and earlier.task_cell else state.task_cell
     cell = cell or _carried_over(state, old, earlier, options, target, names)
@@ -145,6 +147,7 @@ def change_options(evaluator: Evaluator, changes: Mapping[str, Any]) -> None:
                 *READING,
                 "table",
                 "query",
+                *OUTCOME_FLAGS,
                 "tables",
                 "workdir",
                 "trust",

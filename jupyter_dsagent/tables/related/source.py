@@ -14,15 +14,13 @@ from ...runtime.reading.limits import check_columns
 from ...runtime.related.links import MAIN, Link
 from ...runtime.related.sources import Gathered, gather, is_database
 from ...runtime.related.sql import is_url, public_address
-from ...settings import OUTCOME_FLAGS, READING, Options
+from ...settings import READING, Options
 from ..competition import Source, load_data
 
 
 def open_source(data: Any, options: Options, wanted: Collection[Any] = ()) -> Source:
     """Load the data that a user names, and any related tables. `wanted` are target columns."""
     reading = {name: getattr(options, name) for name in READING}
-    if any(getattr(options, name) for name in OUTCOME_FLAGS):
-        raise DSAgentError("To make a target from events, use the command `snapshots`.")
     if options.table and options.query:
         raise DSAgentError("`table` and `query` both choose the main table. Keep one.")
     if holds_tables(data, options):

@@ -110,23 +110,26 @@ def _of_one_row(reach: Reach) -> Iterator[Feature]:
 def _of_many_rows(reach: Reach) -> Iterator[Feature]:
     numbers, categories = reach.numbers[:MOST_NUMBERS], reach.categories[:MOST_CATEGORIES]
     spans: list[tuple[Call, ...]] = [(("within", span),) for span in _spans(reach)]
+    # Where rows come at a fixed pace, the last rows are a span and a sum is a mean.
+    is_regular = bool(spans) and _is_steady(reach.window.within(spans[-1][0][1]).count())
     lasts: list[tuple[Call, ...]] = [
         (("last", count),)
         for count in (3, 10, 30)
-        if reach.is_stamped and reach.counts.quantile(0.6) > 1.5 * count
+        if reach.is_stamped and not is_regular and reach.counts.quantile(0.6) > 1.5 * count
     ]
     # Over a long history, a summary of everything so far is little more than a clock.
     whole: list[tuple[Call, ...]] = [] if spans and reach.counts.median() > LONG_HISTORY else [()]
     middle = spans[len(spans) // 2] if spans else ()
     windows, broad = [*whole, *spans, *lasts], [*whole, middle]
+    summed = [] if is_regular else broad
     yield from (Summary(("count",), window) for window in [*whole, *spans])
     few_levels = [name for name in categories if reach.values[name].nunique() <= FEW_LEVELS]
     if reach.is_stamped:
-        yield from _rhythm(spans)
+        yield from _rhythm(spans) if whole else [Summary(("since_last",))]
         yield from (Summary(("latest", name)) for name in [*numbers, *few_levels])
     for name in numbers:
         yield from (Summary(("mean", name), window) for window in windows)
-        yield from (Summary(("sum", name), window) for window in broad)
+        yield from (Summary(("sum", name), window) for window in summed)
         yield from (Summary((method, name), middle) for method in ("min", "max", "std"))
         if reach.is_stamped:
             yield Summary(("trend", name), middle)
@@ -140,6 +143,11 @@ def _of_many_rows(reach: Reach) -> Iterator[Feature]:
     if not reach.is_stamped and numbers:
         by = max(numbers, key=lambda name: reach.values[name].nunique())
         yield from (Summary(("top", name, by)) for name in categories)
+
+
+def _is_steady(counts: pd.Series) -> bool:
+    low, high = counts.quantile([0.2, 0.8])
+    return bool(low > 0.9 * high)
 
 
 def _rhythm(spans: list[tuple[Call, ...]]) -> Iterator[Feature]:

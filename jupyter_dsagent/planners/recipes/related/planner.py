@@ -24,7 +24,7 @@ from .scouting import Candidate, Scouted, outcomes
 MOST_PLANS = 7
 # Of the gain that all related tables bring.
 LEAST_SHARE = 0.015
-MOST_OF_SECOND_PLAN = 8
+MOST_OF_SECOND_PLAN = 12
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,11 @@ def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd
 
 def feature_recipes(snapshot: Snapshot) -> Iterator[Recipe]:
     menu = _menu(snapshot.table)
-    is_later_round = all(recipe.name in snapshot.plans for recipe in menu.recipes[:2])
     yield from menu.recipes
+    if recipe := _against_errors(menu, snapshot):
+        yield recipe
     yield from menu.words
     yield from RECIPES
-    if is_later_round and (recipe := _against_errors(menu, snapshot)):
-        yield recipe
 
 
 def _menu(table: Table) -> _Menu:
