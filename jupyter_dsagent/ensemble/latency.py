@@ -23,8 +23,9 @@ from .rows import Scored
 from .weights import cross_products, greedy_weights, mix
 
 # Paths are timed at their quickest, and the limit is for the usual row.
-USUAL = 1.25
-DECISION_SECONDS = 2e-4
+USUAL = 1.4
+DECISION_SECONDS = 4e-4
+AS_QUICK = 1.2  # times within this factor are not told apart
 MOST_STARTS = 6
 
 _reading: WeakKeyDictionary[Table, float] = WeakKeyDictionary()
@@ -39,7 +40,8 @@ def suggest_in_time(table: Table, results: Sequence[Result], options: Options) -
     results = results[:MOST_CANDIDATES]
     quick = [each for each in results if row_milliseconds(table, [each], once=True) <= limit]
     if not quick:
-        chosen = [min(results, key=lambda each: (each.row_seconds or np.inf, each.predict_seconds))]
+        times = np.array([row_milliseconds(table, [each], once=True) for each in results])
+        chosen = [results[int(np.argmax(times <= AS_QUICK * times.min()))]]
     elif spec.finish == "greedy":
         chosen = _best_within(table, quick, limit)
     else:

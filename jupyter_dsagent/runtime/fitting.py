@@ -54,9 +54,9 @@ class FittedStep:
     look_up: LookUp | None = None
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        X, anchors = self.received(X)
+        X, anchors = self.received(X) if self.anchors or self.look_up else (X, None)
         output = checked_output(self.name, self.transformer.transform(_own_copy(X)), X)
-        return with_anchors(output, anchors)
+        return output if anchors is None else with_anchors(output, anchors)
 
     def received(self, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return what the plan's `step` is given, and the anchors that pass it by."""

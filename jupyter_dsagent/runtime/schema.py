@@ -201,7 +201,8 @@ class Schema:
         """Return new rows as a frame, with the training's names. A Series or dict is one row."""
         frame = self._named(data)
         names = {found: name for name, found in matched_columns(self.columns, frame).items()}
-        frame.columns = pd.Index([names.get(name, name) for name in frame.columns])
+        if any(found != name for found, name in names.items()):
+            frame.columns = pd.Index([names.get(name, name) for name in frame.columns])
         return frame
 
     def respelled(self, data: Any) -> pd.DataFrame:
