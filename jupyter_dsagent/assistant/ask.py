@@ -55,7 +55,8 @@ class Conversation:
         if asker.show and options.review:
             raise DSAgentError("--review runs nothing model-written. Leave out --run or --review.")
         self.question, self.asker, self.client, self.snapshot = question, asker, client, snapshot
-        self.knowledge = Knowledge(options.knowledge or (snapshot and snapshot.options.knowledge))
+        of_run = snapshot.options.knowledge if snapshot else None
+        self.knowledge = Knowledge(options.knowledge or of_run)
         ignored = (*options.ignore, *(snapshot.task.ignore if snapshot else ()))
         self.variables = Variables(asker.namespace, options.share, ignored)
         self.record = list(Briefing(snapshot, options.share).record(question)) if snapshot else []
@@ -68,7 +69,7 @@ class Conversation:
     def answer(self) -> Answer:
         answers = Answers(self.client.ledger, self._key())
         known = self._recall(answers)
-        answer = known and self._replay(known, answers)
+        answer = self._replay(known, answers) if known else None
         if answer is None:
             answer, printed = self._analyse() if self.asker.show else (self._draft(), None)
             answer = replace(answer, remarks=(PRINTS_CHANGED,) * bool(known) + answer.remarks)

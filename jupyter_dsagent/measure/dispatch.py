@@ -72,6 +72,10 @@ class Dispatcher:
             withdraw(futures)
             raise
 
+    def settle(self, seconds: float) -> None:
+        """Let running jobs end by themselves, as the other folds of a failed plan soon will."""
+        wait([future for future in list(self._owners) if future.running()], seconds)
+
     def stop(self, threads: Sequence[threading.Thread] = ()) -> None:
         """End all jobs, and refuse any more from these threads, so that their calls return."""
         with self._lock:

@@ -26,6 +26,7 @@ from .ranking import best_first, difference, entry_for
 from .stored_inputs import keep_names
 
 PROGRESS_SECONDS = 1.0
+SETTLING_SECONDS = 1.0  # less than the start of a new worker, which killing a job costs
 
 T = TypeVar("T")
 
@@ -81,6 +82,7 @@ def measure_paths(evaluator: Evaluator, paths: Sequence[PlanPath]) -> list[Entry
         futures = [threads.start(evaluator.harness.measure, path) for path in ready]
         for path, future in zip(ready, futures, strict=True):
             evaluator.record([_awaited(evaluator, future, path.path)])
+        evaluator.dispatcher.settle(SETTLING_SECONDS)
     finally:
         evaluator.dispatcher.stop(threads.close())
     return [evaluator.entry(path) for path in paths]

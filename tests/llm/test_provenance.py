@@ -37,6 +37,7 @@ def printed(*steps):
     [
         'print(df.loc[df["age"].idxmax()])',
         "df.iloc[1]",
+        "a, b = 1, df.iloc[1]\na, b = b, a\nprint(a)",
         "display(df.head())",
         "print(df.head(2).to_string(index=False))",
         'print(df.to_dict("records"))',
@@ -99,6 +100,8 @@ def test_rows_are_known_in_any_layout(code):
         'for sex, rows in df.groupby("sex"):\n    print(sex, rows["age"].mean())',
         '{name: df[name].mean() for name in df.select_dtypes("number")}',
         't = df.groupby("sex")["y"]\nt = t.mean()\nt.sort_values()',
+        'for label, rows in [("old", df["age"] > 40), ("young", df["age"] <= 40)]:\n'
+        '    print(label, df["y"][rows].mean())',
         "from sklearn.linear_model import Ridge\n"
         'model = Ridge().fit(df[["age"]], df["y"])\n'
         'print(model.coef_, model.score(df[["age"]], df["y"]))',

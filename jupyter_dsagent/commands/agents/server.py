@@ -121,9 +121,9 @@ async def _listen(workplace: Workplace, jobs: Jobs) -> None:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    async with stdio_server() as streams:
+    async with stdio_server() as (reading, writing):
         with redirect_stdout(sys.stderr):  # or what is buffered would reach the client at the end
-            await server.run(*streams, server.create_initialization_options())
+            await server.run(reading, writing, server.create_initialization_options())
 
 
 async def _awaited(context: ServerRequestContext, jobs: Jobs, job: Job) -> dict[str, Any]:

@@ -155,8 +155,10 @@ def _show_line(context: CellContext, tone: Any, text: str) -> None:
 
 def _advice(revision: "Revision", metric: "Metric") -> str | None:
     entry, gap = revision.entry, revision.difference
-    if entry is None or entry.score is None:
-        return entry and "Mend its cell, or run this one again to ask anew."
+    if entry is None:
+        return None
+    if entry.score is None:
+        return "Mend its cell, or run this one again to ask anew."
     if gap is not None and metric.sign * gap.value < 0:
         rival = revision.old.name if revision.old else "the path without it"
         verdict = "It is no better" if gap.is_noise else "It is worse"

@@ -119,6 +119,7 @@ def _of_groups(names: set[str], sizes: pd.Series, result: Any) -> Origin:
 
 
 def _of_pivot(name: str, arguments: list[Any], keywords: Mapping[str, Any], result: Any) -> Origin:
+    order: tuple[str, ...]
     if name == "pivot_table":
         order = ("data", "values", "index", "columns", "aggfunc")
         given = {"aggfunc": "mean", **dict(zip(order, arguments, strict=False)), **keywords}

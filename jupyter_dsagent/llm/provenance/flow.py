@@ -46,9 +46,8 @@ class Flow:
     def _statement(self, node: ast.AST, is_sure: bool = False) -> None:
         """Only an assignment that surely ran can clear a name."""
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
-            # Under a name, a lambda could reach `agg` unread.
-            origin = Origin.ROWS if _holds_lambda(node.value) else self._value(node.value)
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            for target, origin in [pair for t in targets for pair in self._paired(t, node.value)]:
                 self._bind(target, origin, is_sure and not isinstance(node, ast.AugAssign))
         elif isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
@@ -86,11 +85,26 @@ class Flow:
         self._condition = outer
 
     def _loop(self, target: ast.expr, iterable: ast.expr) -> None:
+        if isinstance(iterable, ast.List | ast.Tuple):
+            for pair in [pair for item in iterable.elts for pair in self._paired(target, item)]:
+                self._bind(*pair)
+            return
         origin = self._value(iterable)
         first, *rest = target.elts if isinstance(target, ast.Tuple) else [target]
         self._bind(first, min(origin, self._verdict("pair" if rest else "item", iterable)))
         for other in rest:
             self._bind(other, origin)
+
+    def _paired(self, target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, Origin]]:
+        """A written tuple's parts keep their own origins, as a label does beside its rows."""
+        if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+            parts = [*target.elts, *value.elts]
+            if not any(isinstance(part, ast.Starred) for part in parts):
+                pairs = zip(target.elts, value.elts, strict=False)
+                return [pair for each in pairs for pair in self._paired(*each)]
+        origin = self._value(value)
+        # Under a name, a lambda could reach `agg` unread.
+        return [(target, Origin.ROWS if _holds_lambda(value) else origin)]
 
     def _bind(self, target: ast.AST | None, origin: Origin, is_sure: bool = False) -> None:
         if isinstance(target, ast.Name):

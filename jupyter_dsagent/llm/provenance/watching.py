@@ -84,7 +84,7 @@ class _Hooks:
     def shown(self, place: Site, show: Callable[..., Any]) -> Callable[..., Any]:
         def keep(*values: Any, **keywords: Any) -> Any:
             if show is print:
-                print(*values, **keywords | {"file": (text := io.StringIO())})
+                show(*values, **keywords | {"file": (text := io.StringIO())})
                 self.texts.append((place, text.getvalue()))
             else:
                 self._keep(place, values)
