@@ -161,6 +161,12 @@ def test_one_text_in_two_unicode_forms_is_one_value_in_training():
     assert set(X["town"]) == {"Zürich"} and X["n"][0] == "12"
 
 
+def test_a_vast_column_of_ids_keeps_its_words_and_joins_its_accents():
+    ids = [*map("u{}x".format, range(250_000)), "NA", "Zürich", APART]
+    schema = Schema.of({"x": ids})
+    assert schema.conform({"x": ids})["x"].tolist() == [*ids[:-1], "Zürich"]
+
+
 def test_a_model_carries_no_names_or_ids():
     frame = pd.DataFrame({"name": [f"Ann{n}x" for n in range(60)], "who": ["Bo7", "Cy8"] * 30})
     schema = Schema.of(frame).forgetting(["who"])

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 from ..coercion import TEXT
@@ -24,7 +26,7 @@ _SUM = (
 _WORD = rf"(?:{_SUM}|average|mean)"
 TOTAL = re.compile(rf"(?i){_SUM}:?")
 _ENDS = rf"(?:^|[\s(:-]){_WORD}[\s:)*]*$|[合小総总]計$|[合小总]计$"
-_STARTS = rf"^\W*{_WORD}(?:[\s:(-]|$)"
+_STARTS = rf"^[\s*(-]*{_WORD}(?:[\s:(-]|$)"
 ROWS_GLANCED = 50_000  # in a longer table, only a label makes a row a suspect
 CELLS_GLANCED = 2_000_000
 SUSPECTS_TRIED = 200
@@ -80,8 +82,9 @@ def _labels(texts: pd.DataFrame, levels: Collection[str]) -> pd.Series:
     if not columns:
         return labels
     values = pd.concat([column.drop_duplicates() for column in columns])
-    values = values[values.str.len() < LONGEST_LABEL]
-    found = set(values[values.str.contains(f"{_ENDS}|{_STARTS}", case=False)]).difference(levels)
+    short = pa.array(values[values.str.len() < LONGEST_LABEL], pa.large_string())
+    sounds = pc.match_substring_regex(short, f"{_ENDS}|{_STARTS}", ignore_case=True)
+    found = set(short.filter(sounds).to_pylist()).difference(levels)
     for column in columns if found else ():
         labels = labels.where(labels.notna(), column.where(column.isin(found)).astype(object))
     return labels

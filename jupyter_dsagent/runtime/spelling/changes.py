@@ -2,7 +2,7 @@
 
 import warnings
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -18,8 +18,13 @@ def shape(text: str) -> int:
     return zlib.crc32(text.translate(_DIGITS).encode(errors="replace"))
 
 
-def shapes(texts: Iterable[str]) -> frozenset[int]:
-    return frozenset(map(shape, texts))
+def shapes(texts: list[str]) -> frozenset[int]:
+    # As one string, a million values take a tenth of the time.
+    return frozenset(map(shape, set("\0".join(texts).translate(_DIGITS).split("\0"))))
+
+
+def oddly_shaped(texts: list[str], known: frozenset[int]) -> list[str]:
+    return [] if shapes(texts) <= known else [text for text in texts if shape(text) not in known]
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..parsing.date_formats import ISO
 from ..parsing.dates import DateForm, counted_dates, date_readings
-from .changes import Changes, shape, shapes
+from .changes import Changes, oddly_shaped, shapes
 
 DAY_AND_MONTH = re.compile(r"\s*([0-9][0-9]?)([-/.])([0-9][0-9]?)\2[0-9]")
 CONVERTED = "are written unlike the training dates, and were converted: that one to {}."
@@ -35,9 +35,11 @@ class WrittenDates:
 
     def changes(self, texts: list[str], are_numbers: bool = False) -> Changes:
         changes, day_first = Changes(), self.form.day_first
-        numbered = {text: found for text in texts if (found := DAY_AND_MONTH.match(text))}
+        numbered = {found.string: found for found in map(DAY_AND_MONTH.match, texts) if found}
         swapped = self._are_swapped(list(numbered.values()))
-        odd = [t for t in texts if shape(t) not in self.shapes or (swapped and t in numbered)]
+        odd = list(
+            dict.fromkeys([*oddly_shaped(texts, self.shapes), *(numbered if swapped else ())])
+        )
         if not (odd := [text for text in odd if re.search("[0-9]", text)]):
             return changes
         values = pd.Series([text.strip() for text in odd], odd, dtype=object)

@@ -31,9 +31,10 @@ class Levels:
 
     @classmethod
     def of(cls, counts: pd.Series) -> Self:
-        names, rows = counts.index.tolist(), counts.sum()
-        cases = (case for case in CASES if all(getattr(name, case)() == name for name in names))
-        case = next(cases, "") if any(name.lower() != name.upper() for name in names) else ""
+        names, rows = counts.index.to_numpy(object).tolist(), counts.sum()
+        joined = "\n".join(names)
+        cases = [case for case in CASES if getattr(joined, case)() == joined]
+        case = cases[0] if 0 < len(cases) < len(CASES) else ""
         few = len(names) <= FEW_LEVELS
         repeats = len(names) <= min(MOST_LEVELS, MOST_DISTINCT * rows)
         if not few and not (repeats and sum(map(len, names)) <= LONGEST * len(names)):
@@ -48,9 +49,11 @@ class Levels:
         return [text for text in texts if text not in self.names]
 
     def changes(self, texts: list[str]) -> Changes:
-        if not self.names:
-            return Changes({text: getattr(text, self.case)() for text in texts if self.case})
         changes = Changes()
+        if not self.names:
+            if self.case and getattr(joined := "\n".join(texts), self.case)() != joined:
+                changes.to = {text: getattr(text, self.case)() for text in texts}
+            return changes
         if not (unseen := self.unseen(texts)):
             return changes
         if not self._indexes:  # made at first need, since most batches hold only known levels

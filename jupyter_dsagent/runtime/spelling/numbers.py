@@ -12,7 +12,7 @@ from ..parsing.number_forms import NumberForm, pieces
 from ..parsing.numbers import Amount, amount, decimal_mark
 from ..parsing.sizes import Span, fits_better, percent_scale, span_of
 from ..parsing.units import MULTIPLES, TIMES, families_of
-from .changes import Changes, shape, shapes
+from .changes import Changes, oddly_shaped, shapes
 
 CLOCK = re.compile(
     r"(?:(?P<days>\d+) days?,? |\d{4}-\d\d-\d\d[ T])?(?P<hours>\d+)(?P<colon>[:.])"
@@ -62,7 +62,7 @@ class WrittenNumbers:
     def changes(self, texts: list[str], are_numbers: bool) -> Changes:
         """With `are_numbers`, another reader has converted them, and a point is a decimal mark."""
         if not are_numbers or self.form.decimal == ".":
-            texts = [text for text in texts if shape(text) not in self.shapes]
+            texts = oddly_shaped(texts, self.shapes)
         texts = [text for text in texts if re.search("[0-9]", text)]
         amounts = {text: parts for text in texts if (parts := amount(text.strip()))}
         decimal = "." if are_numbers else self._decimal(list(amounts.values()))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Self
 
 import numpy as np
@@ -18,11 +18,12 @@ from ..parsing.dates import compact_form, date_form
 from ..parsing.number_forms import number_form
 from .changes import replaced, sentence, size_surprises
 from .dates import WrittenDates
-from .levels import Levels
+from .levels import MOST_LEVELS, Levels
 from .numbers import WrittenNumbers
 
 ROWS_READ = 2_000
 LONGEST_VALUE = 40
+DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -35,23 +36,30 @@ class Spelling:
 
     @classmethod
     def of(cls, text: pd.Series) -> Self:
+        has_gaps = text.hasnans
+        is_vast = (
+            len(text) > 2 * MOST_LEVELS and text.iloc[: 2 * MOST_LEVELS].nunique() > MOST_LEVELS
+        )
+        if is_vast := is_vast and _written(text, []) is None:
+            text = _peculiar(text)
         counts = text.value_counts()
-        foreign = {value: composed(value) for value in counts.index.tolist() if not value.isascii()}
+        values = counts.index.to_numpy(object).tolist()
+        foreign = {value: composed(value) for value in _foreign(values)}
         apart = {value: joined for value, joined in foreign.items() if value != joined}
         composes = not apart or any(joined in foreign for joined in apart.values())
         if apart and composes:
             counts = (text := replaced(text, apart)).value_counts()
-        values = counts.index.tolist()
-        written = _written(text, values)
+            values = counts.index.to_numpy(object).tolist()
+        written = None if is_vast else _written(text, [*values, *map(narrow, foreign)])
         if written:
-            counts = counts[[not re.search(r"\d", value) for value in values]]
-        levels = Levels.of(counts)
+            counts = counts.loc[list(filterfalse(DIGIT.search, values))]
+        levels = Levels() if is_vast else Levels.of(counts)
         return cls(
             Levels(levels.names) if written else levels,
             written,
             tuple(sorted(gaps.WRITTEN.intersection(values))),
             composes,
-            text.hasnans,
+            has_gaps,
         )
 
     @classmethod
@@ -66,14 +74,15 @@ class Spelling:
 
     def apply(self, text: pd.Series, name: str, are_numbers: bool) -> pd.Series:
         """Write values as training wrote them. Its own rows keep theirs, Unicode forms aside."""
-        values = _distinct(text)
-        plain: dict[str, str | None] = {v: self._plain(v) for v in values if not v.isascii()}
+        is_free = not (self.written or self.levels.names or self.levels.case)
+        values = _distinct(_peculiar(text) if is_free and len(text) > ROWS_READ else text)
+        plain: dict[str, str | None] = {v: self._plain(v) for v in _foreign(values)}
         plain |= dict.fromkeys(gaps.WRITTEN.intersection(values).difference(self.words))
         if (tidy := replaced(text, plain)) is not text:
             text, values = tidy, _distinct(tidy)
         if self.written:
             text = self.written.changes(values, are_numbers).apply(text, name)
-            values = [value for value in values if not re.search("[0-9]", value)]
+            values = list(filterfalse(DIGIT.search, values)) if self.levels.names else []
         return self.levels.changes(values).apply(text, name)
 
     def surprises(self, text: pd.Series, name: str) -> Iterator[str]:
@@ -96,11 +105,21 @@ class Spelling:
 
     def _plain(self, value: str) -> str:
         value = composed(value) if self.composes else value
-        return narrow(value) if self.written and re.search(r"\d", value) else value
+        return narrow(value) if self.written and DIGIT.search(value) else value
 
 
 def _distinct(text: pd.Series) -> list[str]:
-    return [value for value in text.unique().tolist() if isinstance(value, str)]
+    values = text.unique()
+    return np.asarray(values[~pd.isna(values)], dtype=object).tolist()
+
+
+def _peculiar(text: pd.Series) -> pd.Series:
+    """Keep all that can change in a column of ids or sentences, without a look at each value."""
+    return text[text.isin(gaps.WRITTEN) | text.str.contains(r"[^\x00-\x7f]", na=False)]
+
+
+def _foreign(values: list[str]) -> list[str]:
+    return list(filterfalse(str.isascii, values))
 
 
 def _written(text: pd.Series, values: list[str]) -> WrittenNumbers | WrittenDates | None:
@@ -113,7 +132,7 @@ def _written(text: pd.Series, values: list[str]) -> WrittenNumbers | WrittenDate
     if not any(re.search("[0-9]", value) for value in sample):
         return None
     if dates := date_form(sample):
-        return WrittenDates.of(dates, sample, list(map(narrow, values)))
+        return WrittenDates.of(dates, sample, values)
     if numbers := number_form(sample):
-        return WrittenNumbers.of(numbers, sample, list(map(narrow, values)))
+        return WrittenNumbers.of(numbers, sample, values)
     return None
