@@ -155,3 +155,5 @@ def test_exports_predict_the_same_in_a_bare_environment(run, customers, tmp_path
         install = ["uv", "pip", "install", "-q", "--python", python, "-r", "requirements.txt"]
         subprocess.run(install, cwd=folder, check=True)
         assert_same_predictions(each, folder, customers(30, seed=1), without_us, python=python)
+        assert "rows" in without_us(folder / "check.py", folder / "in.csv", python=python).stdout
+        assert without_us(folder / "serve.py", "--help", python=python).returncode == 0

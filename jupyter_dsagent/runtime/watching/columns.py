@@ -29,7 +29,7 @@ class Subject:
     least_shift: float = 0.1  # in the Kolmogorov-Smirnov distance
 
     def sign(self, chance: float, is_large: bool, text: str, kind: str | None = None) -> Sign:
-        who = repr(self.name) if self.kind == "drift" else f"The target {self.name!r}"
+        who = repr(self.name) if self.kind == "drift" else f"The base rate has moved: {self.name!r}"
         return Sign(chance, is_large, Alarm(kind or self.kind, self.name, f"{who} {text}."))
 
     def share_sign(self, old: Share, new: Share, text: str) -> Sign:
@@ -162,6 +162,8 @@ class Levels:
             subject.share_sign(Share(was, self.rows), Share(share, rows), words)
             for was, share, words in zip(before, now, texts, strict=True)
         ]
+        if is_large:
+            mix[-1] = replace(mix[-1], is_large=False)  # the unseen ones have their own alarm
         # Of two classes, the rarer says more.
         signs.append(strongest(mix[::-1]))
         distance = float(np.abs(np.subtract(before, now)).sum() / 2)
@@ -203,7 +205,10 @@ class Summary:
         if self.values is not None and len(filled):
             values = filled.str.len() if self.is_prose else filled
             drift, more = self.values.compare(subject, values, worth)
-            signs += [_of_length(sign) for sign in more] if self.is_prose else more
+            if self.is_prose:
+                more = [_of_length(sign) for sign in more]
+                drift = replace(drift, labels=tuple(f"{each} letters" for each in drift.labels))
+            signs += more
         distance = max(drift.distance, abs(gaps.value - self.gaps.value))
         return replace(drift, distance=distance), signs
 
