@@ -49,8 +49,18 @@ class Outbox:
         self._listeners.append(listener)
         try:
             yield
+            self._pass_on_notices()
         finally:
             self._listeners.remove(listener)
+
+    def _pass_on_notices(self) -> None:
+        """A replay measures nothing, so nothing else would deliver what opening had to say."""
+        for item in [self._waiting.get() for _ in range(self._waiting.qsize())]:
+            if not isinstance(item, Notice):
+                self.post(item)
+                continue
+            for listener in self._listeners:
+                listener(item)
 
 
 def log_notices(event: Event) -> None:

@@ -28,6 +28,7 @@ def loans(rows, seed, lift=0.0):
             "fee": [f"${value:.2f}" for value in rng.uniform(1, 9, rows)],
             "region": rng.choice(["north", "south", "east"], rows, p=[0.6, 0.3, 0.1]),
             "street": [f"street {n}" for n in rng.zipf(1.5, rows)],
+            "branch": [f"branch {n}" for n in rng.integers(150, size=rows)],
             "opened": pd.Timestamp("2020") + pd.to_timedelta(rng.integers(0, 99, rows), "D"),
             "late": np.where(risk > 0, "yes", "no"),
         }
@@ -74,6 +75,7 @@ CHANGES = {
     "amounts as text": ("fee", lambda rows: rows["fee"].str.replace(".", ""), "drift", "higher"),
     "gaps": ("age", lambda rows: rows["age"].mask(rows.index < 40), "drift", "empty"),
     "mix": ("region", lambda rows: rows["region"].replace("south", "east"), "drift", "of the rows"),
+    "rare level": ("branch", lambda r: r["branch"].mask(r.index < 60, "branch 7"), "drift", "h 7"),
     "level": ("region", lambda r: r["region"].mask(r.index < 25, "west"), "unseen", "'west'"),
 }
 

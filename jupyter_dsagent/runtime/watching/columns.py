@@ -133,43 +133,44 @@ class Numbers:
 @dataclass(frozen=True, eq=False)
 class Levels:
     rows: float
-    shares: dict[str, float]  # of the commonest levels
+    named: tuple[str, ...]  # the commonest levels
+    shares: pd.Series = field(repr=False)  # of every level, by its hash
     novelty: float  # how often a new row should bring a new level, by Good and Turing
-    seen: np.ndarray = field(repr=False)  # a hash of each level
 
     @classmethod
     def of(cls, column: pd.Series, worth: float) -> Self:
         counts = column.value_counts()
-        common = counts[counts >= ROWS_TO_NAME_A_LEVEL].head(LEVELS_NAMED) / len(column)
+        named = tuple(counts.index[counts >= ROWS_TO_NAME_A_LEVEL][:LEVELS_NAMED])
+        shares = (counts / len(column)).set_axis(_hashes(counts.index))
         novelty = counts[counts <= 1 / worth].sum() / len(column)
-        return cls(len(column) * worth, common.to_dict(), novelty, _hashes(counts.index))
+        return cls(len(column) * worth, named, shares, novelty)
 
     def compare(
         self, subject: Subject, column: pd.Series, worth: float
     ) -> tuple[Drift, list[Sign]]:
         shares, rows = column.value_counts(normalize=True), len(column) * worth
-        unseen = shares[~np.isin(_hashes(shares.index), self.seen)]
-        old, new = Share(self.novelty, self.rows), Share(min(unseen.sum(), 1.0), rows)
-        examples = tuple(unseen.index[:3])
+        is_seen = np.isin(_hashes(shares.index), self.shares.index)
+        old, new = Share(self.novelty, self.rows), Share(min(shares[~is_seen].sum(), 1.0), rows)
+        examples = tuple(shares.index[~is_seen][:3])
         is_large = new.value > old.value and old.distance(new) >= subject.least_share
         text = f"holds values that training never had in {new} of the rows, such as "
         signs = [subject.sign(old.chance(new), is_large, text + listed(examples), "unseen")]
-        before = [*self.shares.values()]
-        now = [float(shares.get(level, 0.0)) for level in self.shares]
-        texts = [*(f"is {level!r}" for level in self.shares), "has a rarer value"]
-        before, now = ([*each, max(1 - sum(each), 0.0)] for each in (before, now))
+        levels = pd.Index([*self.named, *shares.index[is_seen][:LEVELS_NAMED]], object).unique()
+        before = self.shares[_hashes(levels)].tolist()
+        now = shares.reindex(levels, fill_value=0.0).tolist()
         mix = [
-            subject.share_sign(Share(was, self.rows), Share(share, rows), words)
-            for was, share, words in zip(before, now, texts, strict=True)
+            subject.share_sign(Share(was, self.rows), Share(share, rows), f"is {level!r}")
+            for level, was, share in zip(levels, before, now, strict=True)
         ]
-        if is_large:
-            mix[-1] = replace(mix[-1], is_large=False)  # the unseen ones have their own alarm
-        # Of two classes, the rarer says more.
-        signs.append(strongest(mix[::-1]))
+        if mix:
+            # Any level could have been among the commonest. Of two, the rarer says more.
+            signs.append(strongest(mix[::-1], among=len(self.shares)))
+        labels = (*self.named, "others")
+        before, now = (_with_rest(each[: len(self.named)]) for each in (before, now))
         distance = float(np.abs(np.subtract(before, now)).sum() / 2)
-        labels = (*self.shares, "others")
-        drift = Drift(subject.name, distance, labels, (*before,), (*now,), new.value, examples)
-        return drift, signs
+        return Drift(
+            subject.name, distance, labels, (*before,), (*now,), new.value, examples
+        ), signs
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,10 @@ class Summary:
             signs += more
         distance = max(drift.distance, abs(gaps.value - self.gaps.value))
         return replace(drift, distance=distance), signs
+
+
+def _with_rest(shares: list[float]) -> list[float]:
+    return [*shares, max(1 - sum(shares), 0.0)]
 
 
 def _of_length(sign: Sign) -> Sign:

@@ -43,10 +43,10 @@ def alarms(signs: Sequence[Sign]) -> list[Alarm]:
     return list(found.values())
 
 
-def strongest(signs: Sequence[Sign]) -> Sign:
-    """Let several tests of one question count as one."""
+def strongest(signs: Sequence[Sign], among: int = 0) -> Sign:
+    """Let several tests of one question count as one, and `among` those that were passed over."""
     best = min(signs, key=lambda sign: (not sign.is_large, sign.chance))
-    return Sign(best.chance * len(signs), best.is_large, best.alarm)
+    return Sign(best.chance * max(len(signs), among), best.is_large, best.alarm)
 
 
 def independence(groups: pd.Series | None) -> float:
