@@ -64,7 +64,7 @@ def test_an_interrupt_while_the_table_is_read_leaves_no_worker(frame, monkeypatc
     def interrupted(*arguments, **reading):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("jupyter_dsagent.intake.opening.load_data", interrupted)
+    monkeypatch.setattr("jupyter_dsagent.intake.opening.open_source", interrupted)
     with pytest.raises(KeyboardInterrupt):
         solve(frame, "y")
     assert not local._pools
