@@ -16,6 +16,8 @@ from ...plans.plan import Plan
 from ...record.result import Entry
 from ...record.snapshot import Snapshot
 from ...task.aims import aims_in_words
+from ...task.kinds import by_kind
+from ...task.table import Table
 from ..knowledge.folder import Knowledge
 from .residuals import weak_spots
 
@@ -89,7 +91,9 @@ class Briefing:
         frame = frame[[n for n in frame if n in table.X or self.privacy.prose(n) == n]]
         named = [name for name in frame if name in focus]
         lines = describe(frame, self.share, ids=table.problem.ids, y=y, focus=named)
+        related = [self.privacy.names(line) for line in related_lines(table)]
         return {
+            "related": leading(related) if related else "",
             "legend": LEGENDS[self.share],
             "columns": lambda tokens: lines(min(tokens, COLUMN_TOKENS)),
             "rows": example_rows(frame, self.share),
@@ -167,7 +171,23 @@ class Briefing:
 
 def privacy_of(snapshot: Snapshot, share: str, hides_names: bool = True) -> Privacy:
     ignored = (*snapshot.task.ignore, *snapshot.task.protected)
-    return Privacy([snapshot.table.frame], share, ignored, _recipe_text(), hides_names)
+    frames = [snapshot.table.frame, *related_frames(snapshot.table)]
+    # A hidden column is private under its own name, unless the main table has that too.
+    hidden = {name.partition(".")[2] for name in snapshot.task.hidden} - set(frames[0].columns)
+    public = " ".join([_recipe_text(), *(snapshot.source.tables or ())])
+    return Privacy(frames, share, (*ignored, *hidden), public, hides_names)
+
+
+@by_kind
+def related_frames(table: Table) -> list[pd.DataFrame]:
+    """Return the other tables that a plan's text or errors could quote."""
+    return []
+
+
+@by_kind
+def related_lines(table: Table) -> list[str]:
+    """Describe the other tables that a plan may read."""
+    return []
 
 
 def team_notes(knowledge: Knowledge, privacy: Privacy, *queries: str) -> Elastic:

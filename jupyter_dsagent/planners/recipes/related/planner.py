@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -103,7 +103,20 @@ def _by_route(shares: Mapping[Candidate, float]) -> list[tuple[Reach, Sequence[C
     groups: dict[Reach, list[Candidate]] = defaultdict(list)
     for candidate in shares:
         groups[candidate.reach].append(candidate)
-    return sorted(groups.items(), key=lambda group: -sum(map(shares.__getitem__, group[1])))
+    ranked = sorted(groups.items(), key=lambda group: -sum(map(shares.__getitem__, group[1])))
+    return [(reach, _varied(found, shares)) for reach, found in ranked]
+
+
+def _varied(ranked: Sequence[Candidate], shares: Mapping[Candidate, float]) -> list[Candidate]:
+    """A further summary of one column adds less than its gain suggests, so others go first."""
+    seen: Counter[object] = Counter()
+    worth = {}
+    for each in ranked:
+        call = each.feature.parts[0].call
+        column = call[1] if len(call) > 1 else call[0]
+        seen[column] += 1
+        worth[each] = shares[each] / seen[column] ** 1.5
+    return sorted(ranked, key=worth.__getitem__, reverse=True)
 
 
 def _name(reach: Reach, ending: str = "") -> str:
