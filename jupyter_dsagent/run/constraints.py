@@ -11,9 +11,10 @@ from ..plans.literals import ROUNDS, keyword_literals, with_rounds
 from ..plans.plan import Plan, PlanPath
 from ..record.result import Entry
 from ..record.store import Store
+from ..tables.profile import Profile
 from ..task.findings import Finding
 from ..task.metrics.price import Price
-from ..task.table import prepare
+from ..task.table import Table, prepare
 from .evaluator import Evaluator
 
 SIGNS = re.compile(r"^signs = .*$", re.MULTILINE)
@@ -49,6 +50,21 @@ def price_constraints(evaluator: Evaluator, ranked: Sequence[Entry]) -> None:
     price = Price.of(table, (entry.result.predictions, None), (result.predictions, None))
     about = {"path": str(entry.path), "key": entry.result.key, "metric": table.metric.name}
     evaluator.outbox.post({"kind": "constraints", **about, "price": asdict(price)})
+
+
+def sentinel_findings(profile: Profile, table: Table) -> list[Finding]:
+    """Say where a constraint has overruled the usual reading of a value as "unknown"."""
+    marks = {name: profile[name].sentinel for name in table.problem.signs}
+    remedy = 'If it means "unknown", blank it in the table and in new rows.'
+    return [
+        Finding(
+            "constraints",
+            name,
+            f"{name!r} is constrained, so its {mark:g} is read as a real value. {remedy}",
+        )
+        for name, mark in marks.items()
+        if mark is not None
+    ]
 
 
 def constraint_findings(evaluator: Evaluator) -> list[Finding]:

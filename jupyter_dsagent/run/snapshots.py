@@ -15,7 +15,7 @@ from ..tables.profile import profile_table
 from ..task.checks.review import findings_for
 from ..task.findings import Finding
 from .assembly import fold_model_of, model_of
-from .constraints import constraint_findings
+from .constraints import constraint_findings, sentinel_findings
 from .evaluator import Evaluator
 from .state import RunState
 from .stricter import stricter_findings
@@ -28,14 +28,19 @@ def take_snapshot(evaluator: Evaluator) -> Snapshot:
         ensemble = _blend(evaluator, entries)
     except DSAgentError as error:
         fault = str(error)
+    profile = evaluator.kept("profile", table, lambda: profile_table(table.X))
     return Snapshot(
         source=evaluator.source,
         words=state.request["words"],
         options=evaluator.options,
         cores=evaluator.slots,
         table=table,
-        profile=evaluator.kept("profile", table, lambda: profile_table(table.X)),
-        findings=(*_findings(evaluator, entries), *_prices(evaluator, ensemble)),
+        profile=profile,
+        findings=(
+            *_findings(evaluator, entries),
+            *sentinel_findings(profile, table),
+            *_prices(evaluator, ensemble),
+        ),
         plans=dict(state.plans),
         entries=entries,
         trunk=state.trunk,

@@ -72,7 +72,7 @@ def _evident(labels: tuple[Any, ...], name: object) -> tuple[Any, ...]:
 
 def _plain(label: Any, is_number: bool) -> str:
     text = spell(label).strip().casefold()
-    number = pd.to_numeric(text, errors="coerce") if is_number else None
+    number = pd.to_numeric(text, errors="coerce") if is_number else float("nan")
     return text if pd.isna(number) else repr(float(number))
 
 

@@ -132,3 +132,11 @@ def test_a_scorecard_is_priced_and_can_be_the_model():
     model = run.ensemble("preprocess/base > model/scorecard\nfit: once")
     for each in (model, clone(model).fit(X[TRAIN], y[TRAIN])):
         np.testing.assert_allclose(each.predict_proba(X[NEW])[:, 1], 1 / (1 + 2 ** (-points / 20)))
+
+
+def test_a_mark_for_unknown_keeps_its_place_in_a_constrained_column():
+    frame = X.assign(y=SIGNAL, debt=X["debt"].mask(X.index % 20 == 0, -999))[TRAIN]
+    run = solve(frame, "y", increasing="debt", budget=0, jobs=1, folds=2, repeats=1)
+    at_mark, lowest = (run.model.predict(X[NEW].assign(debt=value)) for value in (-999, -5))
+    assert (at_mark <= lowest).all()
+    assert any("-999 is read as a real value" in each.message for each in run.findings)
