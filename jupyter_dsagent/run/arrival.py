@@ -60,4 +60,5 @@ def judged(snapshot: Snapshot, unseen: pd.DataFrame) -> Judgement:
     if not len(unseen) or (reference := reference_of(snapshot)) is None:
         return Judgement(None, 0, expected_of(snapshot).luck(0))
     check = reference.check(snapshot.model(), unseen)
-    return Judgement(check.score, check.scored_rows, check.luck, check)
+    luck = expected_of(snapshot).luck(check.scored_rows)
+    return Judgement(check.score, check.scored_rows, luck, check)

@@ -44,7 +44,7 @@ def read_new(source: Source, table: Table, data: Any, reading: Mapping[str, Any]
     if unknown := set(reading) - set(READING if is_file else ()):
         raise DSAgentError(f"{listed(unknown)} does not apply to these rows. Leave it out.")
     if not is_file:
-        return Source(table.schema.rows(data), "new rows")
+        return Source(table.schema.rows(data), "the new data")
     path = Path(data).expanduser().resolve()
     typed = {name: value for name, value in reading.items() if value is not None}
     options = source.reading.get(path.suffix, {}) | typed

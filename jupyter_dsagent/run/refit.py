@@ -131,7 +131,7 @@ class _Refitting:
         They came with an earlier run of this refit, or with a file that grew under its name.
         """
         version, source = self.versions[last], self.sources[last]
-        is_repeat = version.is_refit and self.place == last
+        is_repeat = self.place == last and (version.is_refit or not last)
         if last:
             try:
                 before, step = self._step_from(last - 1)
@@ -143,7 +143,7 @@ class _Refitting:
         move_to(self.evaluator, self.versions[: last + 1], last)
         known = len(self.given.frame) if is_repeat else done.known_rows
         saved = self._save(done.previous, before.table.key)
-        return replace(done, known_rows=known, saved_as=saved, is_repeat=is_repeat or not last)
+        return replace(done, known_rows=known, saved_as=saved, is_repeat=is_repeat)
 
     def _step_from(self, place: int) -> tuple[Snapshot, Step]:
         source = self.sources.get(place) or kept_source(self.evaluator, self.versions[place])

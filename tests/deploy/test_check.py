@@ -1,6 +1,8 @@
 import json
+import pickle
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -165,3 +167,17 @@ def test_an_export_that_is_trained_again_checks_against_its_new_rows(run, tmp_pa
         loans(500, seed).eval("age = age * 12").to_csv(tmp_path / name, index=False)
     subprocess.run([sys.executable, "train.py", "train.csv"], cwd=export, check=True)
     subprocess.run([sys.executable, "check.py", "new.csv"], cwd=export, check=True)
+
+
+def test_a_metric_of_the_user_s_own_stays_out_of_the_export(linear_run, customers, tmp_path):
+    lock, new = threading.Lock(), customers(100, seed=1)
+
+    def error(actual, predicted):
+        with lock:
+            return np.abs(actual - predicted).mean()
+
+    run = linear_run(customers(), "value", metric=error)
+    assert run.check(new).score == pytest.approx(error(new["value"], run.model.predict(new)))
+    reference = pickle.loads((run.export(tmp_path) / "reference.pkl").read_bytes())
+    check = reference.check(run.model, new.assign(value=new["value"] + 20))
+    assert (check.ok, check.score) == (False, None) and "not checked" in check.notes[0]

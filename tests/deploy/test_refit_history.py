@@ -82,6 +82,8 @@ def test_a_folder_keeps_few_tables_however_many_weeks_pass(linear_run, weeks, tm
     assert (rows_of(load("work")), len(list(tmp_path.glob("work/cache/*.inputs")))) == (480, 3)
     assert load("work").refit("week2.csv", append=True).is_repeat
     assert rows_of(load("work")) == 480
+    assert not load("work").refit("week1.csv", fresh=True).is_repeat
+    assert rows_of(load("work")) == 240
 
 
 def test_a_known_id_with_other_values_is_not_unseen_and_replaces_its_row(linear_run, weeks):

@@ -109,6 +109,10 @@ def test_bad_rows_get_a_reason_and_the_server_goes_on(url, new):
         ([good, {k: v for k, v in other.items() if k != "age"}], 422, "index 1 lacks 'age'"),
         ([good, other | {"age": "old"}], 422, "'age'"),
         ([good | {"city": {"name": "Oslo"}}], 422, "'city'"),
+        ([good | {"age": 10**400}], 422, "'age'"),
+        ([good | {"age": float("inf")}], 422, "'age'"),
+        ([good | {"age": [1]}], 422, "'age'"),
+        ([good | {"city": "\ud800"}], 422, ""),
         ([good] * 60_000, 413, "0.5 MB"),
     ]
     for body, status, words in mistakes:

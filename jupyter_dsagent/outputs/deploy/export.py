@@ -17,7 +17,6 @@ import jinja2
 
 from ... import runtime
 from ...record.snapshot import Snapshot
-from ...run.checking import reference_of
 from ...runtime.engines.catalog import variable
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.estimators import final_estimator
@@ -33,7 +32,7 @@ from .data_inside import Inside, data_inside
 from .export_contents import dependencies
 from .export_folder import is_export, move_in
 from .predict import id_columns
-from .shipping import interface_of, mlflow_files, write_reference
+from .shipping import exported_reference, interface_of, mlflow_files, write_reference
 
 FORMAT = 1
 RUNTIME = Path(runtime.__file__).parent
@@ -54,7 +53,7 @@ def export(snapshot: Snapshot, folder: Path) -> Exported:
     """Write the snapshot's model. An earlier export in the folder is replaced, unless edited."""
     model = without_rows(snapshot)
     sizes = {len(snapshot.table.X), *(len(train) for train, _ in snapshot.table.split.folds)}
-    inside, reference = data_inside(model, sizes), reference_of(snapshot)
+    inside, reference = data_inside(model, sizes), exported_reference(snapshot)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
@@ -112,7 +111,7 @@ def _write_code(model: Model, reference: Reference | None, folder: Path) -> list
     for cell in (cell for path in model.paths for cell in path):
         _write(folder / "plans" / f"{cell.name}.py", cell.source.rstrip() + "\n")
     shutil.copytree(RUNTIME, folder / "runtime", ignore=NOT_COPIED)
-    pins, own_modules = dependencies(model, RUNTIME, reference and reference.expected)
+    pins, own_modules = dependencies(model, RUNTIME)
     _write(folder / "requirements.txt", "\n".join(pins) + "\n")
     for name, engine_pins in _engines(model).items():
         _write(folder / f"requirements-{name}.txt", "\n".join(engine_pins) + "\n")

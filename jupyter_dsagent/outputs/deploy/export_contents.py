@@ -36,11 +36,11 @@ class _Watcher(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def dependencies(model: Model, runtime: Path, *others: object) -> tuple[list[str], list[Path]]:
+def dependencies(model: Model, runtime: Path) -> tuple[list[str], list[Path]]:
     """Return pins for the libraries that a model and `runtime` need, and the user's own modules."""
     sources: list[str | bytes] = [cell.source for path in model.paths for cell in path]
     sources += [file.read_bytes() for file in runtime.rglob("*.py")]
-    modules = _Watcher((model.paths, [member[0][0] for member in model.members_], others)).modules
+    modules = _Watcher((model.paths, [member[0][0] for member in model.members_])).modules
     waiting = {*modules, *(name for source in sources for name in _imported_by_source(source))}
     installed = importlib.metadata.packages_distributions()
     seen = {PACKAGE, "__main__", "__plan__", *sys.stdlib_module_names}

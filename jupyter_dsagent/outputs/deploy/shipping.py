@@ -4,6 +4,7 @@ import json
 import platform
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import cloudpickle
 import pandas as pd
 
 from ...record.snapshot import Snapshot
+from ...run.checking import reference_of
 from ...runtime.coercion import type_of
 from ...runtime.watching.reference import Reference
 from ...task.kinds import by_kind
@@ -54,6 +56,13 @@ def columns_exchanged(snapshot: Snapshot) -> dict[str, dict[str, str]]:
             for name in model.predict_table(frame.iloc[:0])
         },
     }
+
+
+def exported_reference(snapshot: Snapshot) -> Reference | None:
+    """A metric that is the user's own function stays behind, with whatever data it refers to."""
+    reference = reference_of(snapshot)
+    is_own = callable(snapshot.task.metric) and snapshot.table.metric.foreign is not None
+    return replace(reference, expected=None) if reference and is_own else reference
 
 
 def write_reference(reference: Reference, folder: Path) -> None:

@@ -105,7 +105,7 @@ class Output:
 
     def _calibrated(self, old: Mean, new: Mean, band: Band, is_whole: bool) -> Sign:
         # An error that the folds had too is no news, and a smaller one is no fault.
-        excess = abs(new.value - np.clip(new.value, *sorted((0.0, old.value))))
+        excess = max(new.value - max(old.value, 0), min(old.value, 0) - new.value, 0)
         where = "" if is_whole else f" for {band.share:.0%} of the rows"
         text = (
             f"The model predicts {self.shown(band.predicted)} for {self.name}{where}, and "

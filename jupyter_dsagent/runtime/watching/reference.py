@@ -32,9 +32,9 @@ class Check:
     score: float | None  # None without a target, or where these rows leave the metric undefined
     rows: int
     scored_rows: int
-    metric: str
-    expected: float
-    luck: float  # how far from the expected score 90% of so many scored rows would fall
+    metric: str | None
+    expected: float | None
+    luck: float | None  # how far from the expected score 90% of so many scored rows would fall
     columns: list[Drift]  # the furthest moved first
     targets: list[Drift]
     predictions: list[Calibration]
@@ -63,7 +63,7 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    expected: Expected
+    expected: Expected | None  # an export has none for a metric that is the user's own function
     skipped: frozenset[str]  # ids, groups and times, of which new rows are meant to have new ones
     group: str | None
     columns: dict[str, Summary] = field(default_factory=dict)
@@ -118,14 +118,15 @@ class Reference:
         of_outcomes = [sign for _, signs in targets for sign in signs]
         of_outcomes += [*(calibrated for _, _, calibrated in outputs), *of_score]
         scored = int(np.isfinite(truth).all(axis=1).sum())
+        expected = self.expected
         check = Check(
             [*alarms(of_outcomes), *alarms(of_inputs)],
             score,
             len(frame),
             scored,
-            self.expected.metric.name,
-            self.expected.value,
-            self.expected.luck(scored),
+            expected.metric.name if expected else None,
+            expected.value if expected else None,
+            expected.luck(scored) if expected else None,
             sorted((drift for drift, _ in compared), key=lambda drift: -drift.distance),
             [drift for drift, _ in targets],
             [figures for figures, _, _ in outputs],
@@ -152,15 +153,18 @@ class Reference:
     def _score(
         self, model: Model, truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None
     ) -> tuple[float | None, list[Sign]]:
-        if not (scored := np.isfinite(truth).all(axis=1)).any():
+        if self.expected is None or not (scored := np.isfinite(truth).all(axis=1)).any():
             return None, []
         weights = None if weights is None else weights[scored]
         decision = (model.decision or Decision()).uncalibrated
         return self.expected.compare(truth[scored], predictions[scored], weights, decision)
 
     def _notes(self, check: Check, has_target: bool, is_unweighted: bool) -> list[str]:
-        form, notes = self.expected.metric.format, []
-        if check.score is not None:
+        notes = []
+        if self.expected is None:
+            notes.append("The score is not checked, since its function stayed in the notebook.")
+        elif check.score is not None:
+            form = self.expected.metric.format
             notes.append(
                 f"On {counted(check.scored_rows, 'row')} with a target, {check.metric} is "
                 f"{form(check.score)}. Expected: {form(check.expected)} ± {form(check.luck)}."
