@@ -18,6 +18,7 @@ MOST_DISTINCT = 0.8  # of the rows; more are names or ids, which a model must no
 MOST_SINGLE = 0.1  # of the rows; with more that are one of a kind, new levels are no news
 LONGEST = 60
 CASES = ("upper", "lower", "title")
+MATCHED = "differ from training in accents or punctuation, and were matched: that one to {}."
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Levels:
             elif gaps.placeholders_among([text.strip()]):
                 changes.add(text, None)
             elif level := by_letters.get(bare(text)):
-                changes.add(text, level, "are taken for a training value, as that one for {}.")
+                changes.add(text, level, MATCHED)
         return changes
 
     def _index(self, key_of: Callable[[str], str]) -> dict[str, str]:
