@@ -41,9 +41,6 @@ _menus: weakref.WeakKeyDictionary[Table, _Menu] = weakref.WeakKeyDictionary()
 def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd.DataFrame]:
     """The baseline reads the most useful table, since the main one may hold little but keys."""
     table = snapshot.table
-    is_bare = not table.task.model_inputs(table.X)
-    if planner.alternatives("features", snapshot) == 0 and not is_bare:
-        return as_for_rows(planner.first_features)(snapshot, context)
     menu = _menu(table)
     if not menu.recipes:
         return as_for_rows(planner.first_features)(snapshot, context)
