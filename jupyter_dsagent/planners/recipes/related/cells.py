@@ -71,7 +71,7 @@ def _values(chosen: Sequence[Candidate], why: str) -> Values:
     variables: dict[tuple[Call, ...], str] = {(): whole}
     # Named by rank and not by length, so that a name stays true when its window is edited.
     for method, names in (
-        ("within", ("recent", "longer", "long", "longest")),
+        ("within", ("recent", "medium", "long", "longest")),
         ("last", ("few", "more", "many")),
     ):
         own = [narrowing for narrowing in narrowings if narrowing[0][0] == method]
