@@ -2,7 +2,6 @@
 
 import importlib.util
 import itertools
-import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from ..outputs.markup.panel import Panel
 from ..runtime.errors import DSAgentError
+from ..runtime.shell import command_line
 from .arguments import Settings
 from .cells.search import WORK_FOLDER
 from .context import Context
@@ -81,7 +81,7 @@ def demo(
     found = _search(context, out / "titanic3.csv", ("survived",), DEMO_WORDS, settings)
     file = found.notebook(unused(out / "titanic.ipynb"))
     # By its path, since the environment may not be the active one.
-    command = shlex.join([sys.executable, "-m", "jupyterlab", str(file)])
+    command = command_line(sys.executable, "-m", "jupyterlab", file)
     context.say(
         f"Wrote {file}, where each plan is a cell that you can edit. To open it:\n{command}"
     )

@@ -1,7 +1,8 @@
 """Something that the user should know about the table or a plan."""
 
-import shlex
 from dataclasses import dataclass
+
+from ..runtime.shell import quoted
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Finding:
 def flag(name: str, *values: object) -> str:
     """Spell a flag as the user would type it, on one line and once for each value."""
     texts = (" ".join(str(value).splitlines()) for value in values)
-    return "`" + " ".join(f"--{name} {shlex.quote(text)}" for text in texts) + "`"
+    return "`" + " ".join(f"--{name} {quoted(text)}" for text in texts) + "`"
 
 
 def percent(share: float) -> str:

@@ -49,7 +49,7 @@ def open_reply(reply: bytes) -> Any:
 
 
 def main(folder: str, preload: str) -> None:
-    """Say when we are ready; then, for each request, when its job starts and how it ended."""
+    """Send our process id when we are ready; then say when each job starts and how it ended."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     trace = trace_file(Path(folder), os.getpid()).open("a")
     _silence_streams()
@@ -59,7 +59,7 @@ def main(folder: str, preload: str) -> None:
         # Only a head start: a job that needs a broken library meets the error itself.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
-    send(replies, None)
+    send(replies, os.getpid())
     values: dict[str, Any] = {}
     loaded = Loaded()
     while requests.peek(1):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..runtime.engines.catalog import ENGINES, environment, python_in, variable
 from ..runtime.errors import DSAgentError
+from ..runtime.shell import command_line
 
 LINES_QUOTED = 3
 OLDEST_MINOR = 10  # of Python 3, that the engines and the driver run on
@@ -43,13 +44,25 @@ def _python_for(name: str) -> str:
         return sys.executable
     major, newest = spec.newest_python
     for minor in range(newest, OLDEST_MINOR - 1, -1):
-        if found := shutil.which(f"python{major}.{minor}"):
+        if found := _find_python(f"{major}.{minor}"):
             return found
     raise DSAgentError(
         f"{spec.title} needs Python {major}.{newest} or older. Put python{major}.{newest} on the "
-        f"PATH, or run `pip install {' '.join(map(repr, spec.requirements))}` in such an "
-        f"environment and set {variable(name)}."
+        f"PATH (on Windows, `py -{major}.{newest}` must start it), or run "
+        f"`{command_line('pip', 'install', *spec.requirements)}` in such an environment and set "
+        f"{variable(name)}."
     )
+
+
+def _find_python(version: str) -> str | None:
+    """On Windows every version is python.exe, and the launcher `py` knows where each one is."""
+    if found := shutil.which(f"python{version}"):
+        return found
+    if not (launcher := shutil.which("py")):
+        return None
+    script = "import sys; sys.stdout.buffer.write(sys.executable.encode())"
+    done = subprocess.run([launcher, f"-{version}", "-c", script], capture_output=True, check=False)
+    return None if done.returncode else done.stdout.decode()
 
 
 def _run(title: str, *command: str | Path) -> str:

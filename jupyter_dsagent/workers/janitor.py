@@ -64,16 +64,28 @@ def kill_descendants(pid: int) -> None:
 def kill_tree(pid: int) -> None:
     """Kill a worker, its descendants, and the orphans that remain in its process group."""
     kill_descendants(pid)
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            os.kill(pid, signal.SIGTERM)
-        else:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+    with contextlib.suppress(psutil.Error):
+        psutil.Process(pid).kill()
+
+
+def _is_reused(pid: int, folder: Path) -> bool:
+    """Whether an id has passed to another program. A worker's command line names the folder."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and str(folder) not in process.cmdline()
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
 
 
 def sweep(folder: Path) -> None:
     for trace in folder.glob("*.trace"):
-        kill_tree(int(trace.stem))
+        if not _is_reused(pid := int(trace.stem), folder):
+            kill_tree(pid)
     shutil.rmtree(folder, ignore_errors=True)
 
 

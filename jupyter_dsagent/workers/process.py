@@ -1,18 +1,25 @@
-"""One worker process, seen from outside: start it, watch its job, and say why it ended."""
+"""One worker process, seen from outside: start it, watch its job, and say why it ended.
+
+In a virtual environment on Windows, `sys.executable` is a launcher that runs Python as its child
+and holds the same pipes (bpo-35797). So the worker says which process it is, and nothing here
+waits for a pipe to close.
+"""
 
 import contextlib
+import os
 import pickle
 import queue
 import re
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import psutil
 
@@ -39,34 +46,38 @@ class WorkerProcess:
     """A process that runs one job at a time. It is of no further use after any failure."""
 
     def __init__(self, slot: int, folder: Path, memory: MemoryBudget, preload: Sequence[str]):
-        self._slot, self._memory = slot, memory
+        self._slot, self._folder, self._memory = slot, folder, memory
         self._held: list[str] = []
         self._requests: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
-        self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._startup_errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `close`
         self._popen = subprocess.Popen(
             [sys.executable, "-c", BOOTSTRAP, str(folder), " ".join(preload), *_search_path()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=self._startup_errors,
             env=worker_environment(),
             **DETACHED,
         )
         self._family = [psutil.Process(self._popen.pid)]
-        self._trace = trace_file(folder, self._popen.pid)
-        self._startup_errors = ""
-        self._carrier = threading.Thread(target=self._carry, name="dsagent-pipe", daemon=True)
-        self._carrier.start()
+        self._pid = self._popen.pid
+        threading.Thread(target=self._carry, name="dsagent-pipe", daemon=True).start()
 
     @property
     def alive(self) -> bool:
         return self._popen.poll() is None
 
+    @property
+    def _trace(self) -> Path:
+        return trace_file(self._folder, self._pid)
+
     def wait_until_ready(self, stopped: Callable[[], bool]) -> None:
         try:
-            self._next_reply(LOAD_SECONDS, stopped)
+            self._pid = self._next_reply(LOAD_SECONDS, stopped)
         except WorkerFailure as failure:
-            self._carrier.join(1)
-            cause = self._startup_errors.strip().rpartition("\n")[2] or failure
+            self._startup_errors.seek(0)
+            errors = self._startup_errors.read().decode(errors="replace")
+            cause = errors.strip().rpartition("\n")[2] or failure
             raise WorkerFailure(f"A worker process could not start: {cause}") from None
 
     def run(self, ticket: Ticket) -> bytes:
@@ -90,12 +101,13 @@ class WorkerProcess:
             return unloadable
         self._held = list(keep)
         reply = self._next_reply(ticket.seconds, ticket.stop.is_set)
-        kill_descendants(self._popen.pid)
+        kill_descendants(self._pid)
         return cast(bytes, reply)
 
     def close(self) -> None:
         kill_tree(self._popen.pid)
         self._popen.wait()
+        self._startup_errors.close()
         self._requests.put(None)
         self._memory.excess(self._slot, 0)
         with contextlib.suppress(OSError):
@@ -103,12 +115,9 @@ class WorkerProcess:
 
     def _carry(self) -> None:
         """Do all that can block on a pipe, so that the watcher never does."""
-        popen = self._popen
-        stdin, stdout, stderr = cast(list[IO[bytes]], [popen.stdin, popen.stdout, popen.stderr])
+        stdin, stdout = cast(list[IO[bytes]], [self._popen.stdin, self._popen.stdout])
         # A broken pipe means that the process ended, which the watcher sees for itself.
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), stdin, stdout:
-            with stderr:
-                self._startup_errors = stderr.read().decode(errors="replace")
             self._replies.put(pickle.load(stdout))
             while request := self._requests.get():
                 send(stdin, request)
@@ -121,7 +130,7 @@ class WorkerProcess:
         self._replies.put(message)
         return message is not None
 
-    def _next_reply(self, seconds: float, stopped: Callable[[], bool]) -> bytes | None:
+    def _next_reply(self, seconds: float, stopped: Callable[[], bool]) -> Any:
         started = counted = time.monotonic()
         too_slow = f"passed the time limit of {seconds:.3g} s"
         while not stopped():
@@ -141,9 +150,9 @@ class WorkerProcess:
     def _halt(self, cause: str) -> WorkerFailure:
         """Have the process write down its stack as it dies."""
         if sys.platform != "win32":
-            kill_descendants(self._popen.pid)
-            self._popen.send_signal(signal.SIGUSR1)
-            with contextlib.suppress(subprocess.TimeoutExpired):
+            kill_descendants(self._pid)
+            with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.kill(self._pid, signal.SIGUSR1)
                 self._popen.wait(0.5)
         return self._failure(cause)
 

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 from ...runtime.errors import DSAgentError, listed
+from ...runtime.shell import quoted
 from ...runtime.writing import Spared
 
 CHECKSUMS = "checksums.json"
@@ -52,7 +53,7 @@ def _refuse_edits(folder: Path, edited: list[str]) -> None:
         name = plan.removeprefix("plans/").removesuffix(".py")
         remedy += (
             " To bring an edited plan into the run, put its text into its cell, or use "
-            f"`dsagent plan DIR {name} --file {folder / plan}`."
+            f"`dsagent plan DIR {name} --file {quoted(str(folder / plan))}`."
         )
     raise DSAgentError(
         f"In {folder}, {listed(edited)} changed after the last export, and would be lost. {remedy}"
