@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -14,6 +15,8 @@ from ..errors import DSAgentError
 
 # Held as text, so that a pickled model carries it.
 DRIVER = Path(__file__).with_name("driver.py").read_text(encoding="utf-8")
+# The first entry is the current folder, where a user's file could hide a library.
+SET_PATH = "import sys; sys.path[:] = sys.argv[1:] or sys.path[1:]; del sys.argv[1:]\n"
 LOG_CHARACTERS = 400
 
 
@@ -25,7 +28,7 @@ class _Process:
     def __init__(self, python: Path) -> None:
         self.log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 - closed by `end`
         self.child = subprocess.Popen(
-            [python, "-I", "-c", DRIVER],
+            [python, "-E", "-c", SET_PATH + DRIVER, *_search_path(python)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
@@ -86,6 +89,13 @@ def ask(title: str, python: Path, request: dict[str, Any], seconds: float | None
         raise
     _kept.processes[python] = process
     return reply
+
+
+def _search_path(python: Path) -> list[str]:
+    """Our own interpreter must look where we found the engine. Another knows its own places."""
+    if python != Path(sys.executable):
+        return []
+    return [entry for entry in sys.path if Path(entry).absolute() != Path.cwd()]
 
 
 def _end(child: "subprocess.Popen[str]", log: IO[str]) -> None:
