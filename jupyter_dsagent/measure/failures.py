@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import sparray, spmatrix
 
+from ..plans.libraries import remedy
 from ..runtime.cells import PlanError
 
 CELL_FILE = re.compile(r"<(\w+/[\w-]+)>")
@@ -84,4 +85,6 @@ def describe(error: Exception, name: str) -> str:
     cause = " ".join(message.split())
     if len(cause) > CAUSE_LENGTH:
         cause = cause[:CAUSE_LENGTH] + "…"
+    if advice := remedy(error):
+        cause = f"{cause.rstrip('.')}. {advice}"
     return "\n".join([f"{name} raised {type(error).__name__}: {cause}", *lines[-LINES_SHOWN:]])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..planners.base import YARDSTICK, Planner, Proposal, essential_proposals
+from ..plans.libraries import stand_in_notice
 from ..plans.placement import place
 from ..plans.plan import PlanPath
 from ..record.events import Finished, Reflected, StageStarted, Started
@@ -83,6 +84,8 @@ class Search:
     def _work_through(self, stages: Sequence[str]) -> None:
         evaluator = self._evaluator
         evaluator.emit(Started(self._state.understanding["summary"], self._budget.total))
+        if notice := stand_in_notice("lightgbm"):  # every kind of task starts from it
+            evaluator.outbox.notify(notice)
         self._catch_up(stages)
         for stage in stages:
             self._stage(stage)

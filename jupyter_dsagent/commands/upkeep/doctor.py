@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from ...outputs.markup.panel import Panel
+from ...plans.libraries import load_error
 from ...runtime.engines.catalog import ENGINES
 from ...runtime.errors import DSAgentError
 from ..context import Context
@@ -27,11 +28,11 @@ def doctor(context: Context) -> None:
     rows = [("Python", f"{platform.python_version()} on {platform.system()}")]
     broken = []
     for name in LIBRARIES:
-        try:
-            rows.append((name, importlib.import_module(name).__version__))
-        except (ImportError, OSError, ValueError) as error:  # XGBoost raises a ValueError
+        if error := load_error(name):
             rows.append((name, f"does not load: {' '.join(str(error).split())}"))
             broken.append(name)
+        else:
+            rows.append((name, importlib.import_module(name).__version__))
     rows += [*_front_ends(), ("language model", _language_model(context.options().llm))]
     rows += [(name, state(name)) for name in ENGINES]
     context.present(panel.table(("", ""), rows))

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ...plans.compiling import imported_modules
+from ...plans.libraries import BOOSTERS, load_error
 from ...plans.plan import Plan, PlanPath
 from ...record.snapshot import Snapshot
 from ...settings import STAGES
@@ -39,7 +41,13 @@ class RecipePlanner:
         if stage == "preprocess" and not snapshot.ranked:
             yield _first_proposal(snapshot, probe)
         elif stage in PROPOSERS and alternatives(stage, snapshot) != 0:
-            yield from _limited(stage_proposals(stage, snapshot, probe), stage, snapshot)
+            proposals = filter(_can_load, stage_proposals(stage, snapshot, probe))
+            yield from _limited(proposals, stage, snapshot)
+
+
+def _can_load(proposal: Proposal) -> bool:
+    imported = {module for plan in proposal.plans for module in imported_modules(plan)}
+    return not any(map(load_error, imported & BOOSTERS.keys()))
 
 
 @by_kind

@@ -1,12 +1,20 @@
 """A rough model, fitted in a tenth of a second, that tells searches where to look."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
+from sklearn.ensemble import RandomForestRegressor
+
+from ....plans.libraries import load_error
 
 MOST_COMPONENTS = 3
 MOST_COLUMNS = 100
 MOST_ROWS = 2_500
+HUGE = 1e30
 PARAMETERS = {
     "learning_rate": 0.15,
     "num_leaves": 16,
@@ -31,8 +39,6 @@ def components(values: np.ndarray) -> np.ndarray:
 
 def scout(frame: pd.DataFrame, target: np.ndarray) -> tuple[pd.Series, np.ndarray]:
     """Return the columns' shares of the gain, largest first, and errors on rows not fitted."""
-    import lightgbm
-
     if frame.empty or len(frame) < 4:
         return pd.Series(dtype=float), target
     frame = frame[_most_correlated(frame, target)]
@@ -45,13 +51,38 @@ def scout(frame: pd.DataFrame, target: np.ndarray) -> tuple[pd.Series, np.ndarra
     gains, errors = np.zeros(frame.shape[1]), target.copy()
     halves = np.array_split(np.random.default_rng(0).permutation(len(frame)), 2)
     for fitted, scored in (halves, halves[::-1]):
-        for output in range(target.shape[1]):
-            data = lightgbm.Dataset(inputs[fitted[:MOST_ROWS]], target[fitted[:MOST_ROWS], output])
-            booster = lightgbm.train(PARAMETERS, data, num_boost_round=30)
-            gains += booster.feature_importance("gain")
-            errors[scored, output] -= booster.predict(inputs[scored], num_threads=1)
+        rows = fitted[:MOST_ROWS]
+        fits = rough_fits(inputs[rows], target[rows], PARAMETERS, 30)
+        for output, (gain, predict) in enumerate(fits):
+            gains += gain
+            errors[scored, output] -= predict(inputs[scored])
     shares = pd.Series(gains / (gains.sum() or 1), frame.columns)
     return shares.sort_values(ascending=False, kind="stable"), errors
+
+
+def rough_fits(
+    inputs: np.ndarray, targets: np.ndarray, parameters: dict[str, Any], rounds: int
+) -> Iterator[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]]:
+    """Yield, for each column of `targets`, the inputs' gains and a function that predicts it."""
+    if load_error("lightgbm"):
+        yield from (_forest(inputs, target, parameters) for target in targets.T)
+        return
+    import lightgbm
+
+    data = lightgbm.Dataset(inputs, params=parameters)
+    for target in targets.T:
+        booster = lightgbm.train(parameters, data.set_label(target.copy()), rounds)
+        yield booster.feature_importance("gain"), partial(booster.predict, num_threads=1)
+
+
+def _forest(
+    inputs: np.ndarray, target: np.ndarray, parameters: dict[str, Any]
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """scikit-learn's boosted trees report no gains. A forest does, but refuses huge values."""
+    leaf = parameters["min_data_in_leaf"]
+    forest = RandomForestRegressor(20, min_samples_leaf=leaf, max_features=0.3, random_state=0)
+    forest.fit(inputs.clip(-HUGE, HUGE), target)
+    return forest.feature_importances_, lambda rows: forest.predict(rows.clip(-HUGE, HUGE))
 
 
 def _by_frequency(column: pd.Series) -> np.ndarray:

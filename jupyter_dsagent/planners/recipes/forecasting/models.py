@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ....plans.libraries import load_error
 from ....task.forecasting.metrics import is_scaled
 from ...base import YARDSTICK
 from .cells import Draft
@@ -71,7 +72,10 @@ def _trees(
 ) -> Draft:
     change = "by what share each step will differ" if is_logged else "how far each step will be"
     weights = ', X["scale"]' + " ** 2" * (not shape.wants_median)
+    if stands_in := load_error("lightgbm") is not None:
+        name = name.replace("lightgbm", "boosted")
     values = {
+        "stands_in": stands_in,
         "what": f"A line and then boosted trees learn {change} from its series' level.",
         "why": why,
         "suits": "series with spikes or growth." if is_logged else "most tables of series.",

@@ -26,7 +26,7 @@ def _aimed(design: Design, shape: Shape) -> Design | None:
         return None
     parameters = {**design.values["parameters"], **objective}
     if "min_child_samples" in parameters:
-        parameters["min_child_samples"] = max(parameters["min_child_samples"], _leaf_rows(shape))
+        parameters["min_child_samples"] = max(parameters["min_child_samples"], leaf_rows(shape))
     if shape.is_constrained and library != "LGBM":
         parameters["monotone_constraints"] = Code("signs" if library == "XGB" else "list(signs)")
     if shape.is_constrained and library == "CatBoost":
@@ -43,11 +43,12 @@ def _objective(library: str, shape: Shape) -> dict[str, Any] | None:
         rounds = {"n_estimators": SMOOTHED_ROUNDS, "learning_rate": SMOOTHED_RATE}
         return {"objective": Code("pinball"), **rounds} if library == "LGBM" else None
     if shape.quantile:
-        return {
+        by_library: dict[str, dict[str, Any]] = {
             "LGBM": {"objective": "quantile", "alpha": shape.quantile},
             "XGB": {"objective": "reg:quantileerror", "quantile_alpha": shape.quantile},
             "CatBoost": {"loss_function": f"Quantile:alpha={shape.quantile}"},
-        }[library]
+        }
+        return by_library[library]
     if not shape.power:
         return {}
     if library == "CatBoost":
@@ -59,7 +60,7 @@ def _objective(library: str, shape: Shape) -> dict[str, Any] | None:
     return {"objective": prefix + name, **power}
 
 
-def _leaf_rows(shape: Shape) -> int:
+def leaf_rows(shape: Shape) -> int:
     """A leaf's quantile, or its logarithm of a few counts, needs more rows than its mean does."""
     if shape.quantile:
         wanted = ROWS_IN_TAIL / min(shape.quantile, 1 - shape.quantile)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ....plans.libraries import BOOSTERS, load_error, remedy, stand_in_notice
 from ....plans.plan import Plan, PlanPath
 from ....record.result import Entry
 from ....record.snapshot import Snapshot
@@ -19,6 +20,7 @@ from .design import Design, ModelRecipe
 from .objectives import aiming
 from .quick import QUICK_RECIPES, UNCONVERTED, UNCONVERTED_SOURCE
 from .shape import Shape, shape_of
+from .stand_ins import STAND_INS, YARDSTICK_STAND_IN
 from .trees import yardstick
 
 SAMPLE_ROWS = 1_000
@@ -36,9 +38,16 @@ def baseline(snapshot: Snapshot, X: pd.DataFrame) -> Proposal:
     """Return the yardstick, from one of the families that the user allows."""
     shape = shape_of(X.sample(min(len(X), SAMPLE_ROWS), random_state=0), snapshot)
     for recipe in _allowed(snapshot, shape):
-        design = aiming(yardstick)(shape) if recipe.family == "lightgbm" else recipe.design(shape)
+        if recipe.family in BOOSTERS and load_error(recipe.family):
+            design = YARDSTICK_STAND_IN.design(shape)
+        elif recipe.family == "lightgbm":
+            design = aiming(yardstick)(shape)
+        else:
+            design = recipe.design(shape)
         if design is not None:
             return _proposal(YARDSTICK, design, shape, snapshot.trunk, snapshot)
+    if not snapshot.task.models and (error := load_error("lightgbm")):
+        raise DSAgentError(f"This task needs LightGBM, which does not load. {remedy(error)}")
     raise DSAgentError(
         f"No model of {listed(snapshot.task.models)} suits this table. Allow another family with "
         "--models, or leave that option out."
@@ -58,7 +67,7 @@ def model_proposals(
     shape = shape_of(probe.input(plain, SAMPLE_ROWS), snapshot)
     if snapshot.task.latency:
         yield from _quick_proposals(snapshot, shape, plain)
-    for recipe in _in_order(_allowed(snapshot, shape), shape):
+    for recipe in _loadable(_in_order(_allowed(snapshot, shape), shape), probe):
         if snapshot.entry(plain.plus(recipe.name)) is not None:
             continue
         with failing_alone(recipe.name, probe):
@@ -106,6 +115,19 @@ def _allowed(snapshot: Snapshot, shape: Shape) -> list[ModelRecipe]:
     families = snapshot.task.models
     recipes = AIMED_RECIPES if shape.is_aimed else RECIPES
     return [recipe for recipe in recipes if not families or recipe.family in families]
+
+
+def _loadable(recipes: list[ModelRecipe], probe: Probe) -> Iterator[ModelRecipe]:
+    """Libraries load slowly, so each is tried only when its turn comes."""
+    unused = set(STAND_INS.values())
+    for recipe in recipes:
+        if recipe.family not in BOOSTERS or not (notice := stand_in_notice(recipe.family)):
+            yield recipe
+            continue
+        probe.notify(notice)
+        if (stand_in := STAND_INS.get(recipe.name)) in unused:
+            unused.remove(stand_in)
+            yield stand_in
 
 
 def _in_order(recipes: list[ModelRecipe], shape: Shape) -> list[ModelRecipe]:

@@ -11,7 +11,7 @@ from ....runtime.related.database import Database
 from ....runtime.related.links import shortest_names
 from ....runtime.related.window import Tables
 from ....task.table import Table
-from ..features.scouting import components
+from ..features.scouting import components, rough_fits
 from .candidates import Reach, candidates
 from .summaries import Feature, Windows
 
@@ -77,8 +77,6 @@ class Scouted:
 
         The target is NaN where it is unknown. Of candidates that are nearly alike, one is given.
         """
-        import lightgbm
-
         rows = np.flatnonzero(~np.isnan(target).any(axis=1))
         rows = rows[:: len(rows) * self.ranks.shape[1] // MOST_CELLS + 1]
         if not self.found or len(rows) < 10:
@@ -86,10 +84,8 @@ class Scouted:
         parameters = PARAMETERS | {"min_data_in_leaf": int(np.clip(len(rows) // 30, 2, 40))}
         if self.ranks.shape[1] < 10:
             parameters["feature_fraction"] = 0.7
-        data, gains = lightgbm.Dataset(self.ranks[rows], params=parameters), 0.0
-        for output in components(target[rows]).T:
-            booster = lightgbm.train(parameters, data.set_label(output), ROUNDS)
-            gains = gains + booster.feature_importance("gain")
+        fits = rough_fits(self.ranks[rows], components(target[rows]), parameters, ROUNDS)
+        gains = sum(gain for gain, _ in fits)
         shares = np.asarray(gains)[: len(self.found)] / (np.sum(gains) or 1)
         units, chosen = _unit(self.ranks[rows]), [self.found.index(each) for each in taken]
         for place in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:

@@ -1,0 +1,48 @@
+"""Which libraries fail to load here, and what would mend each."""
+
+import importlib
+import traceback
+
+BOOSTERS = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
+# What supplies the modules that built-in cells import. Other names would be guesses.
+PACKAGES = {
+    **{name: name for name in (*BOOSTERS, "holidays", "optuna", "skrub", "torch")},
+    "chronos": "chronos-forecasting",
+}
+
+
+def load_error(module: str) -> Exception | None:
+    """Only an import tells: on macOS a booster installs without the OpenMP library it needs."""
+    try:
+        importlib.import_module(module)
+    except (ImportError, OSError, ValueError) as error:  # XGBoost raises a ValueError
+        return error
+    return None
+
+
+def remedy(error: Exception) -> str | None:
+    """Say what to install, if the error arose from an import."""
+    if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
+        if error.name in PACKAGES:
+            return f"Install it with `pip install {PACKAGES[error.name]}`."
+        return f"Install the package that provides {error.name}."
+    running = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    modules = (frame for frame in running if frame.f_code.co_name == "<module>")
+    loading = (frame.f_globals.get("__name__") for frame in modules)
+    if (booster := next((name for name in loading if name in BOOSTERS), None)) is None:
+        return None
+    if "libgomp.so.1" in str(error):
+        return "It needs OpenMP: install the system's package libgomp1, and restart Python."
+    if "libomp" in str(error):
+        return "It needs OpenMP: run `brew install libomp`, and restart Python."
+    return f"Install it again with `pip install --force-reinstall --no-deps {booster}`."
+
+
+def stand_in_notice(booster: str) -> str | None:
+    """Return what the user must be told if a booster does not load, and otherwise None."""
+    if (error := load_error(booster)) is None:
+        return None
+    return (
+        f"{BOOSTERS[booster]} does not load, so scikit-learn's boosted trees stand in for it, and "
+        f"other plans that need it are left out. {remedy(error) or error}"
+    )
