@@ -1,14 +1,18 @@
 """Each way to install works outside the checkout, with no Node, on old and new dependencies."""
 
 import os
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parents[1]
-NEWEST_PYTHON = "3.13"
+NEWEST_PYTHON = "3.13"  # and Colab's
+COLAB = ROOT / "tests/platforms/colab.txt"
 MAIN_JOB = """
 import pathlib, sys
 import jupyter_dsagent
@@ -47,10 +51,27 @@ def install(environment, *requirements, python=sys.executable):
     uv("pip", "install", "--compile-bytecode", "--python", python_in(environment), *requirements)
 
 
+def newest_python():
+    managed = sorted(Path.home().glob(f".pyenv/versions/{NEWEST_PYTHON}*/bin/python"))
+    return managed[-1] if managed else NEWEST_PYTHON  # which uv finds, or else downloads
+
+
+def packages_in(environment):
+    return {folder.name for folder in environment.glob("**/site-packages/*.dist-info")}
+
+
+def run_python(environment, folder, *arguments):
+    only_python = os.environ | {"PATH": str(python_in(environment).parent), "PYTHONPATH": ""}
+    subprocess.run([python_in(environment), *arguments], check=True, cwd=folder, env=only_python)
+
+
 def run_main_job(environment, folder, budget):
-    only_python = os.environ | {"PATH": str(python_in(environment).parent)}
-    command = [python_in(environment), "-c", MAIN_JOB, str(budget)]
-    subprocess.run(command, check=True, cwd=folder, env=only_python)
+    run_python(environment, folder, "-c", MAIN_JOB, str(budget))
+
+
+def run_other_jobs(environment, folder):
+    install(environment, "ipykernel")
+    run_python(environment, folder, ROOT / "tests/platforms/other_jobs.py")
 
 
 @pytest.fixture(scope="module")
@@ -80,11 +101,34 @@ def test_the_lowest_allowed_versions_run(tmp_path):
     environment = tmp_path / "environment"
     install(environment, "--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", ROOT)
     run_main_job(environment, tmp_path, budget=20)
+    run_other_jobs(environment, tmp_path)
+
+
+@pytest.mark.optin
+def test_colabs_packages_stay_as_they_are_and_run(built, tmp_path):
+    environment = tmp_path / "environment"
+    install(environment, "-r", COLAB, python=newest_python())
+    before = packages_in(environment)
+    install(environment, built["wheel"])
+    assert before <= packages_in(environment)
+    run_main_job(environment, tmp_path, budget=20)
+    run_other_jobs(environment, tmp_path)
+
+
+def test_no_floor_is_above_colabs_version():
+    pins = [line.split("==") for line in COLAB.read_text().splitlines() if "==" in line]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needs = {need.name: need.specifier for need in map(Requirement, project["dependencies"])}
+    assert [name for name, version in pins if name in needs and version not in needs[name]] == []
+
+
+def test_nobody_is_told_to_install_us_by_a_name_that_is_not_published():
+    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("jupyter_dsagent/**/*.py")]
+    by_name = re.compile(r"jupyter.dsagent\[|install \W?jupyter.dsagent(?! @)")
+    assert [file.name for file in files if by_name.search(file.read_text("utf-8"))] == []
 
 
 @pytest.mark.optin
 def test_the_newest_python_runs(built, tmp_path):
-    managed = sorted(Path.home().glob(f".pyenv/versions/{NEWEST_PYTHON}*/bin/python"))
-    python = managed[-1] if managed else NEWEST_PYTHON  # which uv finds, or else downloads
-    install(tmp_path / "environment", built["wheel"], python=python)
+    install(tmp_path / "environment", built["wheel"], python=newest_python())
     run_main_job(tmp_path / "environment", tmp_path, budget=10)

@@ -1,5 +1,6 @@
 """Early stopping as a search: record each fold's curve, choose one count, and cut models to it."""
 
+import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -151,13 +152,16 @@ IsDone = Callable[[float], bool]
 
 
 def _fit_lightgbm(booster: Any, rows: Rows, valid: Rows, is_done: IsDone) -> None:
+    from lightgbm import LGBMModel
     from lightgbm.callback import EarlyStopException
 
     def after_round(env: Any) -> None:
         if is_done(env.evaluation_result_list[0][2]):
             raise EarlyStopException(env.iteration, env.evaluation_result_list)
 
-    watched = {"eval_X": valid.X, "eval_y": valid.y}
+    watched: dict[str, Any] = {"eval_X": valid.X, "eval_y": valid.y}
+    if "eval_X" not in inspect.signature(LGBMModel.fit).parameters:  # before 4.7
+        watched = {"eval_set": [(valid.X, valid.y)]}
     booster.set_params(metric=None)
     fit_estimator(
         booster, rows, callbacks=[after_round], eval_sample_weight=[valid.weights], **watched

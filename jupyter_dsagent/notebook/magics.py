@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import traitlets
-from IPython.core.completer import SimpleCompletion, context_matcher
+from IPython.core import completer
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
@@ -74,14 +74,18 @@ class DSAgent(Defaults):
             raise traitlets.TraitError(str(error)) from None
         return proposal.value
 
-    @context_matcher(identifier="dsagent")
     def match(self, context: Any) -> dict[str, Any]:
         found = complete(context.text_until_cursor, self.notebook)
         if found is None:
             return {"completions": []}
         word, choices = found
-        completions = [SimpleCompletion(choice, type="param") for choice in choices]
+        completions = [completer.SimpleCompletion(choice, type="param") for choice in choices]
         return {"completions": completions, "matched_fragment": word, "suppress": bool(choices)}
+
+    def match_token(self, shell: Any, event: Any) -> list[str]:
+        """IPython 7 replaces only the end of a word, after its last quote or other delimiter."""
+        word, choices = complete(event.text_until_cursor, self.notebook) or ("", [])
+        return [choice[len(word) - len(event.symbol) :] for choice in choices]
 
 
 def allow_empty_body(lines: list[str]) -> list[str]:
@@ -96,5 +100,9 @@ def load_ipython_extension(shell: Any) -> None:
         return
     magics = DSAgent(shell)
     shell.register_magics(magics)
-    shell.Completer.custom_matchers.append(magics.match)
+    if hasattr(completer, "context_matcher"):
+        matcher = completer.context_matcher(identifier="dsagent")
+        shell.Completer.custom_matchers.append(matcher(lambda context: magics.match(context)))
+    else:  # Colab has IPython 7
+        shell.set_hook("complete_command", magics.match_token, re_key=r"\s*%%?dsagent\s")
     shell.input_transformers_cleanup.append(allow_empty_body)

@@ -102,7 +102,8 @@ class Picker:
 
     def _row(self, rank: int, entry: Entry, short: Abbreviation) -> widgets.HBox:
         is_usable = entry.status != "failed" or entry.path in self._choice.spec.paths
-        tick = widgets.Checkbox(indent=False, disabled=not is_usable, tooltip=str(entry.path))
+        tick = widgets.Checkbox(indent=False, disabled=not is_usable)
+        tick.tooltip = str(entry.path)  # ipywidgets 7 has none, and warns of it as an argument
         tick.observe(self._choose, "value")
         text = widgets.HTML(row(self._choice.snapshot, rank, entry, short))
         return widgets.HBox([tick, widgets.Label(), text]).add_class("dsagent-row")

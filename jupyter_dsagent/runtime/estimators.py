@@ -1,6 +1,9 @@
 """Copy, seed and set up a plan's estimator, allowing for the habits of the boosting libraries."""
 
+import sys
+import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -116,6 +119,17 @@ def target_origin(step: Any, y: np.ndarray) -> float:
     nearest, span = y[np.abs(y).argmin()], np.ptp(y)
     is_narrow = 0 < span < NARROW_RANGE * abs(nearest)
     return float(nearest - np.sign(nearest) * span) if is_trees and is_narrow else 0.0
+
+
+@contextmanager
+def without_false_alarms() -> Iterator[None]:
+    """LightGBM 4.6 makes up names for an array's columns, and then misses them when it predicts."""
+    if not getattr(sys.modules.get("lightgbm"), "__version__", "").startswith("4.6."):
+        yield
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        yield
 
 
 def _library(estimator: Any) -> str:

@@ -19,7 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .cells import Cell, PlanError, build_estimator, build_transformer
 from .decision import SMALLEST_MEAN, chances_around
 from .encoding import Encodings
-from .estimators import final_estimator, is_regressor, target_origin
+from .estimators import final_estimator, is_regressor, target_origin, without_false_alarms
 from .exposure import exposures, per_unit, rate_weights
 from .monotone import check_monotone
 from .problem import Problem
@@ -82,6 +82,7 @@ class FittedModel:
     seen: np.ndarray | None  # the classes in its training rows
     origin: float = 0.0  # taken off the target before fitting
 
+    @without_false_alarms()
     def predict(self, X: pd.DataFrame, shared: Encodings | None = None) -> np.ndarray:
         """`shared` holds what other models have made of this same frame."""
         frame = partial(model_inputs, X, self.problem)

@@ -82,7 +82,7 @@ def _connected(cluster: Any) -> contextlib.AbstractContextManager[Any]:
         from distributed import Client
     except ImportError:
         raise DSAgentError(
-            'A cluster needs Dask. Install it with: pip install "jupyter_dsagent[dask]"'
+            "A cluster needs Dask, which is the extra `dask`. Run `pip install distributed`."
         ) from None
     if isinstance(cluster, Client):
         if cluster.status != "running" or cluster.asynchronous:

@@ -192,4 +192,4 @@ def test_a_long_answer_is_cut_and_says_so():
 def test_without_the_extra_it_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "mcp", None)
     assert main(["mcp"]) == 2
-    assert "jupyter_dsagent[mcp]" in capsys.readouterr().err
+    assert 'the extra `mcp`. Install it with `pip install "mcp' in capsys.readouterr().err

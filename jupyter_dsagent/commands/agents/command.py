@@ -35,8 +35,7 @@ def mcp(
         return
     if importlib.util.find_spec("mcp") is None:
         raise DSAgentError(
-            "`dsagent mcp` needs the extra `mcp`. Install it with "
-            "`pip install 'jupyter_dsagent[mcp]'`."
+            '`dsagent mcp` needs the extra `mcp`. Install it with `pip install "mcp>=2.4"`.'
         )
     from .server import serve
 

@@ -17,12 +17,15 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
+import sklearn
 from ruff import find_ruff_bin
 
 from jupyter_dsagent.planners.recipes.selectors import selector
 
 WIDTH = 96
 NAMES_IN_PROSE = 5
+# Before that version `TargetEncoder` takes a number of folds, and since then it warns of `shuffle`.
+ENCODER_TAKES_FOLDS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 _LONE_ITEM = r' +(?:"(?:[^"\\\n]|\\.)*"|-?[\d.]+),\n'
 _LONE_ARGUMENT = r" +\w+=.*,\n"
 
@@ -106,6 +109,7 @@ def _environment(folder: Path, finalize: Any, trim: bool) -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(code=Code, regex=regex, columns=_columns, percent=percent)
+    environment.globals.update(encoder_takes_folds=ENCODER_TAKES_FOLDS)
     return environment
 
 

@@ -11,6 +11,7 @@ import chardet
 from xopen import xopen
 
 from ..errors import DSAgentError, listed, suggest
+from . import old_chardet
 from .limits import check_size, check_unpacked
 
 BLOCK = 2**20
@@ -89,8 +90,11 @@ def read_bytes(path: Path) -> io.BytesIO:
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as stream:
         content = stream.read(BYTES_DETECTED + BLOCK)
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(content, encoding_era=era, max_bytes=BYTES_DETECTED)["encoding"]
+    if old_chardet.is_installed():
+        found = old_chardet.detect(content)
+    else:
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(content, encoding_era=era, max_bytes=BYTES_DETECTED)["encoding"]
     if found is None:
         raise DSAgentError(
             f"{path.name} is a binary file, not a table of text. Save it as CSV, or give it the "

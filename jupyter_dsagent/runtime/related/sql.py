@@ -74,10 +74,7 @@ def _library(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise DSAgentError(
-            f"This needs {name}. Install it with `pip install {name}`, or with the extra "
-            "`jupyter_dsagent[databases]`."
-        ) from None
+        raise DSAgentError(f"This needs {name}. Install it with `pip install {name}`.") from None
 
 
 def _parsed(url: Any) -> Any:
@@ -127,7 +124,7 @@ def _alchemy(place: Any) -> Iterator["_Alchemy"]:
     except ImportError as error:
         raise DSAgentError(
             f"{label} needs the driver {error.name}. Install it. For PostgreSQL, `pip install "
-            '"jupyter_dsagent[databases]"` and start the URL with postgresql+psycopg://.'
+            '"psycopg[binary]"` and start the URL with postgresql+psycopg://.'
         ) from None
     except alchemy.exc.SQLAlchemyError as error:
         cause = " ".join(str(getattr(error, "orig", error)).split())
