@@ -69,6 +69,7 @@ class Client:
             reply = self._negotiate(prompt, left)
         except Unavailable as failure:
             self.failure = failure
+            self.ledger.add_setback(prompt.role, str(failure))
             raise
         finally:
             self.waited += time.monotonic() - started

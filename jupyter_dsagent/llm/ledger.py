@@ -63,6 +63,9 @@ class Ledger:
     ) -> None:
         """`earlier_runs` gives the notes of the folder's runs of the same request, latest first."""
         self._earlier_runs = earlier_runs
+        notes = list(notes)
+        setbacks = (entry for entry in notes if entry["kind"] == "setback")
+        self._setbacks = [entry["cause"] for entry in setbacks if entry["role"] in INHERITED]
         self.calls = [Call(**entry["call"]) for entry in notes if entry["kind"] == "call"]
         self._note, self._folder = note, folder
 
@@ -91,10 +94,17 @@ class Ledger:
         calls = next(filter(None, (Ledger(notes).calls for notes in self._earlier_runs())), [])
         return [call for call in calls if call.reply and not (call.failure or call.key)]
 
+    def add_setback(self, role: str, cause: str) -> None:
+        """Note why no more is sent, which may be known before any call."""
+        self._note({"kind": "setback", "role": role, "cause": cause})
+
     def setback(self) -> str | None:
-        """Why the search's last call failed, or that it made none."""
+        """Why the search got no more replies, unless its time simply ran out after some."""
         calls = [call for call in self.calls if call.role in INHERITED]
-        return calls[-1].failure or None if calls else "It could not be called."
+        if not calls:
+            return next(reversed(self._setbacks), None)
+        has_replies = any(not call.failure for call in calls)
+        return None if calls[-1].abandoned and has_replies else calls[-1].failure or None
 
     def forget(self, key: str) -> None:
         self.remember(key, None)

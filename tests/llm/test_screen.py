@@ -5,7 +5,7 @@ import json
 import pytest
 
 from jupyter_dsagent import solve
-from jupyter_dsagent.llm.ledger import Call
+from jupyter_dsagent.llm.ledger import Call, Ledger
 from tests.llm.server import by_title, error, fenced
 from tests.llm.test_planning import QUICK, RATIO, ideas, loans, only
 from tests.notebook.kernel import PARITY, SETUP, started_kernel
@@ -18,6 +18,13 @@ def test_the_privacy_notice_is_no_warning_and_an_error_is(server, caplog, capsys
     solve(loans(), "late", "Predict who is late.", jobs=1, **QUICK)
     assert "--share stats" in capsys.readouterr().out
     assert "refused the API key" in caplog.text and "--share" not in caplog.text
+
+
+def test_a_search_keeps_why_the_model_was_never_called(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "localhost:8000")
+    run = solve(loans(), "late", jobs=1, **QUICK)
+    assert "must start with http://" in Ledger(run.snapshot().notes).setback()
+    assert Ledger().setback() is None
 
 
 def test_a_failed_revision_is_asked_again_and_a_good_one_is_not(server, tmp_path):

@@ -12,8 +12,8 @@ from ..arguments import Argument, Parser
 from ..dispatch import BODY, JSON, RUN_FOLDER, TRUST, parser_for, takes_body
 from ..table import TERMINAL, Command, commands_in
 
-# These install, listen, open a browser or leave the folder.
-NOT_TOOLS = ("mcp", "serve", "demo", "engines", "remember", "doctor", "clean")
+# These install, listen, leave the folder, discard work or write cells for a notebook.
+NOT_TOOLS = ("mcp", "serve", "demo", "engines", "remember", "doctor", "clean", "snapshots")
 # These are the user's to decide: what is sent where, whose code is trusted, and the machine.
 NOT_ARGUMENTS = {
     *LLM_FLAGS,

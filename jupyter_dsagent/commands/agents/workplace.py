@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # The commands whose tables sum rows up, but for those that they mark. Any other's are withheld.
 SUMMING_UP = ("explain", "status", "compare")
-SUMMARIES = ("findings", "estimate", "paths")
+SUMMARIES = ("findings", "estimate", "paths", "prices")
 RUNS_KEPT = 4
 
 

@@ -72,6 +72,7 @@ def write_and_tell(
         count = predictions.write(file)
         shape = f", shaped like {predictions.sample.name}," if predictions.sample else ""
         panel.line(f"Wrote {count:,} predictions{shape} to {file}.", "lead")
+        context.answer(file=file, rows=count)
         head = pd.read_csv(file, nrows=ROWS_SHOWN, dtype=str, keep_default_na=False)
         head = head.iloc[:, :COLUMNS_SHOWN].apply(_short_numbers)
         panel.table(list(head.columns), head.to_numpy().tolist())
@@ -101,6 +102,7 @@ def export(
     with showing(context) as panel:
         done = write(context.run.fit(single=single), folder.expanduser())
         panel.line(f"Exported the model ({done.size / 1e6:.1f} MB) to {done.folder}.", "lead")
+        context.answer(folder=done.folder, bytes=done.size)
         panel.line("README.md there is its model card. In that folder, run:")
         panel.code("pip install -r requirements.txt\npython predict.py IN.csv OUT.csv")
 
