@@ -84,7 +84,8 @@ class _Hooks:
     def shown(self, place: Site, show: Callable[..., Any]) -> Callable[..., Any]:
         def keep(*values: Any, **keywords: Any) -> Any:
             if show is print:
-                show(*values, **keywords | {"file": (text := io.StringIO())})
+                text = io.StringIO()
+                print(*values, sep=keywords.get("sep"), end=keywords.get("end"), file=text)
                 self.texts.append((place, text.getvalue()))
             else:
                 self._keep(place, values)
