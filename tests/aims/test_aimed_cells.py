@@ -10,6 +10,7 @@ import pytest
 from jupyter_dsagent.measure.rounds import Curve, fit_watched
 from jupyter_dsagent.planners.recipes.models.catalog import AIMED_RECIPES
 from jupyter_dsagent.planners.recipes.models.shape import Shape
+from jupyter_dsagent.planners.recipes.tune.spaces import tune_plan
 from jupyter_dsagent.plans.literals import keyword_literals, with_rounds
 from jupyter_dsagent.plans.plan import Plan
 from jupyter_dsagent.runtime.cells import Cell, PlanError, build_estimator
@@ -32,7 +33,7 @@ AIMS = {
 PLAIN = Shape("regression", "rmse", 600, 5, 3, (3, 20), 10, weighted=True, unexplained=0.4)
 SHAPES = {aim: replace(PLAIN, **values) for aim, values in AIMS.items()}
 DESIGNS = {recipe.name: recipe.design for recipe in AIMED_RECIPES}
-TWINS = ("model/deep", "model/shallow", "model/linear", "model/lightgbm")
+TWINS = ("model/deep", "model/deep_categories", "model/shallow", "model/linear", "model/lightgbm")
 CASES = [(name, aim) for aim in AIMS for name in DESIGNS if DESIGNS[name](SHAPES[aim])]
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -115,3 +116,14 @@ def test_a_fit_that_breaks_a_constraint_is_refused():
     free = replace(cell, source=cell.source.replace("(-1,) *", "(0,) *"))
     with pytest.raises(PlanError, match="never rises with 'down'"):
         fit_path([free], rows_for("constrained")[0], problem_for("constrained"))
+
+
+@pytest.mark.parametrize("aim", ["quantile", "constrained"])
+def test_a_search_space_is_offered_only_where_it_reaches_the_estimator(aim):
+    names = [name for name, each in CASES if each == aim and name not in TWINS]
+    spaces = {
+        n: tune_plan(Plan(n, cell_for(n, aim).source, "built-in"), SHAPES[aim], 0) for n in names
+    }
+    assert [name for name in names if spaces[name] is None] == ["model/errors"] * (
+        aim == "quantile"
+    )

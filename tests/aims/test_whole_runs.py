@@ -82,10 +82,11 @@ def test_a_users_plan_that_breaks_a_constraint_fails(claims, name, source, cause
     assert cause in row.failure
 
 
-def test_a_quantile_covers_its_share():
+def test_a_quantile_covers_its_share(tmp_path):
     y = SIGNAL + np.random.default_rng(1).normal(0, 0.5 + X["years"] / 3)
     run = quick(y, quantile=0.9)
     predicted = run.model.predict(X[NEW])
+    assert "the 0.9 quantile of y" in run.report(tmp_path / "report.md").read_text("utf-8")
     assert 0.87 <= np.mean(y[NEW] <= predicted) <= 0.93
     assert run.estimate.low < sk.mean_pinball_loss(y[NEW], predicted, alpha=0.9) < run.estimate.high
 

@@ -148,7 +148,14 @@ def _quality(analysis: Analysis) -> Iterator[str]:
     snapshot, judged = analysis.snapshot, analysis.judged
     blend, problem = blend_of(snapshot), snapshot.table.problem
     actual = natural(problem, judged.rows.truth)
-    if not problem.is_classification:
+    if problem.quantile:
+        covered = (actual <= natural(problem, judged.predictions)).T
+        for name, is_covered in zip(output_names(problem), covered, strict=True):
+            yield (
+                f"It predicts the {problem.quantile:g} quantile of {name}, and not its usual "
+                f"value: {judged.mean(is_covered):.1%} of the rows lie at or below it."
+            )
+    elif not problem.is_classification:
         errors = np.abs(natural(problem, judged.predictions) - actual)
         for name, own, truth in zip(output_names(problem), errors.T, actual.T, strict=True):
             guess, half, most = map(judged.quantile, (truth, own, own), (0.5, 0.5, 0.9))

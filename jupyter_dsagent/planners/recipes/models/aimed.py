@@ -9,6 +9,8 @@ from .shape import FEW_LEVELS, Shape
 
 MOST_VECTOR_ROWS = 8_000
 MOST_FOREST_ROWS = 30_000
+MOST_FINE_ROWS = 10_000
+FEWEST_SAMPLED = 4  # columns
 # Of one weight of a log-linear model, before the rows are seen.
 WEIGHT_VARIANCE = 0.03
 
@@ -35,11 +37,32 @@ def extra_trees(shape: Shape) -> Design | None:
     return replace(design, template=template, values={**design.values, "parameters": parameters})
 
 
+def fine_forest(shape: Shape) -> Design | None:
+    """Grades often repeat among nearly equal rows, which only a leaf of one row can tell."""
+    design = extra_trees(shape) if shape.ordinal and shape.most_rows <= MOST_FINE_ROWS else None
+    if design is None:
+        return None
+    parameters = {**design.values["parameters"], "min_samples_leaf": 1}
+    what = "A forest of trees with random splits, grown until each leaf holds one row."
+    return replace(design, values={**design.values, "parameters": parameters, "what": what})
+
+
 def categories(shape: Shape) -> Design | None:
-    design = aiming(trees.lightgbm)(shape)
+    return _by_category(aiming(trees.lightgbm)(shape), shape)
+
+
+def deep_categories(shape: Shape) -> Design | None:
+    return _by_category(aiming(trees.deep)(shape), shape)
+
+
+def _by_category(design: Design | None, shape: Shape) -> Design | None:
     if design is None or not design.search_rounds or max(shape.levels, default=0) < FEW_LEVELS / 2:
         return None
     parameters = {**design.values["parameters"], "min_data_per_group": 30, "cat_l2": 3}
+    # With few rows to a level, a sample of the columns serves better than one of the rows.
+    parameters = {name: value for name, value in parameters.items() if "subsample" not in name}
+    if shape.columns >= FEWEST_SAMPLED:
+        parameters["colsample_bytree"] = min(parameters["colsample_bytree"], 0.75)
     return replace(
         design, template="categories", values={**design.values, "parameters": parameters}
     )

@@ -25,12 +25,14 @@ RECIPES = (
 
 # For a deviance, a quantile, ordered classes or constraints.
 AIMED_RECIPES = (
+    ModelRecipe("model/fine_forest", "extra_trees", aimed.fine_forest),
     ModelRecipe("model/categories", "lightgbm", aimed.categories),
     ModelRecipe("model/extra_trees", "extra_trees", aimed.extra_trees),
     ModelRecipe("model/additive", "linear", aimed.additive),
     ModelRecipe("model/random_splits", "lightgbm", aiming(trees.random_splits)),
     ModelRecipe("model/lightgbm", "lightgbm", aiming(trees.lightgbm)),
     ModelRecipe("model/errors", "lightgbm", aimed.errors),
+    ModelRecipe("model/deep_categories", "lightgbm", aimed.deep_categories),
     ModelRecipe("model/support_vectors", "kernel", aimed.support_vectors),
     ModelRecipe("model/shallow", "lightgbm", aiming(trees.shallow)),
     ModelRecipe("model/network", "network", aimed.network),

@@ -18,6 +18,7 @@ SPACES = {
     "KernelClassifier": "kernel",
     "KernelRegressor": "kernel",
 }
+WRAPPING = {"RegressorMixin", "ClassifierMixin"}
 MOST_SAMPLED_COLUMNS = 500
 
 
@@ -50,5 +51,12 @@ def _template(model: Plan) -> str | None:
         for node in ast.walk(line)
         if isinstance(node, ast.Call)
     ]
+    own = [
+        node for node in (model.tree.body if model.tree else ()) if isinstance(node, ast.ClassDef)
+    ]
+    wrappers = {node.name for node in own if WRAPPING & set(map(ast.unparse, node.bases))}
+    # A built-in wrapper hides the parameters of the estimators that it fits.
+    if model.author == "built-in" and wrappers - SPACES.keys():
+        return None
     spaces = [space for name in called for stem, space in SPACES.items() if stem in name]
     return spaces[-1] if spaces else None
