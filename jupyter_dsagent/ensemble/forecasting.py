@@ -24,6 +24,7 @@ GROWTH, ELASTICITY = (0.05, 0.8), (0.0, 1.0)
 # A series' own errors count for half once it has been through this many backtests.
 DOUBTED_WINDOWS = 3
 LARGEST_ERRORS = 0.02
+HALVINGS = 4  # of a backtest's weight, from the last back to the first
 
 
 def check_settings(spec: EnsembleSpec, table: ForecastTable) -> None:
@@ -71,10 +72,11 @@ def calibrated(table: ForecastTable, predictions: np.ndarray) -> tuple[Bands, fl
     errors /= ahead**growth * swells**elasticity
     factors, without_own = _factors(cells, errors)
     errors /= without_own
-    offsets = _offsets(errors, is_median=table.metric.loss == "absolute")
+    origins = cells["origin"].to_numpy()
+    offsets = _offsets(errors, origins, is_median=table.metric.loss == "absolute")
     labels = table.layout.labels(table.panel.keys)[factors.index]
     bands = Bands(offsets, growth, elasticity, dict(zip(labels, factors, strict=True)))
-    return bands, _coverage(errors, cells["origin"].to_numpy())
+    return bands, _coverage(errors, origins)
 
 
 def band_inputs(table: ForecastTable, forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -139,8 +141,16 @@ def _capped(errors: np.ndarray) -> np.ndarray:
     return np.minimum(sizes, np.quantile(sizes, 1 - LARGEST_ERRORS))
 
 
-def _offsets(errors: np.ndarray, is_median: bool) -> np.ndarray:
-    offsets = np.quantile(errors, LEVELS, method="weibull")
+def _quantiles(errors: np.ndarray, origins: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Later backtests count more, as the next stretch is most like them."""
+    distinct, turn = np.unique(origins, return_inverse=True)
+    order = np.argsort(errors)
+    weights = 2.0 ** (HALVINGS * turn[order] / len(distinct))
+    return np.interp(levels, weights.cumsum() / (weights.sum() + weights.mean()), errors[order])
+
+
+def _offsets(errors: np.ndarray, origins: np.ndarray, is_median: bool) -> np.ndarray:
+    offsets = _quantiles(errors, origins, LEVELS)
     if not is_median:
         return offsets
     return np.sign(LEVELS - 0.5) * np.maximum(np.sign(LEVELS - 0.5) * offsets, 0)
@@ -151,6 +161,7 @@ def _coverage(errors: np.ndarray, origins: np.ndarray) -> float | None:
         return None
     inside = 0
     for origin in np.unique(origins):
-        low, high = np.quantile(errors[origins != origin], [0.1, 0.9], method="weibull")
-        inside += np.count_nonzero((origins == origin) & (low <= errors) & (errors <= high))
+        rest = origins != origin
+        low, high = _quantiles(errors[rest], origins[rest], np.array([0.1, 0.9]))
+        inside += np.count_nonzero(~rest & (low <= errors) & (errors <= high))
     return inside / len(errors)

@@ -18,7 +18,7 @@ Past = dict[str, np.ndarray]
 
 OWN_COLUMNS = ("window", "ahead", "level", "scale")
 LONGEST_PAST = 2_048
-MOST_PAST_VALUES = 5_000_000
+MOST_PAST_VALUES = 10_000_000
 FEWEST_STEPS_PER_WINDOW = 2
 # An origin this share of the history ago, and at least a year, is drawn half as often as the last.
 HALF_LIFE = 0.15

@@ -17,6 +17,7 @@ from .metrics import units
 
 # Backtests reach back over this share of a typical series, so that the first has enough history.
 TESTED_SHARE = 0.45
+SHORTEST_SHARE = 0.45
 FEWEST_BACKTESTS, MOST_BACKTESTS = 4, 24
 # For 60 seconds on 2 cores.
 USUAL_WINDOWS, USUAL_CELLS, USUAL_EXAMPLES = 2_400, 50_000, 60_000
@@ -65,10 +66,15 @@ def scored_cells(series: Series, origins: tuple[int, ...], metric: Metric) -> pd
     """Return a row for each value that is scored: its series, origin, step, size and weight."""
     task, layout, panel = series.task, series.layout, series.panel
     order = np.random.default_rng(task.seed).permutation(len(panel.keys))
+    # With a small part of its history, a series says little of how it is forecast with all.
+    starts = panel.starts
+    mature = starts + SHORTEST_SHARE * (panel.end - starts)
+    mature = mature if np.median(mature) <= origins[0] else starts
     parts = []
     for turn, origin in enumerate(origins):
         # Each backtest of a sample takes other series.
         chosen = np.roll(order, -turn * (task.sample or 0))
+        chosen = chosen[mature[chosen] <= origin]
         chosen = np.sort(chosen[_is_running(layout, panel, chosen, origin)][: task.sample])
         actual = panel.y[chosen, origin : origin + layout.horizon]
         unit = units(metric, panel.y[chosen, :origin], (*layout.seasons, 1)[0])
