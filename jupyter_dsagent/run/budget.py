@@ -135,7 +135,12 @@ class Budget:
 
     def learn(self, proposal: Proposal, result: Result) -> None:
         """Compare a measured cost with the expected one, and set time aside for finishing."""
-        if result.failure is None and result.seconds and not proposal.is_search:
+        if (
+            result.failure is None
+            and result.seconds
+            and proposal.seconds
+            and not proposal.is_search
+        ):
             self._surprises.append(min(max(result.seconds / max(proposal.seconds, 0.1), 0.4), 3))
         seconds = self.main.seconds
         best = self._evaluator.ranked()[:MEMBERS_EXPECTED]

@@ -29,7 +29,7 @@ def comparison(runs: Mapping[str, Snapshot], out: Path | None = None) -> pd.Data
             {
                 "run": name,
                 "data": snapshot.source.label,
-                "rows": len(table.X),
+                "rows": len(table.frame),
                 "columns": table.X.shape[1],
                 "target": ", ".join(snapshot.task.target),
                 "metric": table.metric.name,

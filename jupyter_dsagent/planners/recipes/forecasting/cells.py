@@ -14,7 +14,7 @@ from .shape import Shape
 class Draft:
     name: str
     values: Mapping[str, Any]
-    seconds: float = 0.0  # of one core, over all backtests
+    seconds: float = 0.0  # of one core, over all backtests; 0 is too little to count
     family: str = ""  # as `models` names it
     template: str = ""  # by default, the last part of the name
     learns: bool = False  # from feature plans

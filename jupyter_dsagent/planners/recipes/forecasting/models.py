@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ....plans.libraries import load_error
+from ....runtime.forecasting.windows import MOST_PAST_VALUES
 from ....task.forecasting.metrics import is_scaled
 from ...base import YARDSTICK
 from .cells import Draft
@@ -12,14 +13,15 @@ from .shape import Shape
 
 NAIVE = "model/seasonal_naive"
 FEWEST_FOR_NETWORK = 3_000
-# Seconds of one core for each example.
-PREPARING, TREE_ROUND, EPOCH = 1.2e-5, 2e-7, 4e-6
+# Seconds of one core: for each example, for each value of its past, and for each backtest.
+PREPARING, TREE_ROUND, EPOCH = 6e-6, 1.6e-7, 4e-6
+PAST_VALUE, BACKTEST = 1e-7, 0.05
 FAMILIES = ("lightgbm", "network", "theta", "ets", "croston", "median", "seasonal_drift", "chronos")
 BATCHES = [128, 128, 256, 256, 256, 512, 512, 1024, 2048, 4096]
 
 
 def seasonal_naive(shape: Shape) -> Draft:
-    return Draft(NAIVE, {"season": shape.season}, 0.2)
+    return Draft(NAIVE, {"season": shape.season})
 
 
 def yardstick(shape: Shape) -> Draft:
@@ -30,27 +32,26 @@ def yardstick(shape: Shape) -> Draft:
 def statistical(shape: Shape) -> Iterator[Draft]:
     """Yield the models that follow each series on its own. All are quick."""
     layout, steps = shape.layout, shape.table.panel.end
-    seconds = 0.2 + 1e-6 * shape.windows * layout.lookback
     season = max((each for each in layout.seasons if steps >= 4 * each), default=1)
     count = min(layout.lookback // season, 52)
     smooth = {"season": season, "steps": season * (layout.lookback // season)}
     smooth["is_logged"] = shape.is_positive
     if shape.is_intermittent:
-        yield Draft("model/croston", {}, seconds, "croston")
+        yield Draft("model/croston", {}, family="croston")
     else:
-        yield Draft("model/theta", smooth, seconds, "theta")
+        yield Draft("model/theta", smooth, family="theta")
     if layout.seasons and not shape.is_intermittent:
         first = shape.season
         values = {"season": first, "count": min(-(-layout.lookback // first) - 1, 4)}
         values |= {"half_life": max(min(first, 52) // 6, 2), "is_logged": shape.is_positive}
-        yield Draft("model/seasonal_drift", values, seconds, "seasonal_drift")
+        yield Draft("model/seasonal_drift", values, family="seasonal_drift")
     if shape.wants_median:
         values = {"season": season, "count": count, "half_life": max(count // 4, 2)}
         if shape.is_intermittent and count < 12:
             values = {"season": 1, "count": min(layout.lookback, 52), "half_life": 12}
-        yield Draft("model/median", values, seconds, "median")
+        yield Draft("model/median", values, family="median")
     gammas = [0.02, 0.15, 0.35] if season > 1 else [0]
-    yield Draft("model/ets", smooth | {"damping": 0.97, "gammas": gammas}, 2 * seconds, "ets")
+    yield Draft("model/ets", smooth | {"damping": 0.97, "gammas": gammas}, family="ets")
 
 
 def learned(shape: Shape) -> Iterator[Draft]:
@@ -92,4 +93,6 @@ def _trees(
 
 
 def _seconds(shape: Shape, per_example: float) -> float:
-    return 0.3 + len(shape.table.split.folds) * shape.examples * (PREPARING + per_example)
+    past = min(min(shape.values, shape.examples / 2) * shape.layout.lookback, MOST_PAST_VALUES)
+    per_fit = 0.2 + shape.examples * (PREPARING + per_example) + past * PAST_VALUE
+    return len(shape.table.split.folds) * per_fit + BACKTEST * shape.table.cells["origin"].nunique()

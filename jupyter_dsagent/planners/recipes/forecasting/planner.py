@@ -46,20 +46,18 @@ def stage_proposals(stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Pr
         return
     if stage == "features":
         _downloads(shape, snapshot, probe)
-        yield from _feature_proposals(shape, snapshot, probe)
+        yield from _feature_proposals(shape, snapshot)
     elif stage == "model":
         yield from _model_proposals(shape, snapshot, probe)
     elif stage == "tune":
         yield from _tune_proposals(shape, snapshot)
 
 
-def _feature_proposals(shape: Shape, snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
+def _feature_proposals(shape: Shape, snapshot: Snapshot) -> Iterator[Proposal]:
     start = snapshot.trunk.before("features").plus(LAGS)
-    entry = snapshot.entry(start.plus(YARDSTICK))
-    if entry is None or entry.result is None or entry.score is None:
-        start, seconds = snapshot.trunk, models.yardstick(shape).seconds
-    else:
-        seconds = 1.3 * entry.result.seconds
+    entry, seconds = snapshot.entry(start.plus(YARDSTICK)), models.yardstick(shape).seconds
+    if entry is None or entry.score is None:
+        start = snapshot.trunk
     for name, values in features.optional(shape):
         if not _is_tried(name, snapshot):
             plans = () if name in snapshot.plans else (Draft(name, values).plan(shape),)
