@@ -12,7 +12,6 @@ from ..llm.ledger import Ledger
 from ..planners.engines.planner import with_engines
 from ..planners.knowledge.folder import Knowledge
 from ..plans.fingerprint import digest
-from ..record.events import Measured
 from ..record.folder import WorkFolder
 from ..record.store import Store
 from ..run.checkpoint import refuse_if_unsure
@@ -31,6 +30,7 @@ from ..task.findings import Finding
 from ..task.table import table_of
 from ..task.task import Task
 from ..workers.local import closing_on_interrupt
+from .earlier import Earlier, carried_over, carry_deletions, state_to_replay
 from .interpreting import interpret
 from .main_table import open_data
 from .understanding import understand
@@ -39,17 +39,6 @@ from .understanding import understand
 INCIDENTAL = ("jobs", "cluster", "timeout", "memory", "workdir", "trust", "progress")
 # Findings about the request, which no edit of the task cell brings back or settles.
 REMARKS = ("instruction", "budget")
-CHOSEN_BY_SIZE = ("folds", "repeats", "sample", "ids")
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """What a notebook knows of the run that its first cell made before."""
-
-    task_cell: str | None = None  # the current text of its cell
-    task_edited: bool = False
-    request_key: str | None = None  # from the cells' metadata
-    no_search: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,7 +66,7 @@ def open_run(
     clock, outbox = clock or Clock(), Outbox()
     started, old = clock.now(), previous.state if previous else None
     options = with_engines(options, words)
-    if earlier is None or not (earlier.no_search or earlier.request_key):
+    if earlier is None or earlier.fresh or not (earlier.no_search or earlier.request_key):
         executor_for(options)  # workers start while the table is read
     source, target, unread, options = open_data(data, target, words, options)
     source = source.read_with(options)
@@ -89,9 +78,10 @@ def open_run(
     if options.workdir is not None:
         folder = WorkFolder(options.workdir, trust=options.trust, warn=outbox.notify)
     request = _request(source, target, words, options)
-    state = (_state_to_replay(folder, request, old) if earlier else None) or RunState(folder)
-    earlier = earlier or Earlier()
-    is_replay = state.searched or earlier.no_search or earlier.request_key == request["key"]
+    state = (earlier and state_to_replay(folder, request, source, old, earlier)) or RunState(folder)
+    name, earlier = earlier.name if earlier else None, earlier or Earlier()
+    has_cells = earlier.request_key == request["key"] and not earlier.fresh
+    is_replay = state.searched or earlier.no_search or has_cells
     findings = None
     if not state.understanding:
         if is_replay and earlier.task_cell and not target:
@@ -104,11 +94,14 @@ def open_run(
         findings = _understand(state, source, target, unread, options, names, client)
         started += state.understanding["seconds"]
     cell = earlier.task_cell if is_replay and earlier.task_cell else state.task_cell
-    cell = cell or _carried_over(state, old, earlier, options, target, names)
+    if not cell:
+        cell = carried_over(state, old, earlier, request["key"], options, target, names)
+        if gone := carry_deletions(state, old, earlier):
+            outbox.notify(f"You deleted {', '.join(gone)}. Only --fresh would try that again.")
     table = table_of(source, task_from_cell(cell, names))
     settings_from(table, options)
     data_changed = bool(state.table) and cell == state.task_cell and state.table != table.key
-    state.set(request=request, task_cell=cell)
+    state.set(request=request, task_cell=cell, name=name)
     store = Store(folder)
     if previous is not None:
         store.borrow(previous.store)
@@ -200,31 +193,6 @@ def _request(
     }
 
 
-def _state_to_replay(
-    folder: WorkFolder | None, request: dict[str, Any], own: RunState | None
-) -> RunState | None:
-    """Find the run with these words and flags, on this table or on a changed form of it."""
-    states = RunState.restore_all(folder) if folder else []
-    # It is ahead of its journal if the disk refused a write.
-    if own is not None and own.request["key"] == request["key"]:
-        own.folder = folder
-        states = [own]
-    columns = set(request["columns"])
-    alike = [
-        state
-        for state in states
-        if state.request["key"] == request["key"]
-        and not _has_only_failed(state)
-        and 2 * len(columns.intersection(state.request["columns"])) > len(columns)
-    ]
-    return max(alike, key=lambda state: state.request == request, default=None)
-
-
-def _has_only_failed(state: RunState) -> bool:
-    statuses = {event.status for event in state.events if isinstance(event, Measured)}
-    return bool(statuses) and "current" not in statuses
-
-
 def _understand(
     state: RunState,
     source: Source,
@@ -245,45 +213,3 @@ def _understand(
     # The wait for a language model comes out of its own allowance, not out of the budget.
     state.set(understanding=understanding | {"seconds": client.waited if client else 0})
     return tuple(understood.findings)
-
-
-def _carried_over(
-    state: RunState,
-    old: RunState | None,
-    earlier: Earlier,
-    options: Options,
-    target: tuple[Any, ...],
-    names: Mapping[str, Any],
-) -> str:
-    """Bring the user's edits into a run with changed words or flags, and return its task cell."""
-    new_cell = state.understanding["cell"]
-    edited = earlier.task_cell if earlier.task_edited else None
-    if old is not None and earlier.task_cell is None and old.task_cell != old.understanding["cell"]:
-        edited = old.task_cell
-    if edited is not None:
-        typed = {name for name, default in DEFAULTS.items() if getattr(options, name) != default}
-        before = task_from_cell(old.understanding["cell"], names) if old else None
-        tasks = task_from_cell(edited, names), task_from_cell(new_cell, names)
-        _refuse_conflict(*tasks, before, typed | ({"target"} if target else set()))
-    for plan in [*old.written, *old.plans.values()] if old else ():
-        state.put_plan(plan)
-    # What planners wrote suited the old task. It is only remembered, to recognise its cell by.
-    own = {name for name, plan in old.plans.items() if plan.author == "you"} if old else set()
-    for name in state.plans.keys() - own:
-        state.forget(name)
-    return edited or new_cell
-
-
-def _refuse_conflict(edited: Task, asked: Task, before: Task | None, typed: set[str]) -> None:
-    for name in (field.name for field in fields(Task)):
-        wanted, written = getattr(asked, name), getattr(edited, name)
-        if before is None:
-            is_request = name in typed
-        else:
-            is_request = wanted != getattr(before, name)
-            is_request &= name in typed or name not in CHOSEN_BY_SIZE
-        if is_request and wanted != written:
-            raise DSAgentError(
-                f"The first cell asks for {name} = {wanted!r}, but your edited task cell says "
-                f"{name} = {written!r}. Make the two agree, or add --fresh to start over."
-            )

@@ -18,7 +18,7 @@ LINE = re.compile(
 PLAN_METAVARS = ("STAGE/NAME", "STAGE[/NAME]", "PLAN")
 
 
-def complete(line: str, desk: CellContext) -> tuple[str, list[str]] | None:
+def complete(line: str, context: CellContext) -> tuple[str, list[str]] | None:
     """Return the word being typed and what it may become, or None on another kind of line."""
     match = LINE.fullmatch(line)
     if match is None:
@@ -27,7 +27,7 @@ def complete(line: str, desk: CellContext) -> tuple[str, list[str]] | None:
     quote = word[0] if word.startswith(("'", '"')) else ""
     typed = word.removeprefix(quote).casefold()
     try:
-        choices = list(_choices(split_line(match["done"]), word, desk))
+        choices = list(_choices(split_line(match["done"]), word, context))
     except DSAgentError:  # nothing can be offered for a line that is already wrong
         choices = []
     fitting = (choice for choice in choices if choice.casefold().startswith(typed))
@@ -38,40 +38,40 @@ def _quoted(choice: str) -> str:
     return shlex.quote(choice) if re.search(r"""[\s"']""", choice) else choice
 
 
-def _choices(words: Sequence[str], word: str, desk: CellContext) -> Iterable[str]:
+def _choices(words: Sequence[str], word: str, context: CellContext) -> Iterable[str]:
     command, rest = find_command(NOTEBOOK, words)
     arguments = parser_for(command, NOTEBOOK).arguments
     flags = {each.spelling: each for each in arguments if not each.positional}
     waiting = flags.get(rest[-1]) if rest else None
     if waiting and waiting.flag.parse is not bool:
-        return _values(waiting, rest, desk)
+        return _values(waiting, rest, context)
     positional = next((each for each in arguments if each.positional), None)
     if word.startswith("-") or positional is None or (rest and not positional.flag.repeatable):
         return [*flags, "--help"]
     subcommands = commands_in(NOTEBOOK) if command is SEARCH else ()
-    return [*_values(positional, rest, desk), *subcommands]
+    return [*_values(positional, rest, context), *subcommands]
 
 
-def _values(argument: Argument, words: Sequence[str], desk: CellContext) -> Iterable[str]:
+def _values(argument: Argument, words: Sequence[str], context: CellContext) -> Iterable[str]:
     metavar = argument.flag.metavar
     if argument.spelling == "--name":
-        return filter(None, desk.runs)
+        return filter(None, context.runs)
     if argument.name == "metric":
         from ..task.metrics.names import DEFINITIONS
 
         return DEFINITIONS
     if metavar == "COL":
-        return _columns(words, desk)
+        return _columns(words, context)
     if metavar == "DATA":
-        return desk.frames()
+        return context.frames()
     if metavar in PLAN_METAVARS:
-        plans = (name for run in desk.runs.values() for name in run.plans)
+        plans = (name for run in context.runs.values() for name in run.plans)
         return dict.fromkeys([*plans, *(f"{stage}/" for stage in STAGES)])
     return argument.flag.choices
 
 
-def _columns(words: Sequence[str], desk: CellContext) -> Iterable[str]:
-    names = [word for word in words if word in desk.frames()] or desk.frames()
-    frames: list[Any] = [desk.namespace[name] for name in names]
+def _columns(words: Sequence[str], context: CellContext) -> Iterable[str]:
+    names = [word for word in words if word in context.frames()] or context.frames()
+    frames: list[Any] = [context.namespace[name] for name in names]
     columns = (c for f in frames for c in getattr(f, "column_names", getattr(f, "columns", ())))
     return dict.fromkeys(map(str, columns))

@@ -9,6 +9,8 @@ from IPython.display import display
 from ..commands.cells.context import CellContext
 from ..commands.context import Executed
 from ..outputs.cells.blocks import Block, Head, join_sections
+from ..outputs.cells.lines import as_in_cells
+from ..outputs.markup.panel import Panel
 from ..outputs.standings.progress import terminal_progress
 from ..record.events import Event, Listener
 from ..run.reconcile import Cells
@@ -110,7 +112,8 @@ class Notebook(CellContext):
     def show_picker(self) -> None:
         from .picker import Picker
 
-        self.run_as_left.follow(self.read_cells())
+        if fault := self.look():
+            self.present(Panel().line(as_in_cells(fault), "warning"))
         if old := self._pickers.pop(self.run_name, None):
             old.close()
         picker = Picker(self, self._with_current_cells)

@@ -81,6 +81,11 @@ def plans_in(text: str | None) -> list[str]:
     return list(dict.fromkeys(name for path in paths for name in path.names))
 
 
+def names_plan(text: str | None, name: str) -> bool:
+    """Say whether a path of an ensemble cell has this plan. The cell may hold mistakes."""
+    return name in re.findall(r"[a-z]+/[\w-]+", re.sub("#.*", "", text or ""))
+
+
 def rewritten(text: str, spec: EnsembleSpec) -> str:
     """Return an ensemble cell with the spec's paths and finish. Its other lines stay as typed."""
     lines = ensemble_to_cell(EnsembleSpec(spec.paths, spec.weights, spec.finish)).splitlines()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..ensemble.blending import blend
 from ..ensemble.latency import suggest_in_time
 from ..measure.harness import Harness
-from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, parse_ensemble
+from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, parse_ensemble, plans_in
 from ..record.result import Entry
 from ..record.snapshot import Snapshot
 from ..record.store import Store
@@ -15,7 +15,7 @@ from ..runtime.errors import DSAgentError
 from .assembly import assemble
 from .evaluator import Evaluator
 from .measuring import acting, measure_paths
-from .reconcile import twice
+from .reconcile import how_to_restore, twice
 from .snapshots import take_snapshot, tries_behind
 from .state import RunState
 
@@ -23,7 +23,7 @@ from .state import RunState
 def fit_ensemble(evaluator: Evaluator, text: str | None = None) -> Snapshot:
     """Measure what an ensemble cell's paths lack, and choose it. By default, the run's own."""
     state = evaluator.state
-    text = state.ensemble_text if text is None else text
+    is_chosen, text = text is not None, state.ensemble_text if text is None else text
     if text is None and evaluator.ranked():  # the search was killed before it suggested one
         text = ensemble_to_cell(suggested(evaluator, evaluator.ranked()))
     if text is None:
@@ -46,6 +46,8 @@ def fit_ensemble(evaluator: Evaluator, text: str | None = None) -> Snapshot:
         if snapshot.ensemble_fault is not None:
             raise DSAgentError(snapshot.ensemble_fault)
         state.choose(text)
+        if is_chosen:
+            state.restate(plans_in(text))
     return snapshot
 
 
@@ -80,7 +82,7 @@ def _check_plan(state: RunState, name: str) -> None:
         remedy = f"Write {twins[0]} in its place" if twins else "Take its lines out of the ensemble"
         raise DSAgentError(
             f"The ensemble names {name}, whose cell was deleted or renamed, so there is no such "
-            f"plan. {remedy}, or bring the cell back with `%dsagent show {name}`."
+            f"plan. {remedy}, or {how_to_restore(state, name)}."
         )
     if name not in state.plans:
         raise DSAgentError(

@@ -1,10 +1,11 @@
 """The cells decide: bring the state that the journal gave in line with a notebook's cells."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ..plans.ensemble_cell import plans_in
+from ..plans.placement import model_behind
 from ..plans.plan import Author, Plan
 
 if TYPE_CHECKING:  # the magics import this module, and must load quickly
@@ -29,11 +30,13 @@ def reconcile(cells: Cells, state: "RunState") -> None:
     for name, texts in cells.plans.items():
         if len(texts) != 1 or (not cells.is_whole and is_coded_since(state, name, texts[0])):
             continue
-        is_new = name not in state.plans and name not in state.deleted
+        is_new = name not in state.plans
         define(state, name, texts[0].rstrip() + "\n")
         twins = (old for old in gone if state.plans[old].is_twin_of(state.plans[name]))
         if is_new and (old := next(twins, None)):
             state.rename(old, name)
+            for tune in [p for p in state.plans.values() if p.stage == "tune" and p.parent == old]:
+                state.put_plan(replace(tune, parent=name))
     for name in sorted(gone):
         state.delete(name)
     if cells.task is not None and cells.task.strip() != state.task_cell.strip():
@@ -49,7 +52,8 @@ def define(state: "RunState", name: str, source: str, author: Author | None = No
     if old := state.plans.get(name) or state.deleted.get(name):
         versions.append(old)
     same = [plan for plan in versions if plan.source.strip() == source.strip()]
-    parent = old.parent if old else None
+    known = state.deleted | state.plans
+    parent = old.parent if old else model_behind(Plan(name, source), known)
     state.put_plan(same[-1] if same else Plan(name, source, author or "you", parent))
 
 
@@ -81,6 +85,13 @@ def is_coded_since(state: "RunState", name: str, text: str) -> bool:
 
 def twice(name: str) -> str:
     return f"Two cells define {name} with different code. Rename one, or delete it."
+
+
+def how_to_restore(state: "RunState", name: str) -> str:
+    if state.name is None:
+        return f"define {name} again"
+    flag = f" --name {state.name}" * bool(state.name)
+    return f"bring the cell back with `%dsagent show {name}{flag}`"
 
 
 def _shown(state: "RunState") -> set[str]:

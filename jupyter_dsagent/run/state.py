@@ -1,7 +1,7 @@
 """A run's one state, changed only through journal entries so that replaying them restores it."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -17,6 +17,7 @@ READY_MADE = ("built-in", "engine", "knowledge")
 # The parts of the state that an entry simply sets.
 SETTINGS = (
     "request",
+    "name",
     "understanding",
     "task_cell",
     "table",
@@ -43,6 +44,7 @@ class RunState:
         self.folder = folder
         self.id = secrets.token_hex(4)  # tells runs apart where they share a journal
         self.request: dict[str, Any] = {}  # the words, flags and columns that started it
+        self.name: str | None = None  # what its notebook calls it, if it has one
         self.understanding: dict[str, Any] = {}  # the agent's task cell, summary and remarks
         self.task_cell = ""
         self.table = ""  # the key of the table that the task last gave
@@ -112,6 +114,18 @@ class RunState:
         self.typed_ensemble = None
         if ensemble_cell.strip() != (self.ensemble_cell or "").strip():
             self.set(ensemble_cell=ensemble_cell)
+
+    def restate(self, names: Iterable[str]) -> None:
+        """Write the model's definition again, where another holder of this run has changed it."""
+        states = RunState.restore_all(self.folder) if self.folder else []
+        if (journal := next((state for state in states if state.id == self.id), None)) is None:
+            return
+        for name in names:
+            if journal.plans.get(name) != self.plans[name]:
+                self._write("plan", **asdict(self.plans[name]))
+        for name in ("task_cell", "table", "ensemble_cell"):
+            if getattr(journal, name) != getattr(self, name):
+                self._write("set", **{name: getattr(self, name)})
 
     def put_plan(self, plan: Plan) -> None:
         if self.plans.get(plan.name) != plan:
@@ -193,7 +207,10 @@ class RunState:
             case "path":
                 path = PlanPath(tuple(values["labels"]))
                 keys = ResultKeys(values["result"], values["table"])
-                self.paths[path] = self._tried[path] = keys
+                self._tried[path] = keys
+                # Somebody else may have deleted a plan that this entry's writer still had.
+                if self.deleted.keys().isdisjoint(path.names):
+                    self.paths[path] = keys
                 if values.get("scored", True):
                     self.last_scored[path] = keys
             case "trunk":

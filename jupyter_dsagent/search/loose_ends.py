@@ -6,6 +6,7 @@ from ..planners.base import YARDSTICK, Planner
 from ..planners.knowledge.planner import KnowledgeFirst
 from ..run.evaluator import Evaluator
 from ..run.probe import probe_for
+from ..run.reconcile import how_to_restore
 from ..run.snapshots import take_snapshot
 from ..runtime.errors import DSAgentError
 
@@ -16,8 +17,8 @@ def require_a_start(evaluator: Evaluator, stages: Sequence[str], is_measured: bo
     again = "then run this again. No stage was used up."
     if YARDSTICK in state.deleted and "features" in stages:
         raise DSAgentError(
-            f"Feature plans are compared on {YARDSTICK}, whose cell was deleted. Bring it back "
-            f"with `%dsagent show {YARDSTICK}`, {again}"
+            f"Feature plans are compared on {YARDSTICK}, whose cell was deleted. First "
+            f"{how_to_restore(state, YARDSTICK)}, {again}"
         )
     if not is_measured:
         return
@@ -34,7 +35,7 @@ def require_a_start(evaluator: Evaluator, stages: Sequence[str], is_measured: bo
         raise DSAgentError(f"{failed[0].result.failure}\nMend that cell, {again}")
     if not evaluator.ranked():
         gone = [name for name in state.deleted if name.endswith("/base")] or list(state.deleted)
-        remedy = f"Bring a cell back with `%dsagent show {gone[0]}`" if gone else "Add a plan"
+        remedy = f"First {how_to_restore(state, gone[0])}" if gone else "Add a plan"
         raise DSAgentError(f"The cells that are left make no whole path. {remedy}, {again}")
 
 

@@ -182,3 +182,38 @@ def test_one_path_has_one_score(kernel):
     for path, score, weight in zip(paths, scores, ["1.00", *["0.00"] * len(paths)], strict=False):
         assert re.search(rf"{weight} +{score} +{path}\n", text)
     assert f"{scores[0]}  this ensemble" in text
+
+
+def test_a_half_typed_task_stops_no_look(notebook):
+    notebook.cell("%%dsagent task").source += "\nmetric = "
+    for line in (PICK, notebook.add("%dsagent status")):
+        assert "The task cell needs mending" in notebook.run(line)
+
+
+def test_a_tune_cell_stays_with_its_model_and_never_moves_to_another(notebook, kernel):
+    model = f"{PLAN}model/near\nfrom sklearn.dummy import DummyClassifier\nstep = DummyClassifier()"
+    tune = f"{PLAN}tune/near\ndef space(trial):\n    return {{}}\nbest = [{{'random_state': 1}}]"
+    model, tune = notebook.add(model, above=PICK), notebook.add(tune, above=PICK)
+    notebook.run(model)
+    notebook.run(tune)
+    model.source = model.source.replace("near", "far")
+    notebook.run(model)
+    copy = notebook.add(tune.source.replace("near", "copy"), above=PICK)
+    assert "model/far > tune/copy" in notebook.run(copy)
+    notebook.cells.remove(model)
+    assert notebook.restart_and_run_all().count("it tunes the deleted model/far") == 2
+    assert "tune/" not in kernel.value("str(list(run.leaderboard.path))")
+
+
+def test_a_plan_that_gets_its_old_name_back_keeps_the_rows_it_gained_meanwhile(notebook, kernel):
+    cell = notebook.add(PARITY, above=PICK)
+    notebook.run(cell)
+    cell.source = PARITY.replace("parity", "odd")
+    notebook.cell(ENSEMBLE).source = f"{ENSEMBLE}\n{BASE}\npreprocess/base > model/linear"
+    notebook.run(notebook.add("%dsagent ensemble --add features/odd"))
+    rows = kernel.value("sorted(run.leaderboard.path)")
+    cell.source = PARITY
+    notebook.run(cell)
+    assert kernel.value("sorted(run.leaderboard.path)") == [
+        r.replace("odd", "parity") for r in rows
+    ]

@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ...outputs.cells.blocks import Block, Head, body_of, exactly, split_sections
@@ -99,6 +99,16 @@ class CellContext(Context):
     def run(self) -> "Run":
         self.run_as_left.follow(self.read_cells())
         return self.run_as_left
+
+    def look(self) -> str | None:
+        """Follow the cells for a mere look, and return the fault of a task cell that has one."""
+        run, cells = self.run_as_left, self.read_cells()
+        try:
+            run.follow(cells)
+        except DSAgentError as error:
+            run.follow(replace(cells, task=None))
+            return f"The task cell needs mending. {error}"
+        return None
 
     def read_cells(self) -> Cells:
         tasks, plans = self.cells("task"), self.plan_texts()

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 from ...outputs.cells.blocks import Head, body_of, split_sections
 from ...outputs.markup.panel import Panel
 from ...outputs.standings.summaries import add_notices, task_line
+from ...plans.ensemble_cell import names_plan
 from ...plans.literals import best_parameters, has_best, keyword_literals
 from ...plans.plan import PlanPath, check_name, split_label
-from ...run.reconcile import Cells, twice
+from ...run.reconcile import Cells, how_to_restore, twice
 from ...runtime.errors import DSAgentError
 from ...runtime.estimators import spellings
 from ..arguments import split_line
@@ -101,6 +102,11 @@ def _measure(context: CellContext, name: str, panel: Panel) -> Panel:
     with context.measuring() as events:
         verdict = run.measure(name)
     add_notices(panel, events)
+    if verdict is None and before.stage == "tune" and before.parent in run.state.deleted:
+        remedy = f"Delete this cell too, or {how_to_restore(run.state, str(before.parent))}."
+        return panel.line(
+            f"Not measured: it tunes the deleted {before.parent}. {remedy}", "warning"
+        )
     if verdict is None:
         return panel.line("Defined. It is measured with the first path that holds it.", "quiet")
     result = verdict.entry.result
@@ -111,11 +117,7 @@ def _measure(context: CellContext, name: str, panel: Panel) -> Panel:
         panel.line(note, "warning")
     if verdict.plan.source != before.source:
         _write_best(context, name, panel)
-    if (
-        before.author == "you"
-        and not verdict.cached
-        and name not in (run.state.ensemble_text or "")
-    ):
+    if before.author == "you" and not (verdict.cached or names_plan(run.state.ensemble_text, name)):
         panel.line(_how_to_use(context, name), "quiet")
     return panel
 

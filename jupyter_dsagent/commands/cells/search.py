@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from ...outputs.cells.blocks import RUN_NAME, Block
 from ...outputs.markup.panel import Panel
+from ...plans.ensemble_cell import names_plan
 from ...record.events import Event, Listener, Notice
 from ...run.reconcile import Cells
 from ...runtime.errors import DSAgentError, listed, suggest
@@ -19,7 +20,8 @@ from .starting import load_libraries, start_workers
 
 if TYPE_CHECKING:
     from ...api import Run
-    from ...intake.opening import Earlier, Opening
+    from ...intake.earlier import Earlier
+    from ...intake.opening import Opening
 
 WORK_FOLDER = ".dsagent"
 
@@ -51,9 +53,10 @@ def search(
         return
     options, table = context.options(**settings), _data(context, source, data)
     more = None if more and has_acted(context, _deed(more)) else more
+    fresh = fresh and not has_acted(context, "--fresh")
     events: list[Event] = []
     with context.progress(options.progress) as show:
-        if not (no_search or context.cells("task")):
+        if fresh or not (no_search or context.cells("task")):
             start_workers(options)
         load_libraries()
         opening = _open(context, table, target, body, options, fresh, no_search)
@@ -71,6 +74,8 @@ def search(
         _recall_setback(panel, run)
     if opening.needs_search or more or not (no_search or _has_cells(context)):
         _lay_out(context, panel, prune=opening.needs_search)
+    if fresh:
+        mark_acted(context, "--fresh")
     if more:
         mark_acted(context, _deed(more))
     context.present(panel.line(note, "warning") if note else panel)
@@ -104,7 +109,9 @@ def _outcome(context: CellContext, events: list[Event], is_new: bool) -> Panel:
     run = context.run_as_left
     snapshot = run.snapshot()
     # Since an earlier search, the data or the task cell may have changed.
-    summary = run.state.understanding["summary"] if is_new else summaries.task_line(snapshot.table)
+    understood = run.state.understanding
+    is_as_understood = is_new and run.state.task_cell == understood["cell"]
+    summary = understood["summary"] if is_as_understood else summaries.task_line(snapshot.table)
     panel = summaries.add_stages(summaries.understanding_panel(summary, snapshot), snapshot.events)
     return summaries.add_outcome(panel, snapshot, events) if snapshot.entries else panel
 
@@ -154,12 +161,16 @@ def _data(context: CellContext, positional: str | None, flag: str | None) -> Any
     raise DSAgentError(f"Say which table is meant, as in `%%dsagent df --target COL`. {known}")
 
 
-def _earlier(context: CellContext, no_search: bool) -> "Earlier":
-    from ...intake.opening import Earlier
+def _earlier(context: CellContext, fresh: bool, no_search: bool) -> "Earlier":
+    from ...intake.earlier import Earlier
 
+    cells = context.read_cells() if context.has_extension else None
+    earlier = Earlier(no_search=no_search, fresh=fresh, name=context.run_name, cells=cells)
     for cell in context.cells("task")[:1]:
-        return Earlier(cell.body, cell.edited, cell.origin, no_search)
-    return Earlier(no_search=no_search)
+        return replace(
+            earlier, task_cell=cell.body, task_edited=cell.edited, request_key=cell.origin
+        )
+    return earlier
 
 
 def _open(
@@ -183,7 +194,7 @@ def _open(
         words.strip(),
         replace(options, workdir=options.workdir or WORK_FOLDER),
         namespace=context.namespace,
-        earlier=None if fresh else _earlier(context, no_search),
+        earlier=_earlier(context, fresh, no_search),
         previous=previous,
     )
     return opening
@@ -224,7 +235,7 @@ def _lay_out(context: CellContext, panel: Panel, *, prune: bool) -> None:
         blocks = layout.layout(snapshot, state.task_cell, state.ensemble_cell, context.run_name)
     chosen = "\n".join(cell.body for cell in context.cells("ensemble") if cell.edited)
     # The cells that the user's own ensemble names stay, whatever this search found.
-    kept = [name for name in context.plan_texts() if name in chosen]
+    kept = [name for name in context.plan_texts() if names_plan(chosen, name)]
     landmarks = [Block(None, context.head("plan", name).pattern) for name in kept]
     context.write_back()
     context.write([*blocks, *landmarks], prune=prune)

@@ -6,6 +6,7 @@ from ...outputs.cells.blocks import Block, exactly
 from ...outputs.markup.panel import Panel
 from ...plans.ensemble_cell import plans_in
 from ...record.events import Event
+from ...run.reconcile import Cells
 from ...runtime.errors import DSAgentError, suggest
 from ...settings import STAGES
 from .context import CellContext
@@ -25,7 +26,11 @@ def next_stage(
     if stage is not None and stage not in STAGES:
         raise DSAgentError(f"There is no stage {stage!r}. {suggest(stage, STAGES)}")
     run = context.run
-    state, waiting = run.state, run.state.stages_left
+    state = run.state
+    is_lost = not (state.searched or state.stages) and context.cells("plan")
+    if is_lost and stage and not _is_done(context, stage):  # only the cells say where it stood
+        state.set(stages=list(STAGES[: STAGES.index(stage)]))
+    waiting = state.stages_left
     uncoded = [name for name, plan in state.plans.items() if not plan.is_coded]
     if not (waiting or (uncoded and run.options.llm)) or (stage and _is_done(context, stage)):
         done = [event for event in state.events if getattr(event, "stage", "") == stage]
@@ -104,8 +109,17 @@ def what_now(context: CellContext) -> str:
 def weigh(context: CellContext) -> None:
     """Evaluate the ensemble, measuring it again if the data has changed."""
     run = context.run_as_left
-    if run.state.ensemble_text and not is_paused(context):
-        try:
-            run.fit()
-        except DSAgentError as error:  # the cells below may mend it, so Run All has to reach them
-            context.present(Panel().line(f"The ensemble was not weighed. {error}", "warning"))
+    if not run.state.ensemble_text or is_paused(context):
+        return
+    # A search's suggestion does not reach an edited cell, so its figures would be of no model.
+    is_edited = any(cell.edited for cell in context.cells("ensemble"))
+    own = context.read_cells().ensemble if is_edited else None
+    if own is not None and own.strip() != run.state.ensemble_text.strip():
+        kept = f"Your own ensemble is kept. `{context.line('pick')}` ranks what else was found."
+        context.present(Panel().line(kept))
+    try:
+        absent = set(plans_in(own)) - run.plans.keys()
+        run.follow(Cells(plans={n: t for n, t in context.plan_texts().items() if n in absent}))
+        run.fit(own)
+    except DSAgentError as error:  # the cells below may mend it, so Run All has to reach them
+        context.present(Panel().line(f"The ensemble was not weighed. {error}", "warning"))

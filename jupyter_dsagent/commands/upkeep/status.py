@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from ...llm.ledger import Ledger
+from ...outputs.cells.lines import as_in_cells
 from ...outputs.markup.panel import Panel
 from ...outputs.standings.ranking import counts
 from ...outputs.standings.summaries import task_line
@@ -35,7 +36,10 @@ def status(
     panel = Panel()
     for name in [context.run_name] if context.run_name else list(context.runs):
         context.run_name = name
-        _describe(panel, name or "The unnamed run", context.run)
+        fault = context.look()
+        _describe(panel, name or "The unnamed run", context.run_as_left)
+        if fault:
+            panel.line(as_in_cells(fault), "warning")
     if not context.runs:
         panel.line("No run yet. Start one with `%%dsagent df --target COL`.")
     if (asked := runless_ledger(context)).calls:
