@@ -13,7 +13,8 @@ from .assistant.answers import Answer
 from .assistant.ask import Asker, ask_run
 from .assistant.revise import Revision, revise
 from .ensemble.blending import score_holdout
-from .intake.opening import Earlier, Opening, change_options, load_run, open_run
+from .intake.earlier import Earlier
+from .intake.opening import Opening, change_options, load_run, open_run
 from .outputs.deploy.check_page import ShownCheck
 from .outputs.deploy.export import export, refresh_export
 from .outputs.deploy.predict import predictions_for

@@ -24,7 +24,7 @@ class Result:
     predictions: np.ndarray | None = field(default=None, repr=False)  # for the Split's rows
     seconds: float = 0.0  # spent fitting, over all folds
     failure: str | None = None  # the cause on its first line, then the cell's lines
-    dropped: bool = False  # the failure was the scheduler's choice, not the plan's fault
+    dropped: bool = False  # the failure was the search's choice, not the plan's fault
     limited: bool = False  # it ran out of time or lost its worker, which a later search may not
     notes: tuple[str, ...] = ()  # what the contract checks found in a user's own plan
     size: int = 0  # bytes of fitted models

@@ -54,7 +54,7 @@ def test_fresh_searches_the_edited_task_and_acts_once(notebook, kernel):
     notebook.delete(f"{PLAN}model/linear")
     sources = notebook.sources
     assert "Replayed" in notebook.restart_and_run_all() and notebook.sources == sources
-    notebook.cells[0].source = f"{FIRST} --fresh --folds 4"
+    notebook.cells[0].source = f"{FIRST} --fresh".replace("--folds 3", "--folds 4")
     assert "delete the task cell" in notebook.mistake(notebook.cells[0])
 
 
