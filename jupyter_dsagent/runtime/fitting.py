@@ -82,9 +82,13 @@ class FittedModel:
     seen: np.ndarray | None  # the classes in its training rows
     origin: float = 0.0  # taken off the target before fitting
 
-    @without_false_alarms()
     def predict(self, X: pd.DataFrame, shared: Encodings | None = None) -> np.ndarray:
         """`shared` holds what other models have made of this same frame."""
+        # As a decorator it would hold a generator, and this class is pickled by value.
+        with without_false_alarms():
+            return self._predicted(X, shared)
+
+    def _predicted(self, X: pd.DataFrame, shared: Encodings | None) -> np.ndarray:
         frame = partial(model_inputs, X, self.problem)
         estimator, inputs = (
             shared.past_encoder(self.estimator, len(X), frame)
