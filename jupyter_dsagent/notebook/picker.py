@@ -63,7 +63,10 @@ class Picker:
         """Follow the run and its cells, so that no stale score stays on screen."""
         context = self._context
         context.run_name = self._run
-        if not self._choice.follow(context.run_as_left, context.read_cells(), context.namespace):
+        cells = context.read_cells()
+        for written_to in context.cells("ensemble")[:1]:
+            cells = replace(cells, ensemble=written_to.body.strip() or None)
+        if not self._choice.follow(context.run_as_left, cells, context.namespace):
             return
         self._close_rows()
         self._draw_rows()

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ..runtime.errors import DSAgentError, suggest
@@ -12,6 +12,7 @@ from .plan import PlanPath
 
 SETTING = re.compile(r"(?P<name>[A-Za-z_]+)\s*[:=]\s*(?P<value>.*)")
 WEIGHTED = re.compile(r"(?P<weight>[-+.\d][^\s*×]*)\s*[*×]?\s*(?P<path>.*)")
+OPEN = (None, "auto")
 SWITCH = {"yes": True, "true": True, "no": False, "false": False}
 
 
@@ -84,6 +85,17 @@ def plans_in(text: str | None) -> list[str]:
 def names_plan(text: str | None, name: str) -> bool:
     """Say whether a path of an ensemble cell has this plan. The cell may hold mistakes."""
     return name in re.findall(r"[a-z]+/[\w-]+", re.sub("#.*", "", text or ""))
+
+
+def with_decision_of(text: str | None, spec: EnsembleSpec) -> EnsembleSpec:
+    """Keep what an earlier cell asked of the predictions, where the spec leaves that open."""
+    earlier = parse_ensemble(text) if text else spec
+    asked = {
+        name: getattr(earlier, name)
+        for name in ("threshold", "cost", "precision", "recall", "calibrate", "interval")
+        if getattr(spec, name) in OPEN and getattr(earlier, name) not in OPEN
+    }
+    return replace(spec, **asked)
 
 
 def rewritten(text: str, spec: EnsembleSpec) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell
+from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, with_decision_of
 from ..record.result import Entry
 from ..run.budget import Budget
 from ..run.constraints import price_constraints
@@ -30,7 +30,7 @@ def finish(
     if queue is not None and evaluator.table.problem.signs:
         queue.await_value(price_constraints, evaluator, ranked)
     spec = _affordable(evaluator, budget, ranked)
-    evaluator.state.choose(ensemble_to_cell(spec))
+    evaluator.state.choose(ensemble_to_cell(with_decision_of(evaluator.state.ensemble_cell, spec)))
     if queue is None:
         return
     searched = budget.spent(budget.main)

@@ -217,3 +217,10 @@ def test_a_plan_that_gets_its_old_name_back_keeps_the_rows_it_gained_meanwhile(n
     assert kernel.value("sorted(run.leaderboard.path)") == [
         r.replace("odd", "parity") for r in rows
     ]
+
+
+def test_the_picker_keeps_the_lines_of_the_cell_that_it_writes_to(notebook):
+    notebook.cell(ENSEMBLE).source += "\nrecall: 0.9"
+    notebook.run(notebook.add(f"{ENSEMBLE} --as small\n{BASE}\nthreshold: 0.2"))
+    notebook.pick(1)
+    assert notebook.cell(ENSEMBLE).source.endswith("\nrecall: 0.9")

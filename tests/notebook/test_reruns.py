@@ -1,6 +1,6 @@
 """The first cell, run again with other flags."""
 
-from tests.notebook.kernel import FIRST
+from tests.notebook.kernel import FIRST, FORGET_RUNS
 
 
 def test_a_changed_flag_gives_cells_for_the_new_task(kernel):
@@ -18,3 +18,13 @@ def test_more_takes_flags_that_leave_the_task_alone(kernel, searched):
         assert f"{flags.split()[0]} would have no effect" in text
     [cell] = kernel.run("%dsagent --more 1 --finish equal --timeout 700").inserted
     assert cell.endswith("finish: equal") and kernel.value("run.options.timeout") == 700
+
+
+def test_more_keeps_the_decision_and_is_not_repeated_by_run_all(kernel, searched):
+    kernel.run("%%dsagent ensemble\npreprocess/base > model/base\nrecall: 0.9")
+    [cell] = kernel.run("%dsagent --more 1", cellId="more").inserted
+    assert cell.endswith("recall: 0.9")
+    kernel.run(FORGET_RUNS)
+    kernel.run(FIRST)
+    assert not kernel.run("%dsagent --more 1", cellId="more").inserted
+    assert kernel.run("%dsagent --more 1", cellId="more").inserted

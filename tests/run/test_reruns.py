@@ -82,7 +82,7 @@ def test_a_planner_that_raises_costs_one_notice(monkeypatch, recipes):
 
 
 def test_a_baseline_that_cannot_be_written_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(planner, "baseline", lambda _: 1 / 0)
+    monkeypatch.setattr(planner, "baseline", lambda *_: 1 / 0)
     with pytest.raises(DSAgentError, match=r"(?s)No baseline.*ZeroDivisionError.*--ignore"):
         searched()
 

@@ -51,6 +51,7 @@ class CellContext(Context):
     def __init__(self) -> None:
         self.runs: dict[str, Run] = {}
         self.turns: list[Answer] = []  # of the conversation outside any run
+        self.deeds: list[dict[str, str]] = []  # of once.py, in this kernel
         self._bound_by: dict[str, str] = {}
 
     @abstractmethod

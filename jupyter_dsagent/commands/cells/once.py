@@ -32,5 +32,24 @@ def mark_acted(context: CellContext, deed: str) -> None:
     context.write([Block(context.running_code, exactly(source), replaces=source)])
 
 
+def is_replayed(context: CellContext, deed: str) -> bool:
+    """Without the extension no comment can be left, so the journal notes which cell acted.
+
+    That cell's first run in a later kernel may be a Run All, and a second is meant.
+    """
+    if context.has_extension or context.cell_id is None:
+        return False
+    state, note = context.run_as_left.state, {"kind": "deed", "deed": deed, "cell": context.cell_id}
+    is_first = note not in context.deeds
+    context.deeds.append(note)
+    if note not in state.notes:
+        state.put_note(note)
+    elif is_first:
+        text = f"This cell has done `{deed}` before. To repeat it, run the cell once more."
+        context.present(Panel().line(text, "quiet"))
+        return True
+    return False
+
+
 def without_marks(text: str) -> str:
     return ANY_MARK.sub("", text)

@@ -14,7 +14,7 @@ from ..arguments import Settings
 from ..table import NOTEBOOK, commands_in
 from .context import CellContext
 from .conversing import ask, is_question
-from .once import has_acted, mark_acted, without_marks
+from .once import has_acted, is_replayed, mark_acted, without_marks
 from .stages import is_paused, new_blocks, weigh, what_now
 from .starting import load_libraries, start_workers
 
@@ -85,7 +85,7 @@ def _go_on(context: CellContext, more: float, fresh: bool, changes: dict[str, An
     """Search further on the run in hand."""
     if fresh:
         raise DSAgentError("--fresh would have no effect here. Add it to the run's first cell.")
-    if has_acted(context, _deed(more)):
+    if has_acted(context, _deed(more)) or is_replayed(context, _deed(more)):
         return
     run = context.run
     events: list[Event] = []
