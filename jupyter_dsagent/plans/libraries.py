@@ -1,7 +1,11 @@
 """Which libraries fail to load here, and what would mend each."""
 
 import importlib
+import pickle
 import traceback
+from typing import Any
+
+from ..runtime.errors import DSAgentError
 
 BOOSTERS = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
 # What supplies the modules that built-in cells import. Other names would be guesses.
@@ -9,13 +13,14 @@ PACKAGES = {
     **{name: name for name in (*BOOSTERS, "holidays", "optuna", "skrub", "torch")},
     "chronos": "chronos-forecasting",
 }
+LOAD_ERRORS = (ImportError, OSError, ValueError)  # XGBoost raises a ValueError
 
 
 def load_error(module: str) -> Exception | None:
     """Only an import tells: on macOS a booster installs without the OpenMP library it needs."""
     try:
         importlib.import_module(module)
-    except (ImportError, OSError, ValueError) as error:  # XGBoost raises a ValueError
+    except LOAD_ERRORS as error:
         return error
     return None
 
@@ -32,10 +37,20 @@ def remedy(error: Exception) -> str | None:
     if (booster := next((name for name in loading if name in BOOSTERS), None)) is None:
         return None
     if "libgomp.so.1" in str(error):
-        return "It needs OpenMP: install the system's package libgomp1, and restart Python."
+        return f"{BOOSTERS[booster]} needs OpenMP: install libgomp1, and restart Python."
     if "libomp" in str(error):
-        return "It needs OpenMP: run `brew install libomp`, and restart Python."
+        return f"{BOOSTERS[booster]} needs OpenMP: run `brew install libomp`, and restart Python."
     return f"Install it again with `pip install --force-reinstall --no-deps {booster}`."
+
+
+def load_fitted(part: bytes) -> Any:
+    """Unpickle a fitted plan, which may have been stored where more libraries loaded."""
+    try:
+        return pickle.loads(part)
+    except LOAD_ERRORS as error:
+        if (advice := remedy(error)) is None:
+            raise
+        raise DSAgentError(f"The model needs a library that does not load. {advice}") from error
 
 
 def stand_in_notice(booster: str) -> str | None:

@@ -2,12 +2,12 @@
 
 import copy
 import functools
-import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..measure.harness import Harness
 from ..plans.compiling import CompiledPath
+from ..plans.libraries import load_fitted
 from ..record.blend import Blend
 from ..record.store import Fits
 from ..runtime.cells import PlanError
@@ -60,7 +60,7 @@ def build_model(
     table: Table, paths: Sequence[CompiledPath], fits: Sequence[Fits], ensemble: Blend
 ) -> Model:
     # Equal bytes give one object, which lets the model run a shared step once.
-    load = functools.cache(pickle.loads)
+    load = functools.cache(load_fitted)
     members = [
         [
             [FittedPath(tuple(map(load, parts[:-1])), load(parts[-1])) for parts in folds]

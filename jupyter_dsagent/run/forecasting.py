@@ -1,6 +1,5 @@
 """A forecast's model, the paths that can host a new plan, and new rows for an old run."""
 
-import pickle
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
@@ -11,6 +10,7 @@ import pandas as pd
 from ..ensemble.forecasting import calibrated
 from ..planners.base import YARDSTICK
 from ..plans.compiling import CompiledPath
+from ..plans.libraries import load_fitted
 from ..plans.plan import stage_of
 from ..record.blend import Blend
 from ..record.result import Entry
@@ -29,7 +29,7 @@ from .checking import expected_of
 def build_model(
     table: ForecastTable, paths: Sequence[CompiledPath], fits: Sequence[Fits], ensemble: Blend
 ) -> Forecaster:
-    loaded = [[pickle.loads(part) for part in each[0][0]] for each in fits]
+    loaded = [[load_fitted(part) for part in each[0][0]] for each in fits]
     weights = [member.weight for member in ensemble.used]
     bands, _ = calibrated(table, ensemble.predictions)
     model = Forecaster([path.cells for path in paths], weights, table.problem, table.layout, bands)

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jupyter_dsagent import solve
+from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.measure.failures import describe
+from jupyter_dsagent.planners.written.writer import libraries
+from jupyter_dsagent.plans.libraries import load_fitted
 from jupyter_dsagent.record.events import Notice
 from jupyter_dsagent.runtime.cells import Cell
 from jupyter_dsagent.workers.local import close_local_executor
@@ -83,6 +85,15 @@ def test_related_tables_are_scouted():
     snapshots, tables = shop()
     related = {"tables": tables, "links": LINKS, "stamps": {"orders": "placed_at"}}
     assert solve(snapshots, "churned", time="date", **related, **QUICK).estimate.value > 0.65
+
+
+def test_a_stored_model_names_what_to_install():
+    with pytest.raises(DSAgentError, match="LightGBM needs OpenMP: run `brew install libomp`"):
+        load_fitted(b"clightgbm\nLGBMRegressor\n.")
+
+
+def test_a_language_model_is_offered_no_booster():
+    assert libraries().endswith("scipy")
 
 
 @pytest.mark.parametrize(

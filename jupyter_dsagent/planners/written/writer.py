@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 import pandas as pd
@@ -14,6 +13,7 @@ from ...llm.failures import ModelError
 from ...llm.prompt import Prompt, clipped
 from ...plans.compiling import free_names, imported_modules
 from ...plans.guard import bound_names, violations
+from ...plans.libraries import load_error
 from ...plans.literals import has_best
 from ...plans.plan import Plan, PlanPath
 from ...record.snapshot import Snapshot
@@ -193,4 +193,5 @@ def contract_values(snapshot: Snapshot, stage: str, model: str, *imports: str) -
 def libraries(*extra: str) -> str:
     """What code may import, with the versions of those whose interfaces have changed lately."""
     versions = [f"{module.__name__} {module.__version__}" for module in (pd, sklearn)]
-    return ", ".join([*versions, "numpy", "scipy", *filter(find_spec, BOOSTERS), *extra])
+    boosters = [name for name in BOOSTERS if load_error(name) is None]
+    return ", ".join([*versions, "numpy", "scipy", *boosters, *extra])

@@ -62,7 +62,7 @@ def scout(frame: pd.DataFrame, target: np.ndarray) -> tuple[pd.Series, np.ndarra
 
 def rough_fits(
     inputs: np.ndarray, targets: np.ndarray, parameters: dict[str, Any], rounds: int
-) -> Iterator[tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]]:
+) -> Iterator[tuple[np.ndarray, Callable[[np.ndarray], Any]]]:
     """Yield, for each column of `targets`, the inputs' gains and a function that predicts it."""
     if load_error("lightgbm"):
         yield from (_forest(inputs, target, parameters) for target in targets.T)
