@@ -237,7 +237,7 @@ def test_a_mistake_gets_one_line_with_the_remedy(kernel, cell, remedy):
 def test_help_and_completion(kernel, searched):
     assert "--budget S" in (text := kernel.run("%dsagent --help").text) and "pick " in text
     assert "--as NAME" in kernel.run("%%dsagent ensemble --help").text
-    assert kernel.complete("%%dsagent df --ta") == ["--target"]
+    assert kernel.complete("%%dsagent df --tar") == ["--target"]
     assert "df" in kernel.complete("%%dsagent d")
     assert kernel.complete("%%dsagent df --target sp") == ["'spend $'"]
     assert kernel.complete("%%dsagent df --metric roc") == ["roc_auc"]
