@@ -163,5 +163,5 @@ def _coverage(errors: np.ndarray, origins: np.ndarray) -> float | None:
     for origin in np.unique(origins):
         rest = origins != origin
         low, high = _quantiles(errors[rest], origins[rest], np.array([0.1, 0.9]))
-        inside += np.count_nonzero(~rest & (low <= errors) & (errors <= high))
+        inside += int(np.sum(~rest & (low <= errors) & (errors <= high)))
     return inside / len(errors)

@@ -27,7 +27,7 @@ def forecast(
     snapshot, file = context.run.fit(), out.expanduser()
     data = [word and context.data(word) for word in (future, history)]
     with showing(context) as panel:
-        table = Forecasts(snapshot, *data, quantile or QUANTILES, reading).frame()
+        table = Forecasts(snapshot, data[0], data[1], quantile or QUANTILES, reading).frame()
         count = write_csv([table], file, spared_by(snapshot, *data))
         panel.line(f"Wrote {count:,} forecasts to {file}.", "lead")
         head = table.head(ROWS_SHOWN)

@@ -76,7 +76,9 @@ def understand_forecast(
     task = replace(task, series=task.series or _series(frame, task, words))
     reach = read.reach_named(words)
     task = replace(
-        task, spacing=grid.spacing, horizon=options.horizon or (reach and reach.steps(grid))
+        task,
+        spacing=grid.spacing,
+        horizon=options.horizon or (reach.steps(grid) if reach else None),
     )
     task = replace(task, known=task.known or _known(frame, task, grid, words))
     series = read_series(source.frame, task)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from ...task.forecasting.table import ForecastTable
 from ..explaining.drawing import COLOURS, GREY, chart, number_ticks
@@ -36,7 +38,7 @@ def errors_chart(metric: str, by_step: pd.DataFrame, by_series: pd.DataFrame) ->
         for (name, scores), colour in zip(by_step.items(), (COLOURS[0], GREY), strict=True):
             axes.plot(scores, marker="o", markersize=2.5, color=colour, label=name)
         axes.set(title="By step ahead", xlabel="steps ahead", ylabel=metric, ylim=(0, None))
-        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         number_ticks(axes.yaxis)
 
     def series(axes: Axes) -> None:
@@ -64,9 +66,13 @@ def _series(
     own = [] if forecasts is None else forecasts[forecasts["series"] == series].groupby("origin")
     for turn, (_, rows) in enumerate(own):
         times, mark = layout.grid.times(rows["step"].to_numpy() + panel.first), "_" * bool(turn)
-        band = {"alpha": 0.25, "linewidth": 2 * (len(rows) == 1), "label": f"{mark}10% to 90%"}
+        band: dict[str, Any] = {
+            "alpha": 0.25,
+            "linewidth": 2 * (len(rows) == 1),
+            "label": f"{mark}10% to 90%",
+        }
         axes.fill_between(times, rows["low"], rows["high"], color=COLOURS[0], **band)
-        line = {"marker": "o", "markersize": 1.5, "label": f"{mark}forecast"}
+        line: dict[str, Any] = {"marker": "o", "markersize": 1.5, "label": f"{mark}forecast"}
         axes.plot(times, rows["forecast"], color=COLOURS[0], linewidth=1.2, **line)
     axes.set_title(title)
     number_ticks(axes.yaxis)

@@ -174,9 +174,10 @@ def _note_early_ends(layout: Layout, panel: Panel) -> None:
     ends = panel.ends
     if len(early := np.flatnonzero((ends > 0) & (ends < panel.end))):
         last = layout.grid.label(panel.first + panel.end - 1)
+        names = map(panel.name, early.tolist())
         left_out = ", where the table gives the known columns" if layout.known else ""
         _note(
-            f"The history of {listed(map(panel.name, early))} ends before {last}. Each is forecast "
+            f"The history of {listed(names)} ends before {last}. Each is forecast "
             f"from its own last value{left_out}."
         )
 

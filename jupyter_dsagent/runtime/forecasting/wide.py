@@ -6,8 +6,20 @@ import pandas as pd
 
 from ..errors import DSAgentError
 
-LABEL_FORMATS = ("ISO8601", "%b %Y", "%B %Y", "%b-%y", "%b-%Y", "%m/%Y", "%m/%d/%Y", "%m/%d/%y")
-LABEL_FORMATS += ("%d/%m/%Y", "%d.%m.%Y", "%Y_%m", "%YM%m")
+LABEL_FORMATS = (
+    "ISO8601",
+    "%b %Y",
+    "%B %Y",
+    "%b-%y",
+    "%b-%Y",
+    "%m/%Y",
+    "%m/%d/%Y",
+    "%m/%d/%y",
+    "%d/%m/%Y",
+    "%d.%m.%Y",
+    "%Y_%m",
+    "%YM%m",
+)
 
 
 def time_labels(columns: Iterable[str]) -> pd.Series:

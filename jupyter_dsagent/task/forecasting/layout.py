@@ -51,7 +51,7 @@ def read_series(data: pd.DataFrame, task: Task) -> Series:
     frame = long_frame(as_frame(data), task)
     task = _resolved(task, frame)
     assert task.horizon is not None
-    (target,) = task.target
+    (target,), horizon = task.target, task.horizon
     grid = grid_of(frame, task.time, task.spacing)
     series = (
         distinct_rows(frame[list(task.series)])[0] if task.series else np.zeros(len(frame), int)
@@ -68,7 +68,7 @@ def read_series(data: pd.DataFrame, task: Task) -> Series:
     layout = Layout(
         target,
         grid,
-        task.horizon,
+        horizon,
         (),
         schema.select(name for name in schema.columns if name not in unread),
         series=task.series,
@@ -84,8 +84,8 @@ def read_series(data: pd.DataFrame, task: Task) -> Series:
     )
     panel = layout.read(frame)
     length = usual_length(panel)
-    seasons = seasons_of(grid, length, task.horizon) if task.seasons is None else task.seasons
-    lookback = task.lookback or _lookback(seasons, task.horizon, panel.end)
+    seasons = seasons_of(grid, length, horizon) if task.seasons is None else task.seasons
+    lookback = task.lookback or _lookback(seasons, horizon, panel.end)
     if lookback < max(seasons, default=1):
         raise DSAgentError(f"A lookback of {lookback} is less than a season. Make it longer.")
     task = replace(task, spacing=grid.spacing, seasons=seasons, lookback=lookback)

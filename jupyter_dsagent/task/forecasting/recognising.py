@@ -16,8 +16,23 @@ from .layout import RARE_REPEATS
 from .spacing import grid_of, seasons_of
 
 # Finest first.
-TIME_WORDS = ("timestamp", "datetime", "date", "ds", "time", "period", "step", "t", "hour", "day")
-TIME_WORDS += ("week", "month", "yearmonth", "quarter", "year")
+TIME_WORDS = (
+    "timestamp",
+    "datetime",
+    "date",
+    "ds",
+    "time",
+    "period",
+    "step",
+    "t",
+    "hour",
+    "day",
+    "week",
+    "month",
+    "yearmonth",
+    "quarter",
+    "year",
+)
 DATE_TEXT = r"\s*(?:\d{4}[-/. ]?[WQwq]?\d|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9}[- ]\d\d)"
 MOST_SERIES_COLUMNS = 4
 MOST_CANDIDATES = 20
@@ -50,7 +65,7 @@ def series_columns(
 ) -> tuple[str, ...] | None:
     """Return the fewest columns that tell the rows of one time apart, or None if none do."""
     codes, rows = distinct_rows(frame[list(time)])[0], len(frame)
-    candidates = {}
+    candidates: dict[str, tuple[np.ndarray, int]] = {}
     for name in (name for name in frame if name not in {*time, *taken}):
         if codes.max() + 1 >= (1 - RARE_REPEATS) * rows or len(candidates) == MOST_CANDIDATES:
             break
