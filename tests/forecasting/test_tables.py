@@ -10,6 +10,7 @@ from jupyter_dsagent.runtime.forecasting.requests import given_steps, next_steps
 from jupyter_dsagent.settings import Options
 from jupyter_dsagent.tables.competition import load_data
 from jupyter_dsagent.task.cell import task_from_cell, task_to_cell
+from jupyter_dsagent.task.forecasting.recognising import evident_series
 from jupyter_dsagent.task.table import prepare
 
 
@@ -131,6 +132,19 @@ def test_series_without_a_horizon_stay_rows_and_get_the_line_to_type(make_sales,
 def test_unrelated_rows_with_a_date_are_not_taken_for_series():
     _, findings = read(one_series(dates("2020-01-01", "D", 200)).assign(x=range(200)), "y")
     assert "forecast" not in findings
+
+
+@pytest.mark.parametrize("time", [(), ("wait",), ("flag",), ("kind",), ("t", "x")])
+def test_odd_columns_do_not_upset_the_look_for_series(time):
+    frame = one_series(dates("2020-01-01", "D", 40).repeat(2))
+    frame = frame.assign(
+        lists=[[n] for n in range(80)],
+        wait=pd.to_timedelta(range(80), "h"),
+        flag=np.arange(80) > 40,
+        kind=pd.Categorical([f"k{n // 2}" for n in range(80)]),
+        x=pd.array([1, 2, None, 4] * 20, "Int64"),
+    )
+    assert evident_series(frame, "y", time) is None
 
 
 def test_absent_steps_are_gaps_unless_only_sales_were_recorded():

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_hashable, is_numeric_dtype
 
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.forecasting.grid import distinct_rows
@@ -37,6 +37,7 @@ DATE_TEXT = r"\s*(?:\d{4}[-/. ]?[WQwq]?\d|\d\d?[-/. ]\w+[-/. ]\d\d|[A-Za-z]{3,9}
 MOST_SERIES_COLUMNS = 4
 MOST_CANDIDATES = 20
 FEWEST_STEPS = 20
+MANY_ROWS, MOST_ROWS = 50_000, 2_000_000  # of a table that is looked at unasked
 # Series are evident when they fill this much of their grid, and a value resembles the one before.
 FILLED, CARRIED_OVER = 0.7, 0.3
 
@@ -70,7 +71,7 @@ def series_columns(
         if codes.max() + 1 >= (1 - RARE_REPEATS) * rows or len(candidates) == MOST_CANDIDATES:
             break
         column = frame[name]
-        if not (is_float_dtype(column) and (column.head(1000).dropna() % 1).any()):
+        if _could_name(column):
             own, values = pd.factorize(column, use_na_sentinel=False)
             if 1 < len(values) <= rows / 3:
                 candidates[name] = own, len(values)
@@ -94,14 +95,19 @@ def evident_series(
 ) -> tuple[tuple[str, ...], tuple[str, ...], int] | None:
     """Return the time, the series columns and a likely horizon, if the table is plainly series."""
     time = tuple(time) or next(time_columns(frame, [target]), ())
-    if not time or (series := series_columns(frame, time, [target])) is None:
+    if not time:
+        return None
+    codes = distinct_rows(frame[list(time)])[0]
+    # The rows of some of the times show what tells series apart, and far sooner than all.
+    some = frame[codes < FEWEST_STEPS] if len(frame) > MANY_ROWS else frame
+    if codes.max() + 1 < FEWEST_STEPS or (series := series_columns(some, time, [target])) is None:
         return None
     try:
         grid = grid_of(frame, time)
         y = clean_numbers(frame[target]).to_numpy(dtype=float, na_value=np.nan)
     except DSAgentError:
         return None
-    codes = distinct_rows(frame[list(series)])[0] if series else 0
+    codes = distinct_rows(frame[list(series)])[0] if series else np.zeros_like(codes)
     rows = pd.DataFrame({"series": codes, "step": grid.positions(frame), "y": y}).dropna()
     groups = rows.sort_values("step").groupby("series")
     spans = groups["step"].max() - groups["step"].min() + 1
@@ -116,7 +122,7 @@ def evident_series(
 
 def unasked_forecast(frame: pd.DataFrame, task: Task) -> Iterator[Finding]:
     """Tell of a table of series that is about to be treated as unrelated rows."""
-    if task.kind != "regression" or len(task.target) != 1:
+    if task.kind != "regression" or len(task.target) != 1 or len(frame) > MOST_ROWS:
         return
     if found := evident_series(frame, task.target[0], task.time):
         time, series, horizon = found
@@ -129,6 +135,13 @@ def unasked_forecast(frame: pd.DataFrame, task: Task) -> Iterator[Finding]:
             f"The rows are {what}, and no horizon was given, so this score is not that of a "
             f"forecast and may flatter. To forecast, add `{line}`.",
         )
+
+
+def _could_name(column: pd.Series) -> bool:
+    """Fractions measure and do not name, and lists cannot be compared."""
+    if is_float_dtype(column):
+        return not (column.head(1000).dropna() % 1).any()
+    return column.dtype != object or bool(column.map(is_hashable).all())
 
 
 def _holds_dates(column: pd.Series) -> bool:
