@@ -1,7 +1,6 @@
 """`dsagent run` and `dsagent demo`: the whole job, from a file to a folder."""
 
 import importlib.util
-import itertools
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from ..runtime.shell import command_line
 from .arguments import Settings
 from .cells.search import WORK_FOLDER
 from .context import Context
+from .files import unused
 
 if TYPE_CHECKING:
     from ..api import Run
@@ -107,9 +107,3 @@ def _search(
     add_ranking(panel, snapshot, snapshot.entries[:ROWS_SHOWN])
     context.tell(add_outcome(panel, snapshot, snapshot.events))
     return found
-
-
-def unused(file: Path) -> Path:
-    """An earlier notebook may hold the user's edits."""
-    numbered = (file.with_stem(f"{file.stem}-{number}") for number in itertools.count(2))
-    return next(each for each in itertools.chain([file], numbered) if not each.exists())

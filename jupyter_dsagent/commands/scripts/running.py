@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from ...outputs.markup.panel import Panel
 from ...runtime.errors import DSAgentError
 from ..context import Context
+from ..files import unused
 
 if TYPE_CHECKING:
     from ...api import Run
@@ -104,8 +105,6 @@ def notebook(
     file: Annotated[Path | None, "Default: a new one in the run's folder.", "FILE"] = None,
 ) -> None:
     """Write the run as a notebook to review, with each plan in a cell under its author's name."""
-    from ..terminal import unused
-
     run = context.run
     wanted = file.expanduser() if file else Path(context.run_name, "notebook.ipynb")
     with working(context, run) as panel:
