@@ -108,6 +108,16 @@ def test_words_make_a_forecast(make_sales, words, horizon, series, known, metric
     assert "instruction" not in findings
 
 
+@pytest.mark.parametrize(
+    "rider", ["ignoring visits", "and do not use visits", "weighted by visits"]
+)
+def test_what_follows_the_series_is_no_series_and_is_not_lost(make_sales, rider):
+    table, findings = read(
+        make_sales(), words=f"Forecast units 8 weeks ahead for each store, {rider}."
+    )
+    assert table.task.series == ("store",) and "visits" in findings["instruction"]
+
+
 def test_columns_get_their_uses(make_sales):
     table, findings = read(make_sales(), "units", horizon=8, known="price")
     layout = table.layout

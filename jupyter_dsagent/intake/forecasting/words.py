@@ -36,8 +36,17 @@ HORIZONS = tuple(
 )
 FORECASTS = re.compile(r"\b(?:forecast|project|extrapolat)\w*", re.IGNORECASE)
 ASKS_OF_ROWS = re.compile(r"\b(?:whether|which|who|if)\b", re.IGNORECASE)
-EACH = re.compile(r"\b(?:(?:for|at|in|of) (?:each|every|all)|per|by)\b(?P<names>[^.;]*)", re.I)
-EACH_END = re.compile(r"\b(?:for|over|from|using|given|with|based|scored?|knowing)\b", re.I)
+# The names in "for each store and item" end where another phrase starts.
+EACH_END = (
+    r"for|over|from|in|on|at|to|as|with|without|but|except|given|where|when|that|which|use|"
+    r"ignore|exclude|drop|keep|do|don|is|are|\w{3,}ed|(?<=, )\w+ing|using|ignoring|excluding"
+    r"|knowing"
+)
+EACH = re.compile(
+    r"\b(?:(?:for|at|in|of) (?:each|every|all)|per|(?<!ed )(?<!en )by)\b"
+    rf"(?P<names>(?:(?!\b(?:{EACH_END})\b)[^.;:(])*)",
+    re.IGNORECASE,
+)
 KNOWN = re.compile(
     r"\b(?:know[ns]?|knowing|planned|scheduled|in advance|ahead of time|given)\b",
     re.IGNORECASE,
@@ -76,7 +85,7 @@ def series_named(words: str, columns: Sequence[str]) -> list[str]:
     """Return the columns in "for each store and item". "Store" may stand for "store_id"."""
     found = []
     for match in EACH.finditer(words):
-        text = EACH_END.split(match["names"])[0]
+        text = match["names"]
         named = mentions(text, columns)
         wanted = set(stems(text)) - {stem for name in named for stem in stems(name)}
         keys = {"id", "nbr", "no", "number", "cod", "nam", "key"}
@@ -112,4 +121,4 @@ def without_reach(words: str) -> str:
 
 def goal_of(words: str) -> str:
     """Return the words without those on the horizon and the series, which name no target."""
-    return re.sub(" +", " ", EACH.sub(" ", without_reach(words)))
+    return re.sub(" +", " ", EACH.sub(" ", without_reach(words))).replace(" .", ".")
