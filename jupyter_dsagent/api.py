@@ -27,7 +27,7 @@ from .plans.ensemble_cell import ensemble_to_cell
 from .plans.plan import Author, Plan
 from .record.blend import Estimate
 from .record.events import Listener
-from .record.snapshot import Snapshot
+from .record.snapshot import FittedRun, Snapshot
 from .run.checking import check
 from .run.clock import Clock
 from .run.ensemble import fit_ensemble, fit_single, suggested
@@ -158,9 +158,7 @@ class Run:
     @property
     def estimate(self) -> Estimate:
         """The score to expect on new rows: `value`, and the 90% interval `low` to `high`."""
-        blend = self.fit().blend
-        assert blend is not None
-        return blend.estimate
+        return self.fit().blend.estimate
 
     @property
     def holdout_score(self) -> float | None:
@@ -228,7 +226,7 @@ class Run:
         """Score a plan beside the path without it, or as it was. None while no path can hold it."""
         return measure_plan(self._evaluator, name)
 
-    def fit(self, text: str | None = None, *, single: bool = False) -> Snapshot:
+    def fit(self, text: str | None = None, *, single: bool = False) -> FittedRun:
         """Like `snapshot`, with the ensemble up to date. `single` takes its best path alone."""
         snapshot = fit_ensemble(self._evaluator, text)
         return fit_single(self._evaluator, snapshot) if single else snapshot

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from ..plans.ensemble_cell import EnsembleSpec
-from ..record.blend import Outcome
+from ..record.blend import DecisionCounts
 from ..runtime.decision import Band, Decision
 from ..runtime.errors import DSAgentError
 from ..task.kinds import by_kind
@@ -66,17 +66,17 @@ def fit_decision(rows: Scored, predictions: np.ndarray, spec: EnsembleSpec) -> D
     return replace(decision, thresholds=fit_thresholds(rows, chances, spec))
 
 
-def outcome_of(rows: Scored, predictions: np.ndarray, decision: Decision) -> Outcome | None:
+def outcome_of(rows: Scored, predictions: np.ndarray, decision: Decision) -> DecisionCounts | None:
     problem = rows.metric.problem
     if problem.kind != "binary":
         return None
     flagged = decision.choose(decision.calibrate(predictions), problem)
     cells = (2 * rows.truth + flagged)[:, 0].astype(int)
     _, false_alarms, missed, caught = 1000 * np.bincount(cells, rows.shares, 4) / len(cells)
-    return Outcome(float(caught), float(false_alarms), float(missed))
+    return DecisionCounts(float(caught), float(false_alarms), float(missed))
 
 
-def check_reached(spec: EnsembleSpec, outcome: Outcome | None) -> None:
+def check_reached(spec: EnsembleSpec, outcome: DecisionCounts | None) -> None:
     for name in ("precision", "recall"):
         wanted = getattr(spec, name)
         if outcome and wanted and getattr(outcome, name) < wanted - 1e-9:

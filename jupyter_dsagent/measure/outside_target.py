@@ -16,7 +16,7 @@ from ..runtime.cells import Cell, PlanError
 from ..runtime.fitting import Rows, fit_path, fit_step
 from ..runtime.problem import Problem
 from ..runtime.schema import column_name
-from ..task.checks.signal import Outcome
+from ..task.checks.signal import TargetValues
 from .frames import first_difference
 
 GIVES_AWAY = 0.98
@@ -111,7 +111,7 @@ def _giveaway(rows: Rows, output: pd.DataFrame, problem: Problem) -> str | None:
     """Return an output column that explains the target, if no input column does."""
     order = np.random.default_rng(0).permutation(len(rows.y))
     labels = tuple(range(int(rows.y.max()) + 1)) if problem.is_classification else ()
-    outcome = Outcome("", rows.y[order], labels)
+    outcome = TargetValues("", rows.y[order], labels)
 
     def telling(frame: pd.DataFrame) -> str | None:
         columns = frame.take(order).items()
@@ -121,7 +121,7 @@ def _giveaway(rows: Rows, output: pd.DataFrame, problem: Problem) -> str | None:
     return None if found is None or telling(rows.X) else found
 
 
-def _explained(outcome: Outcome, column: pd.Series) -> float:
+def _explained(outcome: TargetValues, column: pd.Series) -> float:
     present = column.notna().to_numpy()
     known, values = outcome.where(present), column[present]
     if is_numeric_dtype(values):

@@ -27,7 +27,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DecisionCounts:
     """What a yes-or-no decision does, per 1,000 rows."""
 
     caught: float
@@ -79,7 +79,7 @@ class Blend:
     best_single: Member  # of all paths tried
     constant: float  # the score of the best guess that ignores the inputs
     estimate: Estimate
-    outcome: Outcome | None = None  # of a binary task
+    outcome: DecisionCounts | None = None  # of a binary task
     coverage: float | None = None  # of regression intervals, on rows that they were not fitted to
     before_ageing: Estimate | None = None  # where `estimate` allows for a loss as time goes on
     speed: Speed | None = None

@@ -32,8 +32,6 @@ class Snapshot:
     blend: Blend | None  # the last ensemble, unless something that it depends on has changed
     events: tuple[Event, ...]  # all but Progress
     notes: tuple[Mapping[str, Any], ...]  # answers, token counts and the like; each has a "kind"
-    model: Callable[[], Model]  # assembles the ensemble's fitted model, once
-    fold_model: Callable[[int], Model]  # the same, with the fits of only one of the Split's folds
     ensemble_fault: str | None = None  # why the ensemble cell gives no blend, though it is current
 
     @property
@@ -52,3 +50,12 @@ class Snapshot:
 
     def entry(self, path: PlanPath) -> Entry | None:
         return next((entry for entry in self.entries if entry.path == path), None)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedRun(Snapshot):
+    """A Snapshot whose ensemble is up to date, with the way to its model."""
+
+    blend: Blend
+    model: Callable[[], Model]  # assembles the ensemble's fitted model, once
+    fold_model: Callable[[int], Model]  # the same, with the fits of only one of the Split's folds

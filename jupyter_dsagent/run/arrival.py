@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..record.snapshot import Snapshot
+from ..record.snapshot import FittedRun
 from ..runtime.errors import DSAgentError, counted, listed
 from ..runtime.watching.reference import Check, known_labels
 from ..task.kinds import by_kind
@@ -56,7 +56,7 @@ def arrival(table: Table, old: pd.DataFrame, new: pd.DataFrame) -> Arrival:
 
 
 @by_kind
-def judged(snapshot: Snapshot, unseen: pd.DataFrame) -> Judgement:
+def judged(snapshot: FittedRun, unseen: pd.DataFrame) -> Judgement:
     if not len(unseen) or (reference := reference_of(snapshot)) is None:
         return Judgement(None, 0, expected_of(snapshot).luck(0))
     check = reference.check(snapshot.model(), unseen)

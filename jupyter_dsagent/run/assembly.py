@@ -20,9 +20,7 @@ from ..workers.executor import WorkerFailure
 from .evaluator import Evaluator
 
 
-def model_of(evaluator: Evaluator, ensemble: Blend | None) -> Callable[[], Model]:
-    if ensemble is None:
-        return _no_model
+def model_of(evaluator: Evaluator, ensemble: Blend) -> Callable[[], Model]:
     harness, paths = evaluator.harness, [evaluator.compile(each.path) for each in ensemble.used]
     weights = [member.weight for member in ensemble.used]
     cells = [(path.key, path.cells) for path in paths]
@@ -32,9 +30,7 @@ def model_of(evaluator: Evaluator, ensemble: Blend | None) -> Callable[[], Model
     return lambda: copy.copy(evaluator.kept("model", basis, make))
 
 
-def fold_model_of(evaluator: Evaluator, ensemble: Blend | None) -> Callable[[int], Model]:
-    if ensemble is None:
-        return _no_model
+def fold_model_of(evaluator: Evaluator, ensemble: Blend) -> Callable[[int], Model]:
     paths = [evaluator.compile(member.path) for member in ensemble.used]
     return functools.partial(assemble, evaluator, evaluator.harness, paths, ensemble)
 
@@ -85,7 +81,3 @@ def build_model(
 def handed_out(model: Model, table: Table) -> Model:
     """Return the model with whatever else it needs to predict."""
     return model
-
-
-def _no_model(fold: int | None = None) -> Model:
-    raise DSAgentError("The ensemble is not up to date with the cells. Run the ensemble cell.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..record.snapshot import Snapshot
+from ..record.snapshot import FittedRun, Snapshot
 from ..runtime.errors import DSAgentError, counted
 from ..runtime.watching.outcomes import Expected
 from ..runtime.watching.reference import Check, Reference, known_labels
@@ -19,7 +19,7 @@ from .new_rows import alike, overlap, read_new
 COINCIDENCES = 0.05
 
 
-def check(snapshot: Snapshot, data: Any, reading: Mapping[str, Any]) -> Check:
+def check(snapshot: FittedRun, data: Any, reading: Mapping[str, Any]) -> Check:
     if (reference := reference_of(snapshot)) is None:
         raise DSAgentError(
             "A forecast cannot be checked in this way. To score it on the steps that have come "
@@ -42,10 +42,9 @@ def check(snapshot: Snapshot, data: Any, reading: Mapping[str, Any]) -> Check:
 
 
 @by_kind
-def reference_of(snapshot: Snapshot) -> Reference | None:
+def reference_of(snapshot: FittedRun) -> Reference | None:
     """Describe the model's training rows and its out-of-fold predictions."""
     table, task, blend, model = snapshot.table, snapshot.task, snapshot.blend, snapshot.model()
-    assert blend is not None
     skipped = frozenset({*task.ids, *task.time, *filter(None, [task.group])})
     reference = Reference(expected_of(snapshot), skipped, task.group)
     predictions = blend.decision.calibrate(blend.predictions)

@@ -1,4 +1,4 @@
-"""From the ensemble cell's text to a Snapshot whose model is up to date with every cell."""
+"""From the ensemble cell's text to a run whose model is up to date with every cell."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +8,11 @@ from ..ensemble.latency import suggest_in_time
 from ..measure.harness import Harness
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, parse_ensemble, plans_in
 from ..record.result import Entry
-from ..record.snapshot import Snapshot
+from ..record.snapshot import FittedRun
 from ..record.store import Store
 from ..runtime import errors
 from ..runtime.errors import DSAgentError
-from .assembly import assemble
+from .assembly import assemble, fold_model_of, model_of
 from .evaluator import Evaluator
 from .measuring import acting, measure_paths
 from .reconcile import how_to_restore, twice
@@ -20,7 +20,7 @@ from .snapshots import take_snapshot, tries_behind
 from .state import RunState
 
 
-def fit_ensemble(evaluator: Evaluator, text: str | None = None) -> Snapshot:
+def fit_ensemble(evaluator: Evaluator, text: str | None = None) -> FittedRun:
     """Measure what an ensemble cell's paths lack, and choose it. By default, the run's own."""
     state = evaluator.state
     is_chosen, text = text is not None, state.ensemble_text if text is None else text
@@ -43,18 +43,18 @@ def fit_ensemble(evaluator: Evaluator, text: str | None = None) -> Snapshot:
             snapshot = take_snapshot(evaluator)
         finally:
             state.typed_ensemble = typed
-        if snapshot.ensemble_fault is not None:
-            raise DSAgentError(snapshot.ensemble_fault)
+        if (ensemble := snapshot.blend) is None:
+            raise DSAgentError(snapshot.ensemble_fault or "A path of the ensemble has no score.")
         state.choose(text)
         if is_chosen:
             state.restate(plans_in(text))
-    return snapshot
+    model, fold_model = model_of(evaluator, ensemble), fold_model_of(evaluator, ensemble)
+    return FittedRun(**vars(snapshot), model=model, fold_model=fold_model)
 
 
-def fit_single(evaluator: Evaluator, snapshot: Snapshot) -> Snapshot:
+def fit_single(evaluator: Evaluator, snapshot: FittedRun) -> FittedRun:
     """Cut a fitted ensemble to the best of its own paths, fitted once. The run's choice stays."""
     table, ensemble = snapshot.table, snapshot.blend
-    assert ensemble is not None
     path = max(ensemble.used, key=lambda member: table.metric.sign * member.score).path
     result = evaluator.entry(path).result
     assert result is not None

@@ -14,7 +14,7 @@ from ..plans.libraries import load_fitted
 from ..plans.plan import stage_of
 from ..record.blend import Blend
 from ..record.result import Entry
-from ..record.snapshot import Snapshot
+from ..record.snapshot import FittedRun, Snapshot
 from ..record.store import Fits
 from ..runtime.errors import DSAgentError
 from ..runtime.forecasting.fitting import ForecastPath
@@ -61,7 +61,7 @@ def arrival(table: ForecastTable, old: pd.DataFrame, new: pd.DataFrame) -> Arriv
     return Arrival(new, both, long, int(is_known.sum()), is_old)
 
 
-def judged(snapshot: Snapshot, unseen: pd.DataFrame) -> Judgement:
+def judged(snapshot: FittedRun, unseen: pd.DataFrame) -> Judgement:
     """Score the previous forecast on the new rows that it reaches."""
     table, model = cast(ForecastTable, snapshot.table), cast(Forecaster, snapshot.model())
     score, scored = _score(table, unseen, model) if len(unseen) else (np.nan, 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..record.blend import Estimate
-from ..record.snapshot import Snapshot
+from ..record.snapshot import FittedRun, Snapshot
 from ..runtime.errors import DSAgentError, counted
 from ..runtime.model import Model
 from ..runtime.watching.reference import Check
@@ -117,7 +117,7 @@ class _Refitting:
         version = self.versions[place]
         return version.is_refit and [rows for _, rows in version.parts] == [len(self.given.frame)]
 
-    def _advance(self, before: Snapshot, step: Step, versions: list[Version], place: int) -> Refit:
+    def _advance(self, before: FittedRun, step: Step, versions: list[Version], place: int) -> Refit:
         done = self._judged(before, step, versions[place], is_scored=True)
         self._fit(step.source).model()
         move_to(self.evaluator, versions, place)
@@ -125,7 +125,7 @@ class _Refitting:
             warnings.warn(caution, UserWarning, stacklevel=5)
         return replace(done, saved_as=self._save(done.previous, before.table.key))
 
-    def _repeat(self, before: Snapshot, step: Step, last: int) -> Refit:
+    def _repeat(self, before: FittedRun, step: Step, last: int) -> Refit:
         """The last table has these rows, so the model to judge is the one before it.
 
         They came with an earlier run of this refit, or with a file that grew under its name.
@@ -145,7 +145,7 @@ class _Refitting:
         saved = self._save(done.previous, before.table.key)
         return replace(done, known_rows=known, saved_as=saved, is_repeat=is_repeat)
 
-    def _step_from(self, place: int) -> tuple[Snapshot, Step]:
+    def _step_from(self, place: int) -> tuple[FittedRun, Step]:
         source = self.sources.get(place) or kept_source(self.evaluator, self.versions[place])
         if source is None:
             raise DSAgentError(
@@ -158,14 +158,14 @@ class _Refitting:
         is_same = all(old.equals((step.source.tables or {})[name]) for name, old in tables.items())
         return snapshot, replace(step, is_idle=step.is_idle and is_same)
 
-    def _fit(self, source: Source) -> Snapshot:
+    def _fit(self, source: Source) -> FittedRun:
         evaluator = self.evaluator
         if source is not evaluator.source:
             evaluator.source = source
             evaluator.use(table_of(source, evaluator.table.task))
         return fit_ensemble(evaluator)
 
-    def _judged(self, before: Snapshot, step: Step, version: Version, is_scored: bool) -> Refit:
+    def _judged(self, before: FittedRun, step: Step, version: Version, is_scored: bool) -> Refit:
         assert before.blend is not None
         found = judged(before, step.rows.unseen if is_scored else step.rows.unseen.iloc[:0])
         return Refit(
@@ -181,7 +181,7 @@ class _Refitting:
             is_repeat=False,
         )
 
-    def _cautions(self, before: Snapshot, step: Step) -> Iterator[str]:
+    def _cautions(self, before: FittedRun, step: Step) -> Iterator[str]:
         if step.rows.remark:
             yield step.rows.remark
         old, new = len(before.source.frame), len(step.source.frame)

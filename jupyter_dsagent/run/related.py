@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..record.snapshot import Snapshot
+from ..record.snapshot import FittedRun
 from ..runtime.errors import DSAgentError, suggest
 from ..runtime.model import Model
 from ..runtime.related.model import RelatedModel
@@ -17,8 +17,8 @@ def handed_out(model: Model, table: Table) -> Model:
 
 
 def with_fresh(
-    snapshot: Snapshot, data: Any, settings: dict[str, Any]
-) -> tuple[Snapshot, Any, dict[str, Any]]:
+    snapshot: FittedRun, data: Any, settings: dict[str, Any]
+) -> tuple[FittedRun, Any, dict[str, Any]]:
     """Apply `tables`, `table` and `query`, and return the snapshot, the rows and other settings.
 
     New rows that are chosen from a database or a folder are looked up in the tables beside them.
@@ -50,7 +50,7 @@ def with_fresh(
     return _with_tables(snapshot, replace(found, frames=fresh, files=files)), rows, {}
 
 
-def _with_tables(snapshot: Snapshot, found: Gathered) -> Snapshot:
+def _with_tables(snapshot: FittedRun, found: Gathered) -> FittedRun:
     source = replace(snapshot.source, files=(*snapshot.source.files, *found.files))
     if not isinstance(model := snapshot.model(), RelatedModel):
         return replace(snapshot, source=source)

@@ -14,7 +14,6 @@ from ..runtime.errors import DSAgentError
 from ..tables.profile import profile_table
 from ..task.checks.review import findings_for
 from ..task.findings import Finding
-from .assembly import fold_model_of, model_of
 from .constraints import constraint_findings, sentinel_findings
 from .evaluator import Evaluator
 from .state import RunState
@@ -47,8 +46,6 @@ def take_snapshot(evaluator: Evaluator) -> Snapshot:
         blend=ensemble,
         events=tuple(state.events),
         notes=tuple(state.notes),
-        model=model_of(evaluator, ensemble),
-        fold_model=fold_model_of(evaluator, ensemble),
         ensemble_fault=fault,
     )
 

@@ -14,7 +14,7 @@ from ..files import unused
 if TYPE_CHECKING:
     from ...api import Run
     from ...record.events import Event
-    from ...record.snapshot import Snapshot
+    from ...record.snapshot import FittedRun, Snapshot
 
 PATHS_TOLD = 10
 
@@ -137,7 +137,7 @@ def working(context: Context, run: "Run") -> Iterator[Panel]:
     add_notices(panel, events)
 
 
-def _update_export(context: Context, snapshot: "Snapshot", panel: Panel) -> None:
+def _update_export(context: Context, snapshot: "FittedRun", panel: Panel) -> None:
     """`dsagent run` leaves an export in the run's folder, which must not fall behind unsaid."""
     from ...outputs.deploy.export import refresh_export
 

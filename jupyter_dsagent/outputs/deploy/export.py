@@ -16,7 +16,7 @@ from typing import Any
 import jinja2
 
 from ... import runtime
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...runtime.engines.catalog import variable
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.estimators import final_estimator
@@ -49,7 +49,7 @@ class Exported:
     size: int  # of the model, in bytes
 
 
-def export(snapshot: Snapshot, folder: Path) -> Exported:
+def export(snapshot: FittedRun, folder: Path) -> Exported:
     """Write the snapshot's model. An earlier export in the folder is replaced, unless edited."""
     model = without_rows(snapshot)
     sizes = {len(snapshot.table.X), *(len(train) for train, _ in snapshot.table.split.folds)}
@@ -68,7 +68,7 @@ def export(snapshot: Snapshot, folder: Path) -> Exported:
 
 
 @by_kind
-def without_rows(snapshot: Snapshot) -> Model:
+def without_rows(snapshot: FittedRun) -> Model:
     """Return the model as it may leave."""
     return snapshot.model()
 
@@ -79,7 +79,7 @@ def tables_needed(snapshot: Snapshot) -> dict[str, Any]:
     return {}
 
 
-def refresh_export(snapshot: Snapshot, folder: Path) -> None:
+def refresh_export(snapshot: FittedRun, folder: Path) -> None:
     """Give an export in a run's work folder the run's new model, or say that it lacks it."""
     if not is_export(folder):
         return
@@ -130,7 +130,7 @@ def _write_code(model: Model, reference: Reference | None, folder: Path) -> list
 
 
 def _write_texts(
-    snapshot: Snapshot, model: Model, inside: Inside, copied: list[str], folder: Path
+    snapshot: FittedRun, model: Model, inside: Inside, copied: list[str], folder: Path
 ) -> None:
     schema = {"dsagent_export": FORMAT, **interface_of(snapshot), **tables_needed(snapshot)}
     _write(folder / "schema.json", json.dumps(schema, indent=2, ensure_ascii=False, default=str))
@@ -156,7 +156,7 @@ def _write_texts(
         _write(folder / name, environment.select_template(choices).render(facts))
 
 
-def _fairness(snapshot: Snapshot) -> Page:
+def _fairness(snapshot: FittedRun) -> Page:
     from ..explaining.fairness import fairness_page  # matplotlib is slow to import
 
     return fairness_page(snapshot)

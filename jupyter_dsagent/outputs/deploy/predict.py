@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...runtime.coercion import type_of
 from ...runtime.errors import DSAgentError, PredictionNote, listed
 from ...runtime.reading.table import read_chunks, read_table
@@ -28,7 +28,7 @@ class Predictions:
 
     def __init__(
         self,
-        snapshot: Snapshot,
+        snapshot: FittedRun,
         data: Any,
         reasons: bool,
         reading: Mapping[str, Any],
@@ -88,7 +88,7 @@ class Predictions:
 
 @by_kind
 def predictions_for(
-    snapshot: Snapshot, data: Any, reasons: bool, reading: Mapping[str, Any], against: Any = None
+    snapshot: FittedRun, data: Any, reasons: bool, reading: Mapping[str, Any], against: Any = None
 ) -> Predictions:
     return Predictions(snapshot, data, reasons, reading, against)
 

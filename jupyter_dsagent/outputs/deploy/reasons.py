@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...runtime.errors import DSAgentError, PredictionNote, counted, suggest
 from ...runtime.problem import Problem
 from ...runtime.related.links import MAIN
@@ -23,7 +23,7 @@ LEAST_SHARE = 0.01  # of the row's largest move
 DIRECTIONS = {"high": 1, "low": -1}
 
 
-def row_reasons(snapshot: Snapshot, frame: pd.DataFrame, against: Any = None) -> pd.DataFrame:
+def row_reasons(snapshot: FittedRun, frame: pd.DataFrame, against: Any = None) -> pd.DataFrame:
     """Return each row's reasons as text, and then each one's column, value and effect.
 
     `against` is the outcome that is bad for a row. With it, all reasons lead towards that one.
@@ -63,7 +63,7 @@ def _subject(snapshot: Snapshot, column: str) -> str:
 
 
 def _moves(
-    snapshot: Snapshot, X: pd.DataFrame, columns: list[str], towards: tuple[int, int] | None
+    snapshot: FittedRun, X: pd.DataFrame, columns: list[str], towards: tuple[int, int] | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's output, each column's move of it, and how good a reason that makes."""
     model, light = snapshot.model(), light_model(snapshot)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...runtime.model import Model
 from ...runtime.related.model import RelatedModel
 
 
-def without_rows(snapshot: Snapshot) -> Model:
+def without_rows(snapshot: FittedRun) -> Model:
     return RelatedModel.of(snapshot.model(), snapshot.table.context).without_tables()
 
 

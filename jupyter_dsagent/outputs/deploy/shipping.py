@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 import pandas as pd
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun
 from ...run.checking import reference_of
 from ...runtime.coercion import type_of
 from ...runtime.watching.reference import Reference
@@ -29,7 +29,7 @@ MLFLOW_TYPES = {
 }
 
 
-def interface_of(snapshot: Snapshot) -> dict[str, Any]:
+def interface_of(snapshot: FittedRun) -> dict[str, Any]:
     """Name and type what goes into a model and what comes out. It holds no values but classes."""
     model = snapshot.model()
     problem = model.problem_
@@ -44,7 +44,7 @@ def interface_of(snapshot: Snapshot) -> dict[str, Any]:
 
 
 @by_kind
-def columns_exchanged(snapshot: Snapshot) -> dict[str, dict[str, str]]:
+def columns_exchanged(snapshot: FittedRun) -> dict[str, dict[str, str]]:
     """Type the `inputs` that a row needs, the `ids` that come back with it, and the `outputs`."""
     model, frame = snapshot.model(), snapshot.table.frame
     labels = dict(zip(model.problem_.targets, model.problem_.classes, strict=False))
@@ -58,7 +58,7 @@ def columns_exchanged(snapshot: Snapshot) -> dict[str, dict[str, str]]:
     }
 
 
-def exported_reference(snapshot: Snapshot) -> Reference | None:
+def exported_reference(snapshot: FittedRun) -> Reference | None:
     """A metric that is the user's own function stays behind, with whatever data it refers to."""
     reference = reference_of(snapshot)
     is_own = callable(snapshot.task.metric) and snapshot.table.metric.foreign is not None

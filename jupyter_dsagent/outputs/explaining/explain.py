@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...task.findings import flag, percent
 from ...task.kinds import by_kind
 from ...task.table import named_columns
@@ -32,14 +32,14 @@ COLUMNS_PER_ROW = 4
 class Analysis:
     """The figures that `explain` and the report share."""
 
-    snapshot: Snapshot
+    snapshot: FittedRun
     judged: Judged
     importance: pd.DataFrame
     effects: list[Curve]
     segments: list[Segment]
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "Analysis":
+    def of(cls, snapshot: FittedRun) -> "Analysis":
         judged, importance = Judged.of(snapshot), influence.importance(snapshot)
         clear = importance.index[importance["importance"] > importance["error"]]
         background = influence.background_of(snapshot)
@@ -65,7 +65,7 @@ class Analysis:
 
 
 @by_kind
-def explain(snapshot: Snapshot, by: Any = None, row: Any = None) -> Page:
+def explain(snapshot: FittedRun, by: Any = None, row: Any = None) -> Page:
     """Explain the model; or only its scores by one column, or one row's prediction."""
     page = Page(spared=spared_by(snapshot))
     if by is not None:

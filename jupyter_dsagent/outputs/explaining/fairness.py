@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, cross_val_predict
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...runtime.exposure import per_unit
 from ...runtime.related.look_up import using
 from ...runtime.related.model import RelatedModel
@@ -33,7 +33,7 @@ LONGEST_TEXT = 200
 LEAST_SHARE, LARGE_SHARE = 0.02, 0.25
 
 
-def fairness_page(snapshot: Snapshot) -> Page:
+def fairness_page(snapshot: FittedRun) -> Page:
     """Return the model card's part on calibration and fairness, which may be empty."""
     page = Page()
     if snapshot.table.problem.is_classification or snapshot.task.protected:
@@ -59,12 +59,12 @@ def add_calibration(page: Page, snapshot: Snapshot, judged: Judged) -> None:
     page.chart(reliability_chart(judged))
 
 
-def add_fairness(page: Page, snapshot: Snapshot, judged: Judged) -> None:
+def add_fairness(page: Page, snapshot: FittedRun, judged: Judged) -> None:
     for column in snapshot.task.protected:
         add_by_group(page, snapshot, judged, column)
 
 
-def add_by_group(page: Page, snapshot: Snapshot, judged: Judged, column: str) -> None:
+def add_by_group(page: Page, snapshot: FittedRun, judged: Judged, column: str) -> None:
     add_groups(page, snapshot, judged, column)
     name, found = shown(column), stand_ins(snapshot, judged, column)
     if column in snapshot.table.X:
@@ -78,7 +78,7 @@ def add_by_group(page: Page, snapshot: Snapshot, judged: Judged, column: str) ->
     page.table(header, [[label, f"{share:.0%}"] for label, share in found.items()], header[1:])
 
 
-def fairness_cautions(snapshot: Snapshot, judged: Judged) -> Iterator[str]:
+def fairness_cautions(snapshot: FittedRun, judged: Judged) -> Iterator[str]:
     """Say in a few sentences what the tables by group show."""
     for column in snapshot.task.protected:
         [output] = judged.commonest_outputs(1)
@@ -91,7 +91,7 @@ def fairness_cautions(snapshot: Snapshot, judged: Judged) -> Iterator[str]:
         yield " ".join(sentences)
 
 
-def stand_ins(snapshot: Snapshot, judged: Judged, column: str) -> pd.Series:
+def stand_ins(snapshot: FittedRun, judged: Judged, column: str) -> pd.Series:
     """Return how much of a column's groups each input explains, and each column that plans make."""
     places = sampled_rows(len(judged.positions), SAMPLED_ROWS)
     masks = group_masks(snapshot, judged, column).values()
@@ -127,7 +127,7 @@ def _told_by_letters(texts: pd.Series, members: pd.DataFrame) -> float:
     return float(r2_score(members, told, multioutput="variance_weighted"))
 
 
-def _made_by_plans(snapshot: Snapshot, X: pd.DataFrame) -> pd.DataFrame:
+def _made_by_plans(snapshot: FittedRun, X: pd.DataFrame) -> pd.DataFrame:
     model, rows = snapshot.model(), per_unit(X, snapshot.table.problem)
     fits = (member[0][0] for member in model.members_)
     distinct = {tuple(step.name for step in fit.steps): fit for fit in fits}

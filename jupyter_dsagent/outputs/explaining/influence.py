@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...plans.ensemble_cell import Costs
 from ...record.blend import Blend
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...runtime.model import Model
 from ...task.metrics.difference import BLOCKS, paired_difference, sampled_rows
 from ..standings.costs import mean_error, row_costs
@@ -44,12 +44,12 @@ def overruling_costs(snapshot: Snapshot) -> Costs | None:
     return blend_of(snapshot).spec.cost if snapshot.table.metric.reads == "labels" else None
 
 
-def light_model(snapshot: Snapshot) -> Model:
+def light_model(snapshot: FittedRun) -> Model:
     """Return the ensemble with one fit of each path, which predicts several times faster."""
     return snapshot.model() if snapshot.table.split.refits else snapshot.fold_model(0)
 
 
-def influential_columns(snapshot: Snapshot) -> list[str]:
+def influential_columns(snapshot: FittedRun) -> list[str]:
     """Return the columns that move the predictions when they are shuffled, strongest first."""
     blend, table = blend_of(snapshot), snapshot.table
     if blend not in _screened:
@@ -68,7 +68,7 @@ def influential_columns(snapshot: Snapshot) -> list[str]:
     return _screened[blend]
 
 
-def importance(snapshot: Snapshot) -> pd.DataFrame:
+def importance(snapshot: FittedRun) -> pd.DataFrame:
     """Return how much worse the metric or the cost gets when a column is shuffled, out of fold."""
     table, columns = snapshot.table, influential_columns(snapshot)[:IMPORTANT_COLUMNS]
     taken, outputs = [], []
@@ -103,7 +103,7 @@ def importance(snapshot: Snapshot) -> pd.DataFrame:
     return found.sort_values("importance", ascending=False, kind="stable")
 
 
-def effects(snapshot: Snapshot, columns: Sequence[str]) -> list[Curve]:
+def effects(snapshot: FittedRun, columns: Sequence[str]) -> list[Curve]:
     """Return the mean prediction when a column is set to each of its typical values."""
     table = snapshot.table
     background = background_of(snapshot)

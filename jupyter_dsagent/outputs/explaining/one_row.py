@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...runtime.errors import DSAgentError
 from ...runtime.schema import Schema
 from ...tables.profile import profile_table
@@ -35,7 +35,7 @@ def names_at(snapshot: Snapshot, positions: np.ndarray) -> pd.Series:
     return (_index_labels(frame) if name is None else frame[name]).take(positions)
 
 
-def add_row(page: Page, snapshot: Snapshot, label: Any) -> None:
+def add_row(page: Page, snapshot: FittedRun, label: Any) -> None:
     table, problem = snapshot.table, snapshot.table.problem
     position = _position(snapshot, label)
     folds = [i for i, (_, valid) in enumerate(table.split.folds) if position in valid]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun
 from ...runtime.related.database import Database
 from ...runtime.related.links import MAIN, Link
 from ...runtime.related.look_up import Memory, using
@@ -77,7 +77,7 @@ def _levels(links: Sequence[Link]) -> list[list[str]]:
     return levels
 
 
-def add_tables(page: Page, snapshot: Snapshot) -> None:
+def add_tables(page: Page, snapshot: FittedRun) -> None:
     found = pd.DataFrame(_importances(snapshot), columns=["plan", "summary", "worsening", "error"])
     if found.empty:
         return
@@ -107,7 +107,7 @@ def add_tables(page: Page, snapshot: Snapshot) -> None:
     page.chart(bars_chart(*titles, singles["worsening"], label, singles["error"]), text)
 
 
-def _importances(snapshot: Snapshot) -> Iterator[tuple[str, str, float, float]]:
+def _importances(snapshot: FittedRun) -> Iterator[tuple[str, str, float, float]]:
     """A look-up is remembered while it is in use, so shuffling the memory shuffles its columns."""
     table, rng = snapshot.table, np.random.default_rng(0)
     fold = len(table.split.folds) - 1

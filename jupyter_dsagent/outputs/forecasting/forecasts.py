@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.forecasting.model import QUANTILES, Forecaster
 from ...runtime.reading.table import read_table
@@ -19,7 +19,7 @@ from ..spared import spared_by
 
 @dataclass(frozen=True, eq=False)
 class Forecasts:
-    snapshot: Snapshot
+    snapshot: FittedRun
     future: Any = None
     history: Any = None
     quantiles: Sequence[float] = QUANTILES
@@ -51,7 +51,7 @@ class Forecasts:
 
 
 def predictions_for(
-    snapshot: Snapshot, data: Any, reasons: bool, reading: Mapping[str, Any], against: Any = None
+    snapshot: FittedRun, data: Any, reasons: bool, reading: Mapping[str, Any], against: Any = None
 ) -> Forecasts:
     """To predict rows is to forecast them."""
     if reasons or against is not None:

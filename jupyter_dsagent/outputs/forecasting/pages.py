@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...ensemble.forecasting import band_inputs, calibrated, scores_by
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...run.evaluator import Evaluator
 from ...runtime.errors import DSAgentError, suggest
 from ...runtime.forecasting.fitting import floors
@@ -49,7 +49,7 @@ def explore(
     return page
 
 
-def explain(snapshot: Snapshot, by: Any = None, row: Any = None) -> Page:
+def explain(snapshot: FittedRun, by: Any = None, row: Any = None) -> Page:
     """Show the forecast and its errors; or only the scores by a column, or the series named."""
     page, table = Page(spared=spared_by(snapshot)), _table(snapshot)
     if by is not None:
@@ -64,7 +64,7 @@ def explain(snapshot: Snapshot, by: Any = None, row: Any = None) -> Page:
     return page
 
 
-def add_account(page: Page, snapshot: Snapshot, evaluator: Evaluator) -> None:
+def add_account(page: Page, snapshot: FittedRun, evaluator: Evaluator) -> None:
     _add_summary(page, snapshot)
     if evaluator.options.llm and evaluator.options.llm_budget:
         add_opening(page, evaluator, _main_facts(snapshot))
@@ -93,7 +93,7 @@ def _main_facts(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def _add_summary(page: Page, snapshot: Snapshot) -> None:
+def _add_summary(page: Page, snapshot: FittedRun) -> None:
     table, blend = _table(snapshot), blend_of(snapshot)
     first, *rest = _main_facts(snapshot)
     page.heading("Summary", 2).line(first, "lead")
@@ -129,7 +129,7 @@ def _add_data(page: Page, snapshot: Snapshot) -> None:
     blend_panel(table, blend_of(snapshot), page)
 
 
-def _add_errors(page: Page, snapshot: Snapshot) -> None:
+def _add_errors(page: Page, snapshot: FittedRun) -> None:
     table, metric = _table(snapshot), snapshot.table.metric
     by_step, by_series = (_scores(snapshot, table.cells[name]) for name in ("ahead", "series"))
     page.heading("Where it errs").chart(errors_chart(metric.name, by_step, by_series))
@@ -165,7 +165,7 @@ def _scores(snapshot: Snapshot, groups: pd.Series) -> pd.DataFrame:
     return scores[np.isfinite(scores).all(axis=1)]
 
 
-def _add_series(page: Page, snapshot: Snapshot, title: str, chosen: list[int]) -> None:
+def _add_series(page: Page, snapshot: FittedRun, title: str, chosen: list[int]) -> None:
     """Draw the last backtest of each, and the forecast itself where it needs no known columns."""
     table, parts = _table(snapshot), [_last_backtest(snapshot, chosen)]
     note = "The blue stretch is each series' last backtest."
@@ -194,7 +194,7 @@ def _last_backtest(snapshot: Snapshot, chosen: list[int]) -> pd.DataFrame:
     return rows.assign(low=np.maximum(rows["low"], floor))
 
 
-def _next_steps(snapshot: Snapshot, chosen: list[int]) -> pd.DataFrame:
+def _next_steps(snapshot: FittedRun, chosen: list[int]) -> pd.DataFrame:
     table, model = _table(snapshot), snapshot.model()
     assert isinstance(model, Forecaster)
     layout, panel = table.layout, table.panel

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...ensemble.blending import score_holdout
 from ...plans.ensemble_cell import ensemble_to_cell
 from ...record.events import Notice, Reflected
-from ...record.snapshot import Snapshot
+from ...record.snapshot import FittedRun, Snapshot
 from ...run.ensemble import fit_ensemble
 from ...run.evaluator import Evaluator
 from ...task.aims import aims_in_words
@@ -56,7 +56,7 @@ def report(evaluator: Evaluator) -> Page:
 
 
 @by_kind
-def add_account(page: Page, snapshot: Snapshot, evaluator: Evaluator) -> None:
+def add_account(page: Page, snapshot: FittedRun, evaluator: Evaluator) -> None:
     """Add the summary, and the technical account of the data and the model."""
     analysis = Analysis.of(snapshot)
     if evaluator.options.llm and evaluator.options.llm_budget:
@@ -105,7 +105,7 @@ def _add_data(page: Page, snapshot: Snapshot) -> None:
         page.line(f"And {len(profile) - LISTED_COLUMNS:,} more columns.", "quiet")
 
 
-def _add_validation(page: Page, snapshot: Snapshot) -> None:
+def _add_validation(page: Page, snapshot: FittedRun) -> None:
     table = snapshot.table
     page.heading("Validation and score")
     page.line(

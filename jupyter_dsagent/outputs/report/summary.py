@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...plans.ensemble_cell import Costs
 from ...plans.plan import stage_of
-from ...record.blend import Outcome
+from ...record.blend import DecisionCounts
 from ...record.snapshot import Snapshot
 from ...task.findings import percent
 from ..explaining.columns import Curve, natural, output_names, outputs_shown
@@ -103,7 +103,7 @@ def _verdict(snapshot: Snapshot) -> list[str]:
     return [NO_SAVING if blend.spec.cost else NO_BETTER]
 
 
-def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -> None:
+def _add_costs(page: Page, snapshot: Snapshot, outcome: DecisionCounts, costs: Costs) -> None:
     model, nobody, everybody = policy_costs(outcome, costs)
     page.line(saving_line(snapshot.table, blend_of(snapshot)), "lead")
     [case] = output_names(snapshot.table.problem)
@@ -122,7 +122,7 @@ def _add_costs(page: Page, snapshot: Snapshot, outcome: Outcome, costs: Costs) -
     page.table(header, rows, header[1:])
 
 
-def _missed(outcome: Outcome) -> float:
+def _missed(outcome: DecisionCounts) -> float:
     """Round so that the cases caught and missed add up to all cases, as a reader will check."""
     is_rounded = min(outcome.caught, outcome.missed) >= 10
     return round(outcome.cases) - round(outcome.caught) if is_rounded else outcome.missed

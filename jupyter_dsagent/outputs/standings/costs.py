@@ -4,12 +4,12 @@ import numpy as np
 
 from ...ensemble.rows import Scored
 from ...plans.ensemble_cell import Costs
-from ...record.blend import Blend, Estimate, Outcome
+from ...record.blend import Blend, DecisionCounts, Estimate
 from ...task.metrics.difference import jackknife
 from ...task.table import Table
 
 
-def policy_costs(outcome: Outcome, costs: Costs) -> tuple[float, float, float]:
+def policy_costs(outcome: DecisionCounts, costs: Costs) -> tuple[float, float, float]:
     """Return the cost per 1,000 rows of following the model, flagging nobody, and everybody."""
     return outcome.cost(costs), costs.fn * outcome.cases, costs.fp * (1000 - outcome.cases)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ..findings import percent
 from ..task import Task
 from .formula_search import find_formula
-from .signal import Evidence, Outcome, correlation, ranks
+from .signal import Evidence, TargetValues, correlation, ranks
 
 # Shares of the target explained. Honest columns reach 0.94 of a quantity (carat, of a price).
 SUSPECT_OF_CLASSES = 0.85
@@ -49,7 +49,7 @@ def find_leaks(evidence: Evidence, task: Task) -> list[Leak]:
 
     def stands(leak: Leak) -> bool:
         values = pd.Series(evidence.numbers(leak.column))
-        ranked = Outcome(leak.column, values.rank(na_option="bottom").to_numpy())
+        ranked = TargetValues(leak.column, values.rank(na_option="bottom").to_numpy())
         describes_group = ranked.by_level(groups.to_numpy()) >= SHARED_BY_GROUP
         recurs = 3 * values.nunique() <= is_first.sum()
         return not describes_group or leak.column in across or (leak.certain and recurs)
@@ -69,7 +69,7 @@ def _leaks(evidence: Evidence) -> list[Leak]:
 class _Search:
     """The leaks of one target."""
 
-    def __init__(self, evidence: Evidence, outcome: Outcome) -> None:
+    def __init__(self, evidence: Evidence, outcome: TargetValues) -> None:
         self.evidence, self.outcome, self.profile = evidence, outcome, evidence.profile
         self.shares = {
             name: self._explained(name) for name in self.profile.names("number", "category")
@@ -192,7 +192,7 @@ class _Search:
                 del columns[name]
 
 
-def _agreement(values: np.ndarray, quantity: Outcome) -> float:
+def _agreement(values: np.ndarray, quantity: TargetValues) -> float:
     """The R² of the ranks, or of the values: noise on a skewed target blurs only the ranks."""
     by_rank = correlation(ranks(values), quantity.values) ** 2
     # One outlier can carry the R² of the values, so the ranks must bear it out.

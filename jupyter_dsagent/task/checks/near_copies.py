@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
-from .signal import Evidence, Outcome
+from .signal import Evidence, TargetValues
 
 FEWEST_ROWS = 50
 ROWS_ASKED = 300
@@ -81,7 +81,7 @@ def _copies(distances: np.ndarray, width: int) -> np.ndarray:
     return np.where(is_clear, widest + 1, 0)
 
 
-def _agreement(outcome: Outcome, rows: np.ndarray, others: np.ndarray) -> float:
+def _agreement(outcome: TargetValues, rows: np.ndarray, others: np.ndarray) -> float:
     """1 where these pairs of rows have the same target, and 0 where they are as any two rows."""
     gaps = outcome.values[rows] - outcome.values[others]
     return float(1 - np.mean(gaps != 0 if outcome.labels else gaps**2) / (outcome.spread or 1))

@@ -27,7 +27,7 @@ MOST_TARGETS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class TargetValues:
     """One target on shuffled rows: class numbers with their labels, or a quantity."""
 
     name: str
@@ -46,8 +46,8 @@ class Outcome:
             return float(1 - ((np.bincount(self.values) / len(self.raw)) ** 2).sum())
         return float(2 * self.values.var())
 
-    def where(self, mask: np.ndarray) -> "Outcome":
-        return self if mask.all() else Outcome(self.name, self.raw[mask], self.labels)
+    def where(self, mask: np.ndarray) -> "TargetValues":
+        return self if mask.all() else TargetValues(self.name, self.raw[mask], self.labels)
 
     def along(self, numbers: np.ndarray) -> float:
         """The share explained by a column of numbers."""
@@ -89,7 +89,7 @@ class Evidence:
     truth: np.ndarray
     profile: Profile
     sample: pd.DataFrame
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[TargetValues, ...]
     _numbers: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
@@ -99,7 +99,7 @@ class Evidence:
         classes = problem.is_classification
         raw = truth[rows] if classes else problem.decode(truth[rows])
         outcomes = tuple(
-            Outcome(name, raw[:, i], class_names(problem, i) if classes else ())
+            TargetValues(name, raw[:, i], class_names(problem, i) if classes else ())
             for i, name in enumerate(problem.targets[:MOST_TARGETS])
         )
         return cls(X, truth, profile_table(X), X.take(rows), outcomes)
