@@ -18,8 +18,10 @@ from .task import Task, default_transform
 WIDTH = 100
 UNNAMED_METRIC = "custom_metric"
 DEFAULTS = {field.name: field.default for field in fields(Task)}
-LISTS = ("target", "ignore", "ids", "models", "time", "increasing", "decreasing", "protected")
-LISTS += ("series", "known", "links", "hidden")
+LISTS = (
+    *("target", "ignore", "ids", "models", "time", "increasing", "decreasing", "protected"),
+    *("series", "known", "links", "hidden"),
+)
 ALWAYS_SHOWN = ("target", "kind", "metric", "ignore", "folds", "group", "time", "seed")
 COMMENTS = {
     "ids": "feature plans can read these, models cannot",
@@ -132,7 +134,8 @@ def task_to_cell(
     """Write the cell's body. `namespace` is searched for the name of a callable metric."""
     leaks = {finding.column for finding in findings if finding.kind == "leak"}
     defaults = {**DEFAULTS, "transform": None if task.horizon else default_transform(task.metric)}
-    lines, shown = [], ALWAYS_SHOWN
+    lines = []
+    shown: tuple[str, ...] = ALWAYS_SHOWN
     if task.horizon:
         defaults, shown = dict.fromkeys(FORECAST_LINES) | defaults, (*FORECAST_LINES, "seed")
     for name, default in defaults.items():

@@ -8,8 +8,10 @@ from ..runtime.problem import Kind
 from ..runtime.scheme import Scheme
 from .kinds import FORECAST, RELATED, ROWS
 
-FORECAST_SETTINGS = ("horizon", "series", "known", "spacing", "seasons", "absent", "duplicates")
-FORECAST_SETTINGS += ("wide", "lookback", "backtests", "examples")
+FORECAST_SETTINGS = (
+    *("horizon", "series", "known", "spacing", "seasons", "absent", "duplicates"),
+    *("wide", "lookback", "backtests", "examples"),
+)
 
 
 @dataclass(frozen=True)
