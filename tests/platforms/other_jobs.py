@@ -37,6 +37,13 @@ def many_levels():
         run.model.predict(table)
 
 
+def weighted_rows():
+    table = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["x", "w"])
+    options = QUICK | {"budget": 20, "models": ["linear", "network"], "skip": ["features", "tune"]}
+    run = solve(table.assign(y=np.sin(9 * table["x"])), "y", weight="w", **options)
+    assert "failed" not in set(run.leaderboard.status)
+
+
 def forecast():
     weeks = pd.date_range("2022-01-03", periods=80, freq="7D")
     sales = pd.DataFrame({"week": weeks, "units": 50 + np.random.default_rng(0).normal(size=80)})
@@ -64,6 +71,6 @@ def magics():
 
 
 if __name__ == "__main__":
-    for job in (files, many_levels, forecast, related_tables, magics):
+    for job in (files, many_levels, weighted_rows, forecast, related_tables, magics):
         print(job.__name__, flush=True)
         job()

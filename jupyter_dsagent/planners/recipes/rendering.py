@@ -24,8 +24,10 @@ from jupyter_dsagent.planners.recipes.selectors import selector
 
 WIDTH = 96
 NAMES_IN_PROSE = 5
+SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
+NETWORKS_TAKE_WEIGHTS = SKLEARN >= (1, 7)  # and a Poisson loss
 # Before that version `TargetEncoder` takes a number of folds, and since then it warns of `shuffle`.
-ENCODER_TAKES_FOLDS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
+ENCODER_TAKES_FOLDS = SKLEARN >= (1, 9)
 _LONE_ITEM = r' +(?:"(?:[^"\\\n]|\\.)*"|-?[\d.]+),\n'
 _LONE_ARGUMENT = r" +\w+=.*,\n"
 
@@ -109,7 +111,9 @@ def _environment(folder: Path, finalize: Any, trim: bool) -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(code=Code, regex=regex, columns=_columns, percent=percent)
-    environment.globals.update(encoder_takes_folds=ENCODER_TAKES_FOLDS)
+    environment.globals.update(
+        encoder_takes_folds=ENCODER_TAKES_FOLDS, networks_take_weights=NETWORKS_TAKE_WEIGHTS
+    )
     return environment
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..rendering import NETWORKS_TAKE_WEIGHTS
 from . import smooth, trees
 from .design import Design, significant
 from .objectives import aiming
@@ -88,6 +89,8 @@ def support_vectors(shape: Shape) -> Design | None:
 def network(shape: Shape) -> Design | None:
     values = smooth.scaled_inputs(shape)
     if values is None or shape.quantile or shape.is_constrained or shape.rows < 500:
+        return None
+    if (shape.weighted or shape.power) and not NETWORKS_TAKE_WEIGHTS:
         return None
     values["alpha"] = significant(3000 * shape.unexplained**2 / shape.rows)
     return Design("plain_network", values, 0.1 + 2e-4 * shape.rows)

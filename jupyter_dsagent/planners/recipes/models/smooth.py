@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ..rendering import NETWORKS_TAKE_WEIGHTS
 from .design import Design, significant
 from .shape import MOST_FLAGS, Shape
 
@@ -75,7 +76,7 @@ def wave_network(shape: Shape) -> Design | None:
 def _network(
     shape: Shape, layers: tuple[int, int], ramps: int, waves: bool = False
 ) -> Design | None:
-    if not shape.holds(_width(shape, ramps)):
+    if not shape.holds(_width(shape, ramps)) or (shape.weighted and not NETWORKS_TAKE_WEIGHTS):
         return None
     batch = min(2 ** int(math.log2(max(shape.rows / 12, 2))), 128 if shape.rows < 10_000 else 256)
     weights = layers[0] * (min(_width(shape, ramps), 2 * MOST_COLUMNS) + layers[1])
