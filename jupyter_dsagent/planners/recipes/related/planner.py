@@ -24,6 +24,9 @@ from .scouting import Candidate, Scouted, outcomes
 MOST_PLANS = 7
 # Of the gain that all related tables bring.
 LEAST_SHARE = 0.015
+# A table with this much of the best one's gain is in the baseline too. Alike tables add little
+# one at a time, which noisy folds cannot show, and yet more together.
+RIVAL_SHARE = 0.4
 MOST_OF_SECOND_PLAN = 12
 
 
@@ -32,6 +35,7 @@ class _Menu:
     scouted: Scouted
     recipes: list[Recipe]  # best first
     chosen: list[list[Candidate]]
+    shares: list[float]
     words: list[Recipe]
 
 
@@ -39,16 +43,19 @@ _menus: weakref.WeakKeyDictionary[Table, _Menu] = weakref.WeakKeyDictionary()
 
 
 def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd.DataFrame]:
-    """The baseline reads the most useful table, since the main one may hold little but keys."""
+    """The baseline reads the most useful table or two, since the main one may hold little but keys."""
     table = snapshot.table
     menu = _menu(table)
     if not menu.recipes:
         return as_for_rows(planner.first_features)(snapshot, context)
-    recipe, rows = menu.recipes[0], table.X.take(menu.scouted.positions).reset_index(drop=True)
-    plan = snapshot.plans.get(recipe.name) or Plan(
-        recipe.name, recipe.write(context) or "", "built-in"
-    )
-    return [plan], pd.concat([rows, *(each.values for each in menu.chosen[0])], axis=1)
+    count = 2 if menu.shares[1:2] >= [RIVAL_SHARE * menu.shares[0]] else 1
+    plans = [
+        snapshot.plans.get(each.name) or Plan(each.name, each.write(context) or "", "built-in")
+        for each in menu.recipes[:count]
+    ]
+    rows = table.X.take(menu.scouted.positions).reset_index(drop=True)
+    values = [each.values for chosen in menu.chosen[:count] for each in chosen]
+    return plans, pd.concat([rows, *values], axis=1)
 
 
 def feature_recipes(snapshot: Snapshot) -> Iterator[Recipe]:
@@ -64,7 +71,7 @@ def _menu(table: Table) -> _Menu:
     if table not in _menus:
         scouted = Scouted.of(table)
         shares = scouted.best(outcomes(table)[scouted.positions])
-        total, recipes, chosen = sum(shares.values()), [], []
+        total, recipes, chosen, gains = sum(shares.values()), [], [], []
         for reach, ranked in _by_route(shares)[:MOST_PLANS]:
             if (share := sum(map(shares.__getitem__, ranked))) >= LEAST_SHARE * total:
                 tried = sum(each.reach is reach for each in scouted.found)
@@ -75,9 +82,10 @@ def _menu(table: Table) -> _Menu:
                 recipe, kept = look_up_recipe(_name(reach), ranked, why)
                 recipes.append(recipe)
                 chosen.append(kept)
+                gains.append(share)
         seen = [reach for reach in scouted.reaches if reach.counts.any()]
         words = (words_recipe(_name(reach, "_words"), reach) for reach in seen)
-        _menus[table] = _Menu(scouted, recipes, chosen, list(filter(None, words))[:2])
+        _menus[table] = _Menu(scouted, recipes, chosen, gains, list(filter(None, words))[:2])
     return _menus[table]
 
 
