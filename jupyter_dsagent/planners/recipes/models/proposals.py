@@ -175,8 +175,8 @@ def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     contenders = [entry for entry in _contenders(snapshot) if _model(entry) in families]
     trees = [entry for entry in contenders if families[_model(entry)] in TREES]
     others = [entry for entry in contenders if entry not in trees]
-    # A table of mere keys has only what its baseline looks up.
-    given = () if snapshot.task.model_inputs(snapshot.table.X) else snapshot.trunk.of("features")
+    # Without its first look-up, a main table may hold nothing but keys.
+    given = snapshot.trunk.of("features") if snapshot.task.links else ()
     bare = snapshot.trunk.before("features").plus(*given[:1])
     rich = bare.plus(*sorted(_harmless(snapshot), key=lambda name: name == select.name))
     for entries, steps in ((others[:2], rich), (trees[:1], bare), (trees[:1], rich)):

@@ -54,7 +54,7 @@ def words_recipe(name: str, reach: Reach) -> Recipe | None:
             "table": reach.table,
             "window": _opening(reach) + recent,
             "arguments": ", ".join(map(literal, wordy)),
-            "outcome": classes if context.problem.kind == "multiclass" else "y",
+            "outcome": classes if context.problem.kind == "multiclass" else "",
             "alpha": 3.0 if context.problem.is_classification else 10.0,
             "prefix": column_name(reach.window.name[-22:], "words_"),
         }

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ....plans.plan import Plan
 from ....record.snapshot import Snapshot
+from ....runtime.errors import counted
 from ....task.kinds import as_for_rows
 from ....task.table import Table
 from .. import planner
@@ -43,7 +44,7 @@ _menus: weakref.WeakKeyDictionary[Table, _Menu] = weakref.WeakKeyDictionary()
 
 
 def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd.DataFrame]:
-    """The baseline reads the most useful table or two, since the main one may hold little but keys."""
+    """The baseline reads the best table or two, since the main one may hold little but keys."""
     table = snapshot.table
     menu = _menu(table)
     if not menu.recipes:
@@ -77,7 +78,7 @@ def _menu(table: Table) -> _Menu:
                 tried = sum(each.reach is reach for each in scouted.found)
                 why = (
                     f"a rough model drew {percent(share)} of its gain from this table, and most "
-                    f"from these of {tried:,} candidates."
+                    f"from these of {counted(tried, 'candidate')}."
                 )
                 recipe, kept = look_up_recipe(_name(reach), ranked, why)
                 recipes.append(recipe)
