@@ -170,7 +170,8 @@ def open_data(
     settled: dict[str, Any] = {"time": (outcome.time,), "gap": max(options.gap, gap)}
     # A notebook that is written for the run takes the table as it was made.
     settled |= {"stamps": stamps, "links": links, "tables": tuple(found.frames)}
-    options = replace(options, **settled, **dict.fromkeys(OUTCOME_FLAGS))
+    settled |= dict.fromkeys(OUTCOME_FLAGS)
+    options = replace(options, **settled)
     rest = (part for part in re.split(r"(?<=[.;\n])", words) if not WITHIN.search(part))
     return source, (outcome.target,), "".join(rest), options
 

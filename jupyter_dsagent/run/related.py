@@ -37,6 +37,7 @@ def with_fresh(
         )
     if not (table or query):
         table, query = snapshot.options.table or snapshot.source.name, snapshot.options.query
+    table = table or ""
     only = None if query and not is_database(data) else [*([] if places else needed), table]
     beside = gather(data, only=only, query=query, **reading)
     if beside.selected is None and table not in beside.frames:

@@ -7,12 +7,11 @@ import pytest
 from tests.notebook.kernel import started_kernel
 
 SETUP = f"""%load_ext jupyter_dsagent
-import sys
-sys.path.insert(0, {str(Path(__file__).parents[2])!r})
-from tests.related.shop import shop, write_sqlite
-rows, parts = shop()
+import runpy
+helpers = runpy.run_path({str(Path(__file__).with_name("shop.py"))!r})
+rows, parts = helpers["shop"]()
 orders, customers = parts["orders"], parts["customers"]
-write_sqlite("shop.db", **parts)"""
+helpers["write_sqlite"]("shop.db", **parts)"""
 QUICK = "--budget 0 --jobs 1 --progress off"
 
 

@@ -25,6 +25,8 @@ ROWS_CHECKED = 100
 # A table of fewer keys than this cannot be told from a list of settings.
 FEWEST_KEYS = 20
 KEYS_COMPARED = 2_000
+# Past this, an array as long as a table is one of its columns.
+TELLING_LENGTH = 1_000
 READERS = re.compile(r"read_\w+|scan_\w+|open|load|loadtxt|genfromtxt|connect|create_engine|sql")
 PRIVATE = {field.name for field in fields(Window) if field.name[0] == "_"} | {"_anchors"}
 LOOK_UP = (
@@ -100,7 +102,7 @@ def _has_rows_of(held: Any, database: Database, table: str) -> bool:
         names = {*map(str, held.columns), *map(str, held.index.names)}
         if database.layout.stamps[table] in names and not links.isdisjoint(names):
             return True
-    return np.ndim(held) > 0 and len(held) == len(frame) >= FEWEST_KEYS and len(frame) > 1_000
+    return np.ndim(held) > 0 and len(held) == len(frame) > TELLING_LENGTH
 
 
 def _keyed_by(held: Any, database: Database) -> str | None:

@@ -72,7 +72,9 @@ def _filled_in_later(database: Database) -> Iterator[Hindsight]:
         some = database.frames[table].iloc[:: len(database.frames[table]) // ROWS_EXAMINED + 1]
         known = layout.clocks[table, stamp].moments(some[stamp], layout.zone, known=True)
         if (late := np.mean(clock.moments(some[name], layout.zone) > known)) > LATE_SHARE:
-            evidence = f"is later than the row's stamp {stamp!r} in {percent(late)} of the rows."
+            evidence = (
+                f"is later than the row's stamp {stamp!r} in {percent(float(late))} of the rows."
+            )
             yield Hindsight(f"{table}.{name}", f"{evidence} Its other columns may be as late.")
 
 

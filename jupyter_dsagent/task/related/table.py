@@ -37,4 +37,4 @@ def table_of(source: Source, task: Task) -> RelatedTable:
     problem = replace(table.problem, anchors=anchors)
     parts = table.X, table.truth, table.weights, table.schema, problem, table.split
     key = table_key(*parts, database_key(source, database))
-    return RelatedTable(**vars(table) | {"problem": problem, "key": key}, database=database)
+    return RelatedTable(**vars(replace(table, problem=problem, key=key)), database=database)
