@@ -45,4 +45,6 @@ def test_from_variables_to_an_edited_window_a_written_notebook_and_a_made_target
     build, search = "\n".join(reply.inserted).split("%%dsagent")[-2:]
     kernel.run(build)
     kernel.run("%%dsagent" + search.replace("\n", f" --name made {QUICK}\n", 1))
-    assert kernel.value("len(run_made.predict(upcoming))") == 150
+    assert (
+        "150 predictions" in kernel.run("%dsagent predict upcoming --name made --out up.csv").text
+    )
