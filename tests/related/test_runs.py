@@ -69,6 +69,14 @@ def test_earlier_rows_do_change_it_and_a_row_alone_is_predicted_alike(run):
     assert run.model.predict(ROWS.head(0)).shape == (0,)
 
 
+@pytest.mark.filterwarnings("ignore::jupyter_dsagent.runtime.errors.PredictionNote")
+def test_an_empty_table_is_like_one_of_later_rows_and_check_takes_tables(run):
+    first = ROWS.assign(date=TABLES["orders"]["placed_at"].min())
+    empty = TABLES | {"orders": TABLES["orders"].head(0)}
+    np.testing.assert_array_equal(chances(run, first, tables=empty), chances(run, first))
+    assert run.check(SNAPSHOTS, tables=empty).score < run.check(SNAPSHOTS).score - 0.1
+
+
 def test_fresh_tables_are_checked(run):
     with pytest.raises(DSAgentError, match="Did you mean 'orders'"):
         run.predict(ROWS, tables={"order": TABLES["orders"]})
@@ -160,12 +168,12 @@ def test_an_edited_window_is_measured(edited):
 def test_a_plan_that_goes_round_the_cut_off_fails(edited, source, message):
     head = "def step(X):" if source.startswith("X") else "def look_up(tables):"
     [row] = edited.plan("features/mine", f"{head}\n    return {source}\n").to_dict("records")
+    edited.delete("features/mine")
     assert row["status"] == "failed"
     assert message in row["failure"]
 
 
 def test_a_plan_cannot_move_the_time_or_spoil_a_key(edited):
-    edited.delete("features/mine")
     edited.plan("features/orders", RECENT.format("300 days"))
     before = edited.input("model/base").iloc[:, -1]
     shift = 'X.assign(date=X["date"] + pd.Timedelta("90 days"), customer=limits["low"])'
