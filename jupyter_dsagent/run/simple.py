@@ -39,6 +39,11 @@ class SimpleModel:
 def simple_models(evaluator: Evaluator, snapshot: Snapshot) -> list[SimpleModel]:
     """They become plans of the run. Where it has one of that name already, that one is used."""
     assert snapshot.blend is not None
+    if snapshot.task.horizon:
+        raise DSAgentError(
+            "`simple` does not apply to a forecast. The ranking holds its simple models, such as "
+            "seasonal naive."
+        )
     if (columns := snapshot.table.X.shape[1]) > MOST_COLUMNS:
         raise DSAgentError(
             f"Simple models take up to {MOST_COLUMNS} columns, and this table has {columns:,}. "

@@ -47,6 +47,8 @@ WEEKS = dates("2020-01-06", "7D", 120).isocalendar()
         (dates("2020-01-01 00:07", "15min", 300), "15min", (96,)),
         (dates("2021-03-25 20:00", "h", 56, tz="Europe/Paris"), "h", (24,)),
         (dates("2021-01-25", "D", tz="Europe/Paris"), "D", (7,)),
+        (dates("2021-03-20", "6h").tz_localize("Europe/Paris"), "6h", (4, 28)),
+        (dates("2021-01-25 12:00", "D", tz="Europe/Paris"), "D", (7,)),
         (pd.period_range("2015-01", periods=64, freq="M"), "M", (12,)),
         (pd.Index(range(1950, 2014)), 1, ()),
         (pd.Index(range(0, 320, 5)), 5, ()),
@@ -78,6 +80,41 @@ def test_later_times_in_text_are_read_as_the_first_were(times, spelled):
     assert given_steps(table.layout, table.panel, future).ahead.tolist() == [4, 2]
 
 
+def test_later_dates_that_read_both_ways_are_refused():
+    table, _ = read(one_series(dates("2020-01-01", "D", 360)), "y", horizon=120)
+    with pytest.raises(DSAgentError, match="day or the month first"):
+        given_steps(table.layout, table.panel, pd.DataFrame({"t": ["02/03/2021"]}))
+
+
+@pytest.mark.parametrize("parts", [12, 24])
+def test_fractions_of_a_year_stay_on_their_steps(parts):
+    times = 1949 + (np.arange(148) + 0.5) / parts
+    table, _ = read(one_series(times[:-4]), "y", horizon=4)
+    rows = next_steps(table.layout, table.panel).rows
+    assert rows["t"].to_numpy() == pytest.approx(times[-4:], abs=1e-8, rel=0)
+    assert given_steps(table.layout, table.panel, rows).ahead.tolist() == [1, 2, 3, 4]
+
+
+def test_months_in_words_are_counted_in_numbered_weeks():
+    frame = one_series(range(150)).rename(columns={"t": "week"})
+    assert read(frame, words="Forecast y for the next 3 months")[0].task.horizon == 13
+
+
+def test_a_weekend_lies_between_business_days():
+    table, _ = read(one_series(dates("2020-01-01", "B")), "y", horizon=5)
+    future = pd.DataFrame({"t": dates("2020-04-03", "D", 4)})
+    assert table.layout.grid.lie_between(future).tolist() == [False, True, True, False]
+
+
+def test_an_index_or_a_column_of_lists_gets_its_remedy():
+    frame = one_series(dates("2020-01-01", "D"))
+    for time in ((), "t"):
+        with pytest.raises(DSAgentError, match="reset_index"):
+            read(frame.set_index("t"), "y", horizon=4, time=time)
+    with pytest.raises(DSAgentError, match="--ignore tags"):
+        read(frame.assign(tags=[["a"]] * len(frame)), "y", horizon=4)
+
+
 def test_a_year_and_its_week_are_one_time():
     frame = one_series(WEEKS.index).assign(year=WEEKS.year.array, week=WEEKS.week.array)
     table, _ = read(frame.drop(columns="t")[:103], "y", horizon=3)
@@ -89,6 +126,7 @@ def test_a_year_and_its_week_are_one_time():
     ("words", "horizon", "series", "known", "metric"),
     [
         ("Forecast the next 8 weeks of units for each store", 8, ("store",), (), "mase"),
+        ("Forecast units 8 weeks ahead, if possible.", 8, None, (), "mase"),
         ("Predict units per store for the next three months.", 13, ("store",), (), "mase"),
         (
             "Forecast units 4 weeks ahead. The price is known in advance.",
@@ -137,6 +175,12 @@ def test_series_without_a_horizon_stay_rows_and_get_the_line_to_type(make_sales,
     table, findings = read(make_sales(), "units", words)
     assert table.task.horizon is None
     assert "`--time week --series store --horizon 8`" in findings["forecast"]
+
+
+def test_series_in_the_index_are_not_shuffled_in_silence(make_sales):
+    frame = make_sales().set_index(["store", "week"])
+    _, findings = read(frame, words="Forecast the next 8 weeks of units")
+    assert "`table.reset_index()` and add `--time week --series store" in findings["forecast"]
 
 
 def test_unrelated_rows_with_a_date_are_not_taken_for_series():

@@ -79,6 +79,23 @@ def test_what_cannot_be_forecast_is_named(run, sales):
     assert found[OUTPUTS].notna().all(axis=None) and len(found) == len(future)
 
 
+def test_no_row_or_value_is_passed_over_in_silence(run, sales):
+    history, future = sales[0], sales[1][WANTED]
+    with pytest.raises(DSAgentError, match="more than one 'price'"):
+        run.forecast(pd.concat([future, future[:1].assign(price=9.0)]))
+    with pytest.warns(PredictionNote, match="between two steps"):
+        run.forecast(future.assign(week=future["week"] + pd.Timedelta(days=3)))
+    with pytest.warns(PredictionNote, match="leaves out 8 rows"):
+        run.forecast(history=pd.concat([history, future[future["store"] != "S0"]]))
+    with pytest.warns(PredictionNote, match="spans only 3 weeks"):
+        run.forecast(future, history.nlargest(18, "week"))
+
+
+def test_simple_models_of_rows_are_refused(run):
+    with pytest.raises(DSAgentError, match="does not apply to a forecast"):
+        run.simple()
+
+
 def test_no_backtest_moves_when_all_after_its_origin_changes(sales):
     task = {"time": "week", "series": "store", "horizon": 8, "known": ["price"], "metric": "mae"}
     history, backtests = sales[0], []

@@ -44,7 +44,7 @@ def is_forecast(source: Source, target: Sequence[Any], words: str, options: Opti
     if options.horizon is not None:
         return True
     reach, frame = read.reach_named(words), source.frame
-    if reach is None or _rows_only(options) or read.ASKS_OF_ROWS.search(words):
+    if reach is None or _rows_only(options) or read.asks_of_rows(words, reach):
         return False
     if options.kind not in (None, "regression") or source.competition or source.tables:
         return False
@@ -126,12 +126,16 @@ def _shaped(source: Source, target: Sequence[Any], words: str, options: Options)
         return replace(
             task, wide="times", target=task.target or (VALUE,), time=options.time or (TIME,)
         )
+    _check_index(frame, (*options.time, *task.series))
     taken = (*task.target, *task.series, *task.known, *task.ignore)
     time = named_columns(options.time, frame.columns, "time") or next(
         time_columns(frame, taken), ()
     )
     if not time:
-        raise DSAgentError(f"No column looks like the time. Name it, as in {flag('time', 'COL')}.")
+        raise DSAgentError(
+            f"No column looks like the time. Name it, as in {flag('time', 'COL')}. If it is the "
+            "index, pass `table.reset_index()`."
+        )
     task = replace(task, time=time)
     targets = named_columns(target, frame.columns, "target") or _targets(source, task, words)
     if len(targets) == 1:
@@ -143,6 +147,14 @@ def _shaped(source: Source, target: Sequence[Any], words: str, options: Options)
         )
     others = tuple(name for name in frame if name not in (*targets, *time, *task.known))
     return replace(task, wide="series", target=(VALUE,), series=(SERIES,), ignore=others)
+
+
+def _check_index(frame: pd.DataFrame, names: Sequence[str]) -> None:
+    if held := [name for name in names if name not in frame and name in frame.index.names]:
+        raise DSAgentError(
+            f"The table's index holds {listed(held)}, and a forecast reads only columns. Pass "
+            "`table.reset_index()`."
+        )
 
 
 def _targets(source: Source, task: Task, words: str) -> tuple[str, ...]:

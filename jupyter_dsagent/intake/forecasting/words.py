@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...runtime.forecasting.grid import DAY, Grid
+from ...task.checks.signal import name_words
 from ...task.forecasting.metrics import OWN, SPELLINGS
 from ..words import mentions, sentences, stems
 
@@ -65,10 +66,24 @@ class Reach:
     quote: str
 
     def steps(self, grid: Grid) -> int:
-        if self.unit is None or grid.seconds is None or (grid.unit, self.unit) == ("B", "day"):
+        seconds = grid.seconds or _numbered_seconds(grid)
+        if self.unit is None or seconds is None or (grid.unit, self.unit) == ("B", "day"):
             return self.count
         # Three months of weeks are 13 steps and a fraction, which asks for no 14th.
-        return max(math.ceil(self.count * UNITS[self.unit][1] / grid.seconds - 0.2), 1)
+        return max(math.ceil(self.count * UNITS[self.unit][1] / seconds - 0.2), 1)
+
+
+def _numbered_seconds(grid: Grid) -> float | None:
+    """Return the length of a step of numbered times, where a name such as "week" tells it."""
+    words = {word.removesuffix("s") for word in name_words(grid.columns[-1])}
+    return next((grid.stride * size for unit, (_, size) in UNITS.items() if unit in words), None)
+
+
+def asks_of_rows(words: str, reach: Reach) -> bool:
+    """As "which will rise" does. An "if" after a whole request to forecast is an aside."""
+    asked = ASKS_OF_ROWS.search(words)
+    request = words[: asked.start()] if asked else words
+    return asked is not None and not (reach.quote in request and FORECASTS.search(request))
 
 
 def reach_named(words: str) -> Reach | None:

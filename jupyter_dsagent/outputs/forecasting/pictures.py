@@ -79,3 +79,6 @@ def _series(
     if layout.grid.unit:
         locator = AutoDateLocator(minticks=2, maxticks=6)
         axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.ticklabel_format(axis="x", useOffset=False)

@@ -31,6 +31,7 @@ MIDNIGHT = r"[T ]00:00(?::00)? ?(?:Z|[+-]\d\d:?\d\d)$"
 ZONED = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?\d\d)$"
 EPOCH = np.datetime64("1970-01-01")
 MONTH_END = 31
+ROUNDING = 1e-6  # of a step, by which a time such as 1949.083333333 may fall short of it
 
 
 def parse_spacing(spacing: str) -> tuple[int, str]:
@@ -76,7 +77,13 @@ def _dates(values: pd.Series, name: str, day_first: bool | None) -> pd.Series:
         texts = texts.str.replace(MIDNIGHT, "", regex=True)
     if texts.str.contains(ZONED).any():
         return parse_dates(values, name)
-    return date_readings(texts.astype(object).mask(texts == ""), day_first)[0]
+    dates, *rivals = date_readings(texts.astype(object).mask(texts == ""), day_first)
+    if rivals:
+        raise DSAgentError(
+            f"{texts[dates.notna() & (dates != rivals[0])].iloc[0]!r} in {name!r} could have the "
+            "day or the month first. Write the dates as YYYY-MM-DD."
+        )
+    return dates
 
 
 def _codes(values: pd.Series, name: str) -> pd.Series:
@@ -94,6 +101,7 @@ class Grid:
     phase: where the grid lies, in its own unit: seconds, months, business days or numbers.
     day: the day of the month of monthly times, where 31 is the last.
     zone: steps shorter than a day are counted in elapsed time, and longer ones by its clock.
+    by_clock: short steps follow the clock too, as do readings at 6:00 and 18:00 all year.
     """
 
     columns: tuple[str, ...]
@@ -104,6 +112,8 @@ class Grid:
     zone: dt.tzinfo | None = None
     period: str | None = None  # the frequency of a Period column
     day_first: bool | None = None  # of dates written as text
+    by_clock: bool = False
+    time_of_day: int = 0  # in seconds, where all of the table's days have the same
 
     @property
     def unit(self) -> str | None:
@@ -120,6 +130,10 @@ class Grid:
     @property
     def is_within_day(self) -> bool:
         return self.unit in SECONDS and self.stride < DAY
+
+    @property
+    def is_elapsed(self) -> bool:
+        return self.is_within_day and not self.by_clock
 
     @property
     def seconds(self) -> float | None:
@@ -140,7 +154,17 @@ class Grid:
         """Return each row's step, as a float that is NaN where the row has no time."""
         codes, distinct = distinct_rows(frame[list(self.columns)])
         counts = self.counts(moments(distinct, self.form, self.day_first))
-        return np.floor((counts - self.phase) / self.stride + 1e-9)[codes]
+        return np.floor((counts - self.phase) / self.stride + ROUNDING)[codes]
+
+    def lie_between(self, frame: pd.DataFrame) -> np.ndarray:
+        """Mark the rows whose time is no step's own. Any day may stand for its month or year."""
+        codes, distinct = distinct_rows(frame[list(self.columns)])
+        times = moments(distinct, self.form, self.day_first)
+        steps = (self.counts(times) - self.phase) / self.stride
+        between = (np.abs(steps - steps.round()) > ROUNDING) & (self.unit not in MONTHS)
+        if self.unit == "B":
+            between |= (self._plain(times).dt.day_of_week >= 5).to_numpy()
+        return between[codes]
 
     def counts(self, times: pd.Series) -> np.ndarray:
         """Return dates or numbers in the grid's own unit."""
@@ -165,7 +189,7 @@ class Grid:
 
     def written(self, positions: np.ndarray) -> dict[str, Any]:
         """Return the time columns for these steps, as the table writes them."""
-        times = self._zoned(positions)
+        times = self._zoned(positions, self.time_of_day)
         if self.form == "period":
             times = times.to_period(self.period)
         elif self.form == "year-day":
@@ -189,12 +213,12 @@ class Grid:
         if self.zone is None:
             return times.dt.tz_localize(None)
         if times.dt.tz is None:
-            if not self.is_within_day:
+            if not self.is_elapsed:
                 return times
             times = times.dt.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
-        return times.dt.tz_convert("UTC" if self.is_within_day else self.zone).dt.tz_localize(None)
+        return times.dt.tz_convert("UTC" if self.is_elapsed else self.zone).dt.tz_localize(None)
 
-    def _zoned(self, positions: np.ndarray) -> pd.Index:
+    def _zoned(self, positions: np.ndarray, seconds: int = 0) -> pd.Index:
         counts = np.asarray(positions) * self.stride + self.phase
         if self.unit is None:
             is_whole = self.stride % 1 == 0 and self.phase % 1 == 0
@@ -209,10 +233,10 @@ class Grid:
             dates = np.minimum(first + self.day, following) - 1
         else:
             dates = counts.astype("datetime64[s]")
-        times = pd.DatetimeIndex(dates.astype("datetime64[us]"))
+        times = pd.DatetimeIndex(dates.astype("datetime64[us]") + np.timedelta64(seconds, "s"))
         if self.zone is None:
             return times
-        if self.is_within_day:
+        if self.is_elapsed:
             return times.tz_localize("UTC").tz_convert(self.zone)
         return times.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
 

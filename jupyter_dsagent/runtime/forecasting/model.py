@@ -83,13 +83,17 @@ class Forecaster(Model):
         check_is_fitted(self)
         layout, levels = self.layout, _levels(quantiles)
         panel = self.panel_ if history is None else self._read(layout.long(history))
+        if panel.end < min(layout.lookback, self.panel_.end) / 2:
+            _note_short(layout, panel)
         if future is None:
             request = next_steps(layout, panel)
             _note_early_ends(layout, panel)
+            _note_unplanned(layout, request)
         else:
             rows = self._with_series(as_frame(future), panel)
             request = given_steps(layout, panel, rows)
             _note_unknown(layout, rows)
+            _note_between(layout, rows)
         values = np.empty((len(request.rows), 1 + len(levels)))
         old = request.series != NEW
         if old.any():
@@ -179,6 +183,31 @@ def _note_early_ends(layout: Layout, panel: Panel) -> None:
         _note(
             f"The history of {listed(names)} ends before {last}. Each is forecast "
             f"from its own last value{left_out}."
+        )
+
+
+def _note_short(layout: Layout, panel: Panel) -> None:
+    _note(
+        f"The history spans only {layout.grid.steps(panel.end)}, and the plans look back over "
+        f"{layout.lookback:,}. It replaces the training table, so include the earlier rows too."
+    )
+
+
+def _note_unplanned(layout: Layout, request: Request) -> None:
+    if count := len(request.origins) * layout.horizon - len(request.rows):
+        _note(
+            f"The forecast leaves out {counted(count, 'row')}, for which the table gives no "
+            f"{listed(layout.known)}. To have them, give `future`."
+        )
+
+
+def _note_between(layout: Layout, future: pd.DataFrame) -> None:
+    grid = layout.grid
+    if len(rows := future[grid.lie_between(future)]):
+        time, step = rows[grid.columns[-1]].iloc[0], int(grid.positions(rows[:1])[0])
+        _note(
+            f"In {counted(len(rows), 'row')} of `future`, the time lies between two steps. Each "
+            f"gets the whole forecast of the earlier: {time} that of {grid.label(step)}."
         )
 
 

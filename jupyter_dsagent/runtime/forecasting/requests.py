@@ -68,7 +68,13 @@ def given_steps(layout: Layout, panel: Panel, future: pd.DataFrame) -> Request:
     values = dict(panel.values)
     for name in layout.known:
         values[name] = np.pad(values[name], ((0, 0), (0, layout.horizon)), constant_values=np.nan)
-        values[name][series[old], steps[old]] = layout.numbers(future, name)[old]
+        cells, given = (series[old], steps[old]), layout.numbers(future, name)[old]
+        values[name][cells] = given
+        if not np.array_equal(values[name][cells], given, equal_nan=True):
+            raise DSAgentError(
+                f"`future` gives more than one {name!r} for the same series and step. Keep one "
+                "row for each, and forecast each scenario in a call of its own."
+            )
     rows = future[columns].reset_index(drop=True)
     return Request(rows, series, steps - starts + 1, origins, replace(panel, values=values))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from ...runtime.coercion import to_text
 from ...runtime.errors import DSAgentError, listed
@@ -12,6 +13,7 @@ from ...runtime.forecasting.panel import Layout, Panel
 from ...runtime.forecasting.wide import stacked
 from ...runtime.labels import clean_numbers
 from ...runtime.schema import Schema, as_frame
+from ..findings import flag
 from ..table import named_columns
 from ..task import FORECAST_SETTINGS, Task
 from .spacing import grid_of, seasons_of
@@ -58,6 +60,11 @@ def read_series(data: pd.DataFrame, task: Task) -> Series:
     )
     taken = {target, *task.time, *task.series, *task.known, *task.ignore}
     others = [name for name in frame if name not in taken]
+    if nested := [name for name in (*task.known, *others) if not _is_flat(frame[name])]:
+        raise DSAgentError(
+            f"A forecast cannot use the lists or dicts in {listed(nested)}. Leave them out with "
+            f"{flag('ignore', *nested)}."
+        )
     static = [name for name in others if _is_constant(frame[name], series)]
     schema = Schema.of(frame[[*task.series, *task.known, *others]])
     levels = {f.name: _levels(frame, schema, f.name) for f in schema.fields if f.type == "text"}
@@ -133,6 +140,10 @@ def _resolved(task: Task, frame: pd.DataFrame) -> Task:
         if len(both := [use for use in uses if name in names[use]]) > 1:
             raise DSAgentError(f"{name!r} is given as {listed(both)}. Keep it in one of them.")
     return replace(task, **names)  # type: ignore[arg-type]
+
+
+def _is_flat(column: pd.Series) -> bool:
+    return column.dtype != object or all(map(is_hashable, column))
 
 
 def _is_constant(column: pd.Series, series: np.ndarray) -> bool:

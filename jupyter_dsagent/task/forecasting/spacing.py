@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,7 @@ def grid_of(frame: pd.DataFrame, columns: Sequence[str], spacing: Spacing | None
         )
     period = distinct.iloc[:, 0].array.freqstr if form == "period" else None
     grid = Grid(tuple(columns), spacing, form, zone=zone, period=period, day_first=day_first)
+    grid = grid if form == "number" else _with_clock(grid, times)
     counts = grid.counts(times)
     phase, share = _commonest(counts % grid.stride)
     if grid.unit in MONTHS:
@@ -68,7 +70,10 @@ def grid_of(frame: pd.DataFrame, columns: Sequence[str], spacing: Spacing | None
         day, days_share = _commonest(times.dt.day.to_numpy())
         day = MONTH_END if is_end or times.dt.is_month_end.all() else day * (days_share > 0.5) or 1
         return replace(grid, phase=phase if share > 0.5 else 0, day=int(day))
-    if share <= 0.5:
+    if share <= 0.5 and grid.stride % 1:
+        # Rounding keeps the remainders of fractions from being equal.
+        phase = float(counts.min() % grid.stride)
+    elif share <= 0.5:
         # Finer times are gathered into steps, the last of which should be whole.
         phase = (counts.max() + DAY) % grid.stride if grid.unit in ("D", "W") else 0
     return replace(grid, phase=phase)
@@ -95,6 +100,16 @@ def seasons_of(grid: Grid, length: float, horizon: int) -> tuple[int, ...]:
     whole = [round(steps) for steps in usual if steps > 1.5 and abs(steps - round(steps)) < 0.01]
     seasons = [steps for steps in whole if steps + min(horizon, steps / 4) < length]
     return tuple(steps for i, steps in enumerate(seasons) if not i or steps <= LONGEST_SEASON)
+
+
+def _with_clock(grid: Grid, times: pd.Series) -> Grid:
+    """Keep the time of day that long steps share, and see whether short ones follow the clock."""
+    if grid.is_within_day:
+        both = grid, replace(grid, by_clock=True)
+        return max(both, key=lambda each: _commonest(each.counts(times) % each.stride)[1])
+    local = times.dt.tz_localize(None)
+    seconds, share = _commonest((local - local.dt.normalize()).dt.total_seconds().to_numpy())
+    return replace(grid, time_of_day=int(seconds) if share >= REGULAR else 0)
 
 
 def _form(times: pd.DataFrame) -> Form:
@@ -140,6 +155,9 @@ def _texts(column: pd.Series) -> pd.Series:
 def _number_spacing(times: pd.Series) -> Spacing:
     gaps = np.diff(times.to_numpy(dtype=float))
     step = _commonest(gaps.round(9))[0]
+    # A twelfth of a year, cut to nine places, would drift off the months.
+    if abs((fraction := float(Fraction(step).limit_denominator(1_000))) - step) < 1e-9:
+        step = fraction
     if np.mean(np.abs(gaps / step - np.round(gaps / step)) < 1e-6) < REGULAR:
         if (gaps % 1).any():
             raise _irregular([str(times.name)], 1)
