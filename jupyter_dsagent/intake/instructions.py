@@ -56,6 +56,14 @@ FAMILIES = {
     "network": r"neural|mlp",
     "kernel": r"svm|support vector",
 }
+# Words cannot set these, so even a statement about them has to be answered.
+RELATING = {
+    "stamps": (r"\b(?:time.?)?stamp|\bcut.?off|\bbec[oa]mes? known|\bdated by", "TABLE=COLUMN"),
+    "links": (
+        r"->|\bforeign key|\b(?:join|link)(?:s|ed)?\b|\b(?:refers?|points?|belongs?) to\b",
+        "TABLE.COLUMN -> TABLE.KEY",
+    ),
+}
 # "Predict who drops out" leaves nothing out, and "ignore the ids" does.
 LEAVE_OUT = (
     r"\b(?:ignor|exclud|remov|omit|skip|discard|disregard|avoid|leak)\w*|\bdrop(?:ped)?\b(?! out)|"
@@ -225,6 +233,9 @@ def _flags_wanted(clause: Clause, columns: Sequence[str]) -> list[str] | None:
             for name, wanted in aims.items()
             if not set(as_tuple(wanted)) <= set(as_tuple(getattr(clause.task, name)))
         ]
+    relating = [flag(name, form) for name, (cue, form) in RELATING.items() if clause.says(cue)]
+    if relating and clause.task.links and not clause.says(f"{GOAL}|{LEAVE_OUT}"):
+        return relating
     if clause.mood == "statement" and not clause.says(BEARING):
         return None
     for name, pattern, request in RULES:

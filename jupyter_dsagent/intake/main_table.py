@@ -22,6 +22,8 @@ from ..tables.related.links import is_key_name, proposed_links, stem_of
 from ..tables.related.source import holds_tables, open_source, with_found
 from ..tables.related.stamps import date_columns, likeliest_stamp
 from ..task.findings import flag
+from .grammar import clauses
+from .words import sentences
 
 TEMPLATE = Path(__file__).with_suffix(".jinja")
 FREQUENCIES = {"day": "D", "week": "W-MON", "month": "MS", "quarter": "QS", "year": "YS"}
@@ -37,6 +39,9 @@ OUTCOME_WORDS = {
     "sum": r"\b(?:how much|total|sum of)\b",
     "none": r"\b(?:no|not|without|never|stops?)\b|n't\b",
 }
+CONDITION = re.compile(
+    r"\d|\b(?:over|above|under|below|than|at (?:least|most)|only|except|unless|where|whose)\b", re.I
+)
 OWN_OUTCOMES = ("none", "any", "count")
 MOST_ROWS = 20_000_000
 
@@ -157,6 +162,7 @@ def open_data(
         f"{outcome.meaning} in the {outcome.days} days from then. To see and edit the code, run "
         "the command `snapshots` with the same words."
     )
+    note += unheeded_condition(outcome, found.frames[outcome.events], words)
     path = (
         Path(data).expanduser().resolve()
         if isinstance(data, str | Path) and not is_url(data)
@@ -172,8 +178,38 @@ def open_data(
     settled |= {"stamps": stamps, "links": links, "tables": tuple(found.frames)}
     settled |= dict.fromkeys(OUTCOME_FLAGS)
     options = replace(options, **settled)
-    rest = (part for part in re.split(r"(?<=[.;\n])", words) if not WITHIN.search(part))
-    return source, (outcome.target,), "".join(rest), options
+    rest = (part for part in _parts(words) if not WITHIN.search(part))
+    return source, (outcome.target,), "\n".join(rest), options
+
+
+def unheeded_condition(outcome: Outcome, frame: pd.DataFrame, words: str) -> str:
+    """Every event counts, so "no refunded order" or "no order over 100" must not pass unsaid."""
+    asking = _asking(words)
+    rest = EVERY.sub("", WITHIN.sub("", asking))
+    others = frame.drop(columns=[outcome.key, outcome.stamp, outcome.what], errors="ignore")
+    levels = [
+        level
+        for _, column in others.head(1_000).items()
+        for level in column.dropna().unique()
+        if isinstance(level, str) and len(level) > 3
+    ]
+    own = {stem_of(name) for name in (outcome.events, outcome.key)}
+    named = [name for name in _named(rest, [*others, *levels]) if stem_of(name) not in own]
+    if not (named or CONDITION.search(rest)):
+        return ""
+    return (
+        f' Not acted on: any condition in "{asking.rstrip(".;")}". Every row of '
+        f"{outcome.events!r} counts; to change that, filter `events` in the code."
+    )
+
+
+def _parts(words: str) -> list[str]:
+    return [part for sentence in sentences(words) for part in clauses(sentence, ())]
+
+
+def _asking(words: str) -> str:
+    """Return the clause that states the outcome. A "not" in another one does not negate it."""
+    return next((part for part in _parts(words) if WITHIN.search(part)), words)
 
 
 def outcome_of(found: Gathered, words: str, options: Options) -> Outcome:
@@ -181,11 +217,16 @@ def outcome_of(found: Gathered, words: str, options: Options) -> Outcome:
     frames = found.frames
     dated = {name: frame for name, frame in frames.items() if date_columns(frame)}
     within = WITHIN.search(words)
-    before = words[: within.start()] if within else words
+    before, _, after = _asking(words).partition(within[0]) if within else (words, "", "")
     starts = {start for start, _ in _links(found)}
     owned = [name for name in dated if _keys(found, name, starts)]
+    if not _named(before, owned):
+        before += after  # "In the next 90 days, no order"
     events = options.events or _one(
-        _named(before, owned)[-1:] or owned, "events", "table of events", dated
+        (_named(before, owned) or _named(words, owned))[-1:] or owned,
+        "events",
+        "table of events",
+        dated,
     )
     if events not in dated:
         raise DSAgentError(f"There is no table {events!r} with dates. {suggest(events, dated)}")

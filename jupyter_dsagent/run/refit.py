@@ -64,7 +64,9 @@ def refit(
         raise
     # The rows no longer lie beside their related tables.
     names = tuple(evaluator.source.tables or ())
-    evaluator.options = replace(evaluator.options, table=None, query=None, tables=names)
+    # With those, `table` and `query` still choose the rows of the next database.
+    chosen: dict[str, Any] = {} if names else {"table": None, "query": None}
+    evaluator.options = replace(evaluator.options, tables=names, **chosen)
     keep_options(evaluator)
     return done
 

@@ -12,6 +12,7 @@ from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.problem import Problem
 from ..runtime.schema import Schema, as_frame, column_name, find_column
 from ..runtime.scheme import Scheme
+from ..runtime.times import time_ranks
 from ..tables.competition import Source
 from .kinds import by_kind
 from .metrics.metric import Metric, make_metric
@@ -103,7 +104,14 @@ def working_rows(
         return frame, None, problem
     truth = problem.encode(frame[list(task.target)])
     held = held_out(task.scheme(frame.columns), frame, truth, task.holdout)
-    return frame[~held], frame[held], problem
+    left = ~held
+    if task.links and task.gap:
+        # These rows' labels reach into the holdout. Plain tables keep them, as stored runs did.
+        ranks = time_ranks(frame, task.time)
+        left = ranks < ranks[held].min() - task.gap
+        if not left.any():
+            raise DSAgentError("The holdout and the gap leave no rows. Give a smaller holdout.")
+    return frame[left], frame[held], problem
 
 
 def resolved(task: Task, columns: Iterable[str]) -> Task:

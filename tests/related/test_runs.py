@@ -1,7 +1,10 @@
+import json
 import os
 import pickle
+import re
 import subprocess
 import sys
+import urllib.request
 
 import numpy as np
 import pandas as pd
@@ -22,6 +25,7 @@ ROWS = SNAPSHOTS.drop(columns="churned")
 OPTIONS = {"time": "date", "tables": TABLES, "links": LINKS, "stamps": {"orders": "placed_at"}}
 OPTIONS |= {"budget": 0, "jobs": 1, "progress": "off"}
 RECENT = 'def look_up(tables):\n    return [tables["orders"].within("{}").count()]\n'
+DSAGENT = "from jupyter_dsagent.cli import main; main()"
 HELPER = "def busy(keys):\n    return keys.map(orders.groupby('customer').size())"
 
 
@@ -86,6 +90,11 @@ def test_fresh_tables_are_checked(run):
         run.predict(ROWS, tables={"orders": TABLES["orders"]})
     with pytest.warns(PredictionNote, match="what happened since is missing"):
         run.model.predict(ROWS.assign(date=pd.Timestamp("2025-01-01")))
+    respelled = TABLES["orders"].assign(customer=TABLES["orders"]["customer"].map("C{}".format))
+    with pytest.warns(PredictionNote, match="'orders.customer -> customers.id' finds 0 of"):
+        run.predict(ROWS, tables=TABLES | {"orders": respelled})
+    with pytest.warns(PredictionNote, match="finds 0 of 1 keys"):
+        run.model.predict(ROWS.head(1).assign(customer=7))
 
 
 def test_the_model_survives_pickling_cloning_and_loading(run, folder):
@@ -112,6 +121,31 @@ def test_an_export_holds_no_rows_and_predicts_without_this_package(run, tmp_path
     assert b"Zebulon" not in (out / "model.pkl").read_bytes()
 
 
+def served(command, rows):
+    with subprocess.Popen([sys.executable, *command, "--port", "0"], stdout=subprocess.PIPE) as up:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+", up.stdout.readline().decode())[0]
+            body = rows.to_json(orient="records", date_format="iso").encode()
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with opener.open(f"{url}/predict", body, timeout=120) as answer:
+                return [row["churned_probability"] for row in json.load(answer)]
+        finally:
+            up.terminate()
+
+
+def test_both_servers_and_the_exported_check_use_fresh_tables(run, folder, tmp_path):
+    fresh, rows = TABLES | {"orders": TABLES["orders"].iloc[::2]}, ROWS.tail(20)
+    out = run.export(tmp_path / "out")
+    tables = ["--tables", write_sqlite(tmp_path / "fresh.db", **fresh)]
+    for command in ([out / "serve.py"], ["-c", DSAGENT, "serve", folder]):
+        answers = served([*command, *tables], rows)
+        np.testing.assert_allclose(answers, chances(run, rows, tables=fresh))
+    SNAPSHOTS.to_csv(tmp_path / "rows.csv", index=False)
+    command = [sys.executable, out / "check.py", tmp_path / "rows.csv", "--json", *tables]
+    score = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)["score"]
+    assert score == pytest.approx(run.check(SNAPSHOTS, tables=fresh).score)
+
+
 def test_explore_and_explain_speak_of_tables_and_windows(run):
     assert "customer -> customers.id" in run.explore().text
     text = run.explain().text
@@ -123,9 +157,11 @@ def test_refit_takes_fresh_tables_and_a_database(tmp_path):
     cut = SNAPSHOTS["date"].max()
     old = TABLES | {"orders": TABLES["orders"][TABLES["orders"]["placed_at"] < cut]}
     early = write_sqlite(tmp_path / "old.db", snapshots=SNAPSHOTS[SNAPSHOTS["date"] < cut], **old)
-    run = solve(early, "churned", budget=0, jobs=1, workdir=tmp_path / "work", progress="off")
+    options = {"query": "select * from snapshots where customer > 1010", "progress": "off"}
+    run = solve(early, "churned", budget=0, jobs=1, workdir=tmp_path / "work", **options)
     done = run.refit(write_sqlite(tmp_path / "new.db", snapshots=SNAPSHOTS, **TABLES))
-    assert (done.scored_rows, done.score > 0.65) == (150, True)
+    assert (done.scored_rows, done.score > 0.65) == (140, True)
+    assert len(run.predict(tmp_path / "new.db")) == 4 * 140
     assert len(load(tmp_path / "work").model.database.frames["orders"]) == len(TABLES["orders"])
 
 

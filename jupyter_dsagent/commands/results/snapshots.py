@@ -17,7 +17,7 @@ def snapshots(
     body: str = "",
 ) -> None:
     """Write the pandas that builds a main table from events, and the cell that searches on it."""
-    from ...intake.main_table import outcome_of, own_link
+    from ...intake.main_table import outcome_of, own_link, unheeded_condition
     from ...runtime.related.sources import gather
     from ...runtime.related.sql import is_url, public_address
 
@@ -34,6 +34,7 @@ def snapshots(
     search = f"%%dsagent --data snapshots {shlex.join(flags)}\nPredict {outcome.target}."
     cell = outcome.cell(found.frames[outcome.events], place)
     dates = frame[outcome.time].nunique()
-    context.say(f"The cell below makes {len(frame):,} rows at {dates:,} dates.")
+    unheeded = unheeded_condition(outcome, found.frames[outcome.events], f"{words} {body}")
+    context.say(f"The cell below makes {len(frame):,} rows at {dates:,} dates.{unheeded}")
     context.insert([cell.rstrip(), search])
     context.answer(source=cell, target=outcome.target, time=outcome.time, gap=gap)

@@ -155,16 +155,37 @@ class Database:
 
     def sorted(self, route: Route) -> Sorted:
         """Sort the last table of one hop up, or of hops down, by the first hop's key."""
-        return self._keep(route, lambda: Sorted.of(*self._owners(route)))
+        is_stamped = route[0].up or any(hop.table in self.layout.stamps for hop in route)
+        return self._keep(route, lambda: Sorted.of(*self._owners(route, not is_stamped)))
 
-    def _owners(self, route: Route) -> tuple[np.ndarray, pd.Index, np.ndarray | None]:
+    def matched(self, link: Link, anchors: pd.DataFrame) -> tuple[int, int]:
+        """Return how many keys the link's far end has, of how many. The main table is near."""
+        near, far = (link.table, link.column), (link.parent, link.key)
+        near, far = (far, near) if link.parent == MAIN else (near, far)
+
+        def keys_of(table: str, name: str) -> pd.Index:
+            if table not in self.frames or find_column(name, self.frames[table].columns) is None:
+                return pd.Index([], dtype=object)  # a plan that needs it says so
+            return self.layout.keys(self.raw(table, name), link)[1]
+
+        def among(keys: pd.Index) -> tuple[int, int]:
+            known = self._keep(("keys", link), lambda: keys_of(*far))
+            return int((known.get_indexer(keys) >= 0).sum()), len(keys)
+
+        if near[0] == MAIN:
+            return among(self.layout.keys(anchors[near[1]], link)[1])
+        return self._keep(("matched", link), lambda: among(keys_of(*near)))
+
+    def _owners(
+        self, route: Route, by_parents: bool
+    ) -> tuple[np.ndarray, pd.Index, np.ndarray | None]:
         """A row two links down is known once it and the row between are."""
         *above, hop = route
         own = self.layout.keys(self.raw(hop.table, hop.end), hop.link)
-        known = self.known(hop.table)
+        known = self._known_by_parents(hop.table) if by_parents else self.known(hop.table)
         if not above:
             return *own, known
-        codes, keys, inherited = self._owners(tuple(above))
+        codes, keys, inherited = self._owners(tuple(above), by_parents)
         between = self._by_key(hop.link)
         low, high = between.find(own, np.inf)
         rows = picked(between.rows, low, low < high)
@@ -172,6 +193,19 @@ class Database:
             inherited = np.append(inherited, np.nan)[rows]
             known = inherited if known is None else np.maximum(known, inherited)
         return np.append(codes, -1)[rows], keys, known
+
+    def _known_by_parents(self, table: str) -> np.ndarray | None:
+        """An order's line is no older than the order, also where its product leads to it."""
+        known = None
+        for link in self.layout.dating(table):
+            parents, own = self._by_key(link), self.layout.keys(self.raw(table, link.column), link)
+            low, high = parents.find(own, np.inf)
+            assert parents.known is not None
+            # A parent that is named but absent may be yet to come. One left unnamed tells nothing.
+            first = np.where(low < high, np.append(parents.known, np.inf)[low], np.inf)
+            first[own[0] < 0] = np.nan
+            known = first if known is None else np.fmax(known, first)
+        return None if known is None else np.where(np.isinf(known), np.nan, known)
 
     def _by_key(self, link: Link) -> Sorted:
         return self.sorted((Hop(link, True, link.parent),))

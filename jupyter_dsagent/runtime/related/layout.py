@@ -20,6 +20,7 @@ class Layout:
     clocks: Mapping[tuple[str, str], Clock]  # of the stamps and of the other columns of dates
     unpadded: tuple[tuple[str, str], ...] = ()  # the keys under which "007" and 7 are the same
     quiet: Mapping[str, float] = field(default_factory=dict)  # the longest wait for a table's row
+    matched: Mapping[Link, float] = field(default_factory=dict)  # the share of keys that are found
 
     @property
     def routes(self) -> list[Route]:
@@ -42,6 +43,19 @@ class Layout:
     def counts_days(self) -> bool:
         """Whether times are dates, and not plain numbers."""
         return MAIN in self.stamps and not self.clocks[MAIN, self.stamps[MAIN]].is_number
+
+    def dating(self, table: str) -> list[Link]:
+        """Return the links to a table's stamped parents, which date rows that have no stamp."""
+        own = (link for link in self.links if link.table == table and link.parent != MAIN)
+        return [link for link in own if link.parent in self.stamps]
+
+    def is_cut_off(self, route: Route) -> bool:
+        """Whether a main row sees only the earlier rows at a route's end."""
+        below = [hop.table for hop in route if not hop.up]
+        is_stamped = any(table in self.stamps for table in below or [route[-1].table])
+        # The parent that led here, such as a customer, may be far older than the rows.
+        beside = {link for table in below for link in self.dating(table)}
+        return is_stamped or bool(beside - {hop.link for hop in route})
 
     def keys(self, column: pd.Series, link: Link) -> tuple[np.ndarray, pd.Index]:
         return key_codes(column, (link.parent, link.key) in self.unpadded)

@@ -16,6 +16,9 @@ from .database import Database
 from .links import MAIN
 from .look_up import using
 
+# Keys are taken to be lost where under half as many match, and at least this many should have.
+FEWEST_EXPECTED = 10
+
 
 class RelatedModel(Model):
     """A `Model` that holds the related tables of its run. `with_tables` gives it others."""
@@ -66,6 +69,7 @@ class RelatedModel(Model):
         with using(self.database):
             predictions = super()._blended(inputs)
         self._warn_of_stale(inputs)
+        self._warn_of_unmatched(inputs)
         return predictions
 
     def _warn_of_stale(self, inputs: pd.DataFrame) -> None:
@@ -79,6 +83,17 @@ class RelatedModel(Model):
                 message = (
                     f"The last row of {table!r} is from {span} before the latest of these rows, so "
                     "what happened since is missing. Pass fresh `tables`."
+                )
+                warnings.warn(message, PredictionNote, stacklevel=2)
+
+    def _warn_of_unmatched(self, inputs: pd.DataFrame) -> None:
+        """Keys that are new to the tables, or spelled another way, look like having no rows."""
+        for link, usual in self.database.layout.matched.items():
+            found, count = self.database.matched(link, inputs)
+            if found < usual * count / 2 and (usual == 1 or usual * count >= FEWEST_EXPECTED):
+                message = (
+                    f"The link {str(link)!r} finds {found:,} of {count:,} keys, against "
+                    f"{usual:.0%} in training. Pass fresh `tables`, with keys spelled alike."
                 )
                 warnings.warn(message, PredictionNote, stacklevel=2)
 

@@ -18,7 +18,7 @@ from ..findings import Finding, flag, percent
 from ..kinds import as_for_rows
 from ..task import Task
 from .hindsight import examined_rows, hindsight, window_on
-from .linking import database_for, frames_of, kept, parsed_links
+from .linking import database_for, frames_of, is_padded, kept, parsed_links
 
 
 def findings_for(
@@ -137,7 +137,7 @@ def _keys(link: Link, source: Source, database: Database) -> Iterator[Finding]:
     texts = [coercion.to_text(spread(e)) for e, t in zip((own, parent), is_text, strict=True) if t]
     differences = {
         "type": is_text[0] != is_text[1],
-        "leading zeros": (link.parent, link.key) in layout.unpadded,
+        "leading zeros": is_padded(link, frames),
         "the spaces around them": any((text != text.str.strip()).any() for text in texts),
     }
     if found := [what for what, differs in differences.items() if differs]:

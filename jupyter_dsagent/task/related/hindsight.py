@@ -35,7 +35,7 @@ class Hindsight:
 def hindsight(source: Source, task: Task) -> list[Hindsight]:
     """Hidden columns count too, so that their findings stay."""
     task = replace(task, hidden=())
-    state = task.links, task.stamps, task.time, task.target, task.kind
+    state = task.links, task.stamps, task.time, task.target, task.kind, task.gap
     return kept(source, "hindsight", state, lambda: _examine(source, task))
 
 
@@ -55,6 +55,10 @@ def _examine(source: Source, task: Task) -> list[Hindsight]:
     for table in reached(layout.links) - set(layout.stamps):
         for name in set(task.target) & set(layout.columns[table]):
             found.append(Hindsight(f"{table}.{name}", "has the target's name, and no stamp."))
+    for table in set(layout.stamps) - {MAIN} if task.gap else ():
+        for name in set(task.target) & set(layout.columns[table]):
+            evidence = "has the target's name, and by `gap` a target is not known at its stamp."
+            found.append(Hindsight(f"{table}.{name}", evidence))
     for route in layout.routes:
         keys = database.raw(route[-1].table, route[-1].end)
         if all(hop.up for hop in route) or (len(route) == 1 and keys.head(50_000).is_unique):

@@ -74,7 +74,7 @@ def database_for(source: Source | None, task: Task) -> Database:
             "The task has `links`, but the run has no related tables. Give them with --tables, or "
             "delete `links`, `stamps` and `hidden` from the task cell."
         )
-    state = task.links, task.stamps, task.hidden, task.time
+    state = task.links, task.stamps, task.hidden, task.time, task.protected
     return kept(source, "database", state, lambda: _database(source, task))
 
 
@@ -108,6 +108,8 @@ def _database(source: Source, task: Task) -> Database:
     clocks = {pair: Clock.of(".".join(pair), frames[pair[0]][pair[1]]) for pair in stamps.items()}
     _check_scales(clocks)
     hidden = {split_column(text, source.tables or {}, "in hidden") for text in task.hidden}
+    # Also where `protected` was added to the task cell later.
+    hidden |= {(table, name) for table in used for name in task.protected}
     columns = {}
     for table in used:
         frame = frames[table][[name for name in frames[table] if (table, name) not in hidden]]
@@ -117,12 +119,16 @@ def _database(source: Source, task: Task) -> Database:
                 clocks.setdefault((table, name), Clock.of(f"{table}.{name}", frame[name]))
             except DSAgentError:
                 continue  # it stays text, since it is no stamp and the dates can be read two ways
-    unpadded = dict.fromkeys((link.parent, link.key) for link in links if _is_padded(link, frames))
+    # Also where training has no zeros, since fresh tables may gain or lose them.
+    ends = dict.fromkeys((link.parent, link.key) for link in links)
+    unpadded = [(table, key) for table, key in ends if _stay_apart(frames[table][key])]
     layout = Layout(links, stamps, columns, clocks, tuple(unpadded))
     database = Database(layout, {name: frames[name] for name in used})
     latest = pd.Series(database.times(source.frame)).max()
     quiet = {name: _quiet(database, name, latest) for name in stamps if name != MAIN}
-    database.layout = replace(layout, quiet=quiet)
+    counts = {link: database.matched(link, source.frame) for link in links}
+    matched = {link: found / count for link, (found, count) in counts.items() if count}
+    database.layout = replace(layout, quiet=quiet, matched=matched)
     return database
 
 
@@ -154,7 +160,12 @@ def _check_scales(clocks: Mapping[tuple[str, str], Clock]) -> None:
         )
 
 
-def _is_padded(link: Link, frames: Mapping[str, pd.DataFrame]) -> bool:
+def _stay_apart(keys: pd.Series) -> bool:
+    """Whether no two keys differ only in their leading zeros."""
+    return keys.dtype.kind in "iuf" or len(key_codes(keys)[1]) == len(key_codes(keys, True)[1])
+
+
+def is_padded(link: Link, frames: Mapping[str, pd.DataFrame]) -> bool:
     """Whether more keys match without their leading zeros, while the parent's stay apart."""
     own, parent = spread(frames[link.table][link.column]), frames[link.parent][link.key]
     texts = [end for end in (own, spread(parent)) if coercion.type_of(end) == "text"]

@@ -99,6 +99,13 @@ def _event_tables(source: Source, links: Sequence[Link]) -> list[str]:
         for hop in {route[-1] for route in routes(links)}
         if not hop.up or frames[hop.table][hop.end].dropna().duplicated().mean() > 0.2
     }
+    # An order's lines have no date. Where a product leads to them, only the order's cuts them off.
+    for route in routes(links):
+        below = [hop.table for hop in route if not hop.up]
+        if below and not any(date_columns(frames[name]) for name in below):
+            parents = {link.parent for link in links if link.table == below[-1]}
+            parents -= {MAIN, *(hop.table for hop in route)}
+            many |= {name for name in parents if date_columns(frames[name])}
     return [name for name in frames if name in many]
 
 

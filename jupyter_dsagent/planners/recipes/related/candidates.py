@@ -50,8 +50,7 @@ class Reach:
 
     @property
     def is_stamped(self) -> bool:
-        below = [hop for hop in self.route if not hop.up] or self.route[-1:]
-        return any(hop.table in self.database.layout.stamps for hop in below)
+        return self.database.layout.is_cut_off(self.route)
 
     @property
     def is_single(self) -> bool:
