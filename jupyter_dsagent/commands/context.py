@@ -1,5 +1,6 @@
 """What a command may ask of the front end that runs it: a notebook or a terminal."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -101,6 +102,11 @@ class Context(ABC):
         if word in self.namespace:
             return self.namespace[word]
         if "://" in word:
+            if not re.match(r"[\w+]+://", word):
+                # Taken for a path, it would be quoted with its password.
+                raise DSAgentError(
+                    "Write a URL with nothing before it, as in postgresql://USER@HOST/NAME."
+                )
             return word
         path = Path(word).expanduser()
         if path.exists():

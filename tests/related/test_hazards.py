@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from jupyter_dsagent.cli import main
 from jupyter_dsagent.intake.main_table import open_data
 from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.runtime.related.database import Database
@@ -22,16 +23,16 @@ SOURCE = open_source(SNAPSHOTS, Options.of(tables=TABLES))
 
 def test_lines_reached_through_their_product_are_cut_off_by_their_order():
     lines = pd.DataFrame({"order_id": ORDERS["order_id"], "product_id": ORDERS["customer"]})
-    main = SNAPSHOTS.rename(columns={"customer": "product_id"})
+    rows = SNAPSHOTS.rename(columns={"customer": "product_id"})
     products = TABLES["customers"][["id", "plan"]]
     tables = {"products": products, "lines": lines, "orders": ORDERS[["order_id", "placed_at"]]}
-    task = understood(main, tables=tables).task
+    task = understood(rows, tables=tables).task
     assert dict(task.stamps) == {"orders": "placed_at"}
     pairs = SNAPSHOTS.reset_index().merge(ORDERS).query("placed_at < date")
-    wanted = pairs["index"].value_counts().reindex(main.index, fill_value=0).tolist()
-    earlier = tables["orders"][ORDERS["placed_at"] < main["date"].max()]
+    wanted = pairs["index"].value_counts().reindex(rows.index, fill_value=0).tolist()
+    earlier = tables["orders"][ORDERS["placed_at"] < rows["date"].max()]
     for given in (tables, tables | {"orders": earlier}):
-        seen = view(main, given, task.links, dict(task.stamps), "date")["lines"]
+        seen = view(rows, given, task.links, dict(task.stamps), "date")["lines"]
         assert seen.count().tolist() == wanted
 
 
@@ -89,3 +90,10 @@ def test_words_about_links_and_stamps_name_their_flags():
     words = "orders.customer refers to customers.id. The stamp of orders is placed_at."
     text = said(understand(SOURCE, ["churned"], words, Options()))
     assert "--links" in text and "--stamps" in text
+
+
+@pytest.mark.parametrize("prefix", ["jdbc:", "orders="])
+def test_a_url_with_a_prefix_is_refused_without_its_password(prefix, capsys):
+    assert main(["explore", f"{prefix}sqlite:///absent.db?password=Hunter2", "--json"]) == 2
+    output = "".join(capsys.readouterr())
+    assert "nothing before it" in output and "Hunter2" not in output
