@@ -1,8 +1,16 @@
 """Find the target, where no flag names it."""
 
+import os
+from pathlib import Path
+from typing import Any
+
 import pandas as pd
 
 from ..runtime.errors import DSAgentError, listed
+from ..runtime.reading.files import check_file, format_of
+from ..runtime.reading.workbook import rival_headings
+from ..runtime.related.sql import is_url
+from ..settings import Options
 from ..tables.competition import Source
 from ..task.findings import flag
 from .words import target_candidates
@@ -29,6 +37,22 @@ def target_of(source: Source, words: str) -> tuple[str, ...]:
         )
     cause = "The words name no column to predict" if words.strip() else "No target is named"
     raise DSAgentError(f"{cause}. Give `--target COL`, with one of {listed(columns)}.")
+
+
+def named_on_sheets(data: Any, words: str, options: Options) -> list[str]:
+    """Return the headings in a workbook that the words may ask to predict, to choose its sheet."""
+    if not (words.strip() and isinstance(data, str | os.PathLike)) or options.sheet is not None:
+        return []
+    if (
+        options.table
+        or options.query
+        or is_url(data)
+        or not (path := Path(data).expanduser()).is_file()
+    ):
+        return []
+    check_file(path)
+    headings = rival_headings(path) if format_of(path) == "workbook" else []
+    return target_candidates(words, headings)[0]
 
 
 def _likeliest(candidates: pd.DataFrame, words: str) -> list[str]:

@@ -13,6 +13,7 @@ from ..task.aims import aims_in_words
 from ..task.checks.review import Review
 from ..task.findings import Finding, flag
 from ..task.metrics.metric import default_metric, make_metric, metric_kinds, metric_name
+from ..task.order import evident_order
 from ..task.related.findings import related_findings, tables_in_words
 from ..task.related.settling import own_names, with_anchors_kept, with_tables
 from ..task.sizing import size_findings, sized
@@ -121,7 +122,7 @@ def _kind(y: pd.DataFrame, options: Options) -> Any:
         return options.kind or "ordinal"
     kind = guess_kind(y, _classifies(options.metric, options))
     is_kappa = isinstance(options.metric, str) and metric_name(options.metric) == "quadratic_kappa"
-    return "ordinal" if kind == "multiclass" and is_kappa else kind
+    return "ordinal" if kind == "multiclass" and is_kappa and evident_order(y.iloc[:, 0]) else kind
 
 
 def _classifies(metric: Any, options: Options) -> bool | None:

@@ -25,10 +25,11 @@ SCALES = (
 def class_order(column: pd.Series, given: Sequence[Any]) -> tuple[Any, ...]:
     """Return the classes from lowest to highest, spelled as the column spells them."""
     labels = sorted_labels(clean_labels(column))
-    if not given and isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        given = column.dtype.categories.tolist()
-    if not given:
-        return _evident(labels, column.name)
+    if not (given := given or evident_order(column)):
+        raise DSAgentError(
+            f"The classes of {column.name!r} have no evident order: {listed(labels)}. List them "
+            "from lowest to highest, with `--order` for each, or as `order=[...]`."
+        )
     if len(given) == 1:
         given = re.split(r"\s*[,<]\s*", str(given[0]))
     are_numbers = not any(isinstance(label, str) for label in labels)
@@ -48,7 +49,11 @@ def class_order(column: pd.Series, given: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(label if label in labels else _like(label, labels[0]) for label in order)
 
 
-def _evident(labels: tuple[Any, ...], name: object) -> tuple[Any, ...]:
+def evident_order(column: pd.Series) -> tuple[Any, ...]:
+    """Return the order that the column's type or labels show, or nothing."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        return tuple(column.dtype.categories.tolist())
+    labels = sorted_labels(clean_labels(column))
     if not any(isinstance(label, str) for label in labels):
         return labels
     texts = {label: _plain(label, False).replace("_", " ") for label in labels}
@@ -64,10 +69,7 @@ def _evident(labels: tuple[Any, ...], name: object) -> tuple[Any, ...]:
     firsts = {label: float(found[0]) for label, found in numbers.items() if found}
     if len(set(firsts.values())) == len(labels):
         return tuple(sorted(labels, key=firsts.__getitem__))
-    raise DSAgentError(
-        f"The classes of {name!r} have no evident order: {listed(labels)}. List them from lowest "
-        "to highest, with `--order` for each, or as `order=[...]`."
-    )
+    return ()
 
 
 def _plain(label: Any, is_number: bool) -> str:

@@ -165,3 +165,10 @@ def test_an_offset_is_neither_a_second_target_nor_a_leak():
     found = understand(load_data(frame), (), words, Options())
     assert (found.task.target, found.task.exposure) == (("claims",), "exposure")
     assert "leak" not in {each.kind for each in found.findings}
+
+
+def test_kappa_on_labels_with_no_evident_order_runs_and_names_the_order():
+    understood = understand(load_data(FRAME), ["grade"], "", Options.of(metric="quadratic_kappa"))
+    [said] = [finding.message for finding in understood.findings if finding.kind == "labels"]
+    assert understood.task.kind == "multiclass"
+    assert "'gold', 'silver'" in said and "--order" in said

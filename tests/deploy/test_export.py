@@ -82,6 +82,16 @@ def test_an_export_predicts_with_the_notebooks_helpers(run, customers, tmp_path,
     assert customers()["age"][7].tobytes() not in (tmp_path / "model.pkl").read_bytes()
 
 
+def test_the_script_does_not_overwrite_the_training_file(run, customers, tmp_path, without_us):
+    run.export(tmp_path)
+    customers().to_csv(tmp_path / "train.csv", index=False)
+    customers(5, seed=1).to_csv(tmp_path / "new.csv", index=False)
+    before = (tmp_path / "train.csv").read_bytes()
+    done = without_us(tmp_path / "predict.py", tmp_path / "new.csv", tmp_path / "train.csv")
+    assert done.returncode == 2 and "overwrite the input" in done.stderr
+    assert (tmp_path / "train.csv").read_bytes() == before
+
+
 @pytest.mark.slow
 def test_training_reproduces_the_model_and_follows_an_edit(run, customers, tmp_path, without_us):
     run.export(tmp_path)

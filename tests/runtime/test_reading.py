@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jupyter_dsagent import DSAgentError, read_table
-from jupyter_dsagent.runtime.reading import limits
+from jupyter_dsagent.runtime.reading import limits, old_chardet
 from jupyter_dsagent.runtime.reading.table import ReadingNote, read_chunks, read_with_notes
 from jupyter_dsagent.runtime.schema import Schema
 
@@ -277,3 +277,34 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, sep):
 def test_public_files(shared, name, shape, column, first):
     frame, _ = read_with_notes(shared / "messy" / name)
     assert (frame.shape, frame[column][0]) == (shape, first)
+
+
+@pytest.mark.skipif(old_chardet.is_installed(), reason="chardet 5 ranks no code pages")
+@pytest.mark.parametrize(
+    ("values", "encoding"),
+    [
+        ("£5 £7 x", "cp1252"),
+        ("Muñoz Smith Lee", "cp1252"),
+        ("5°C 7°C 3µg", "cp1252"),
+        ("Gdańsk Poznań Wrocław", "cp1250"),
+        ("Dvořák Novak Smith", "cp1250"),
+        ("Muğla Ankara Izmir", "cp1254"),
+        ("Šiauliai Panevėžys Klaipėda", "cp1257"),
+        ("กรุงเทพ เชียงใหม่ ภูเก็ต", "cp874"),
+    ],
+)
+def test_a_few_signs_do_not_make_a_western_file_foreign(read, values, encoding):
+    frame, _ = read(named_rows(values).encode(encoding))
+    assert list(frame["name"][:3]) == values.split()
+
+
+@pytest.mark.skipif(old_chardet.is_installed(), reason="chardet 5 ranks no code pages")
+def test_a_close_guess_shows_a_word_in_both_readings(read):
+    notes = str(read(named_rows("Muñoz José Málaga").encode("cp1252"))[1])
+    assert "Muñoz" in notes and "Muńoz" in notes and "--encoding" in notes
+
+
+def named_rows(values):
+    return "id,name,value\n" + "".join(
+        f"{n},{values.split()[n % 3]},{n * 1.5}\n" for n in range(500)
+    )

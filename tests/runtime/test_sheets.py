@@ -1,6 +1,8 @@
 """Workbooks and exports as people make them: headings, merged cells, totals, other programs."""
 
 import datetime as dt
+import io
+import struct
 import unicodedata
 import zipfile
 
@@ -11,8 +13,10 @@ import pyreadstat
 import pytest
 
 from jupyter_dsagent import DSAgentError
+from jupyter_dsagent.intake.main_table import open_data
 from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.runtime.reading.table import read_chunks, read_with_notes
+from jupyter_dsagent.runtime.reading.workbook import _merges_downwards
 from jupyter_dsagent.runtime.schema import Schema
 from jupyter_dsagent.settings import Options
 from jupyter_dsagent.tables.competition import load_data
@@ -373,3 +377,28 @@ def test_stata_spss_and_sas(tmp_path, name, write):
     (tmp_path / name).write_text("a,b\n1,2\n")
     with pytest.raises(DSAgentError, match="could not be read as"):
         read_with_notes(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("words", "column"),
+    [("Predict customer churn.", "Churn"), ("Predict the rent.", "Rent"), ("", "Rent")],
+)
+def test_a_target_in_words_chooses_the_sheet(tmp_path, words, column):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for names in (["Customer count", "Rent"], ["Age", "Churn"]):
+            frame = pd.DataFrame([[1, 2], [5, 3]], columns=names)
+            frame.to_excel(book, sheet_name=names[0], index=False)
+    assert column in open_data(tmp_path / "t.xlsx", (), words, Options())[0].frame
+
+
+@pytest.mark.parametrize(("last_row", "is_downwards"), [(3, False), (4, True)])
+def test_merges_are_found_in_a_binary_workbook(last_row, is_downwards):
+    ranges = [(0, 0, 0, 2), (3, last_row, 0, 1)]
+    records = b"".join(b"\xb0\x01\x10" + struct.pack("<4I", *cells) for cells in ranges)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        book.writestr("xl/worksheets/sheet1.bin", b"\xb1\x01\x04\2\0\0\0" + records + b"\xb2\x01\0")
+    assert _merges_downwards(content, ".xlsb") == is_downwards
+
+
+def test_codes_that_differ_by_two_zeros_are_pointed_out(saved):
+    assert "'1.1' and '1.100'" in saved([["a", "b"], ["1.1", 1], ["1.100", 2]], (), ".csv")[1]

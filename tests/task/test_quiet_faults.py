@@ -42,6 +42,7 @@ def labelled(labels):
         (["café", "cafe", "bar"], ("café", "cafe")),
         (["colour", "color", "size"], ("colour", "color")),
         (["cat", "cats", "dog"], ("cat", "cats")),
+        (["churn", "churned", "stayed"], ("churn", "churned")),
         (["approved", "aproved", "denied"], ("approved", "aproved")),
         (["high", "low"] * 10 + ["hihg"], ("high", "hihg")),
         (["250.1", "250.10", "401.9"], ("250.1", "250.10")),

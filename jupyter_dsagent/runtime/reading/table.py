@@ -109,9 +109,8 @@ def _frames(
     options = {name: value for name, value in options.items() if value is not None}
     _check_options(path, kind, options)
     if kind in ("text", "json", "arff") and "encoding" not in options:
-        options["encoding"] = detect_encoding(path)
-        if not options["encoding"].lower().startswith(("utf", "ascii")):
-            notes.append(f"Read the text as {options['encoding']}. --encoding names another.")
+        options["encoding"], assumed = detect_encoding(path)
+        notes += assumed
     if kind == "json":
         frames = iter([json_frame(path, options["encoding"])])
     elif kind == "arff":

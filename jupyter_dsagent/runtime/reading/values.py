@@ -178,13 +178,17 @@ def _merged_codes(name: str, values: pa.Array, decimal: str) -> list[str]:
     """Point out a column in which 250.1 stands beside 250.10, as diagnoses and versions do."""
     texts = pc.unique(values[:ROWS_COMPARED])
     longer = pc.filter(texts, pc.match_substring_regex(texts, rf"[{decimal}]\d+0$"))
-    shorter = pc.utf8_slice_codeunits(longer, 0, -1)
-    if not len(both := pc.filter(shorter, pc.is_in(shorter, texts))):
-        return []
-    return [
-        f"Read {both[0].as_py()!r} and {both[0].as_py() + '0'!r} in {name!r} as one number. If "
-        "they are codes, read the file with pandas and dtype=str, and pass the frame."
-    ]
+    for zeros in ("0", "00"):
+        shorter = pc.utf8_slice_codeunits(
+            pc.filter(longer, pc.ends_with(longer, zeros)), 0, -len(zeros)
+        )
+        if len(both := pc.filter(shorter, pc.is_in(shorter, texts))):
+            return [
+                f"Read {both[0].as_py()!r} and {both[0].as_py() + zeros!r} in {name!r} as one "
+                "number. If they are codes, read the file with pandas and dtype=str, and pass the "
+                "frame."
+            ]
+    return []
 
 
 def _floats(values: pa.Array, decimal: str) -> pd.Series:

@@ -4,9 +4,16 @@ import io
 import re
 import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ..coercion import spell
 from ..errors import DSAgentError, listed, suggest
@@ -16,6 +23,15 @@ from .headings import Merge
 from .limits import check_unpacked
 
 ROWS_SEARCHED = 30
+# Formats whose merged cells calamine does not report: the parts to search, and a downward merge.
+# In .xlsb that is a BrtMergeCell record, in the list of them, whose first and last rows differ.
+UNREPORTED_MERGES = {
+    ".ods": (r"content\.xml", rb'number-rows-spanned="(?!1")'),
+    ".xlsb": (
+        r"xl/worksheets/[^/]+\.bin",
+        rb"(?s)\xb1\x01\x04.{4}(?:\xb0\x01\x10.{16})*?\xb0\x01\x10(.{4})(?!\1)",
+    ),
+}
 
 
 class Stored(str):
@@ -27,21 +43,11 @@ def sheet_rows(
 ) -> tuple[Iterator[list[str]], list[Merge]]:
     """Return a sheet's rows, in which a cell that is merged downwards fills each of its rows."""
     content = read_bytes(path)
-    if zipfile.is_zipfile(content):
-        unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
-        check_unpacked(path.name, path.stat().st_size, unpacked)
-    content.seek(0)
-    try:
-        book = CalamineWorkbook.from_filelike(content)
+    with _opened(path, content) as book:
         name = _best_sheet(book, wanted, notes) if sheet is None else _named_sheet(book, sheet)
         found = book.get_sheet_by_name(name)
         cells, ranges = found.to_python(skip_empty_area=False), found.merged_cell_ranges or []
-    except CalamineError as error:
-        raise DSAgentError(
-            f"{path.name} could not be read as a workbook: {error}. Save it again without a "
-            "password, or rename it to .csv if it is text."
-        ) from error
-    if suffix_of(path) == ".ods" and _merges_downwards(content):
+    if _merges_downwards(content, suffix_of(path)):
         notes.append(
             "Read cells that are merged downwards in their first row only. To have them filled, "
             "save the file as .xlsx."
@@ -57,37 +63,65 @@ def sheet_rows(
     return (list(map(_text, row)) for row in cells), merges
 
 
-def _merges_downwards(content: io.BytesIO) -> bool:
-    """Look into an OpenDocument file, whose merged cells calamine does not report."""
-    if (
-        not zipfile.is_zipfile(content)
-        or not (part := zipfile.Path(content, "content.xml")).exists()
-    ):
+def rival_headings(path: Path) -> list[str]:
+    """Return the names that head a workbook's sheets, if there are several to choose from."""
+    with _opened(path, read_bytes(path)) as book:
+        shown = _shown(book)
+        sheets = map(book.get_sheet_by_name, shown if len(shown) > 1 else ())
+        return sorted({name for sheet in sheets if sheet.width > 1 for name in _heading(sheet)})
+
+
+@contextmanager
+def _opened(path: Path, content: io.BytesIO) -> Iterator[CalamineWorkbook]:
+    if zipfile.is_zipfile(content):
+        unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
+        check_unpacked(path.name, path.stat().st_size, unpacked)
+    content.seek(0)
+    try:
+        yield CalamineWorkbook.from_filelike(content)
+    except CalamineError as error:
+        raise DSAgentError(
+            f"{path.name} could not be read as a workbook: {error}. Save it again without a "
+            "password, or rename it to .csv if it is text."
+        ) from error
+
+
+def _merges_downwards(content: io.BytesIO, suffix: str) -> bool:
+    if suffix not in UNREPORTED_MERGES or not zipfile.is_zipfile(content):
         return False
-    return bool(re.search(rb'number-rows-spanned="(?!1")', part.read_bytes()))
+    (part, merge), archive = UNREPORTED_MERGES[suffix], zipfile.ZipFile(content)
+    parts = (name for name in archive.namelist() if re.fullmatch(part, name))
+    return any(re.search(merge, archive.read(name)) for name in parts)
 
 
 def _text(value: object) -> str:
     return Stored(spell(value)) if isinstance(value, float) else spell(value)
 
 
-def _best_sheet(book: CalamineWorkbook, wanted: Collection[str], notes: list[str]) -> str:
-    """Choose the first visible table among those that hold most of the wanted names."""
-    shown = [
+def _shown(book: CalamineWorkbook) -> list[str]:
+    return [
         sheet.name
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
+
+
+def _heading(sheet: CalamineSheet) -> set[str]:
+    """Return what stands in the first wide row, and above it."""
+    rows = [{spell(value) for value in row} - {""} for row in sheet.to_python(nrows=ROWS_SEARCHED)]
+    # A cover sheet has one column of prose at most, and a glossary has a name to a row.
+    widest = max(map(len, rows), default=0)
+    heading = next((i for i, row in enumerate(rows) if 2 * len(row) > widest), 0)
+    return set().union(*rows[: heading + 1])
+
+
+def _best_sheet(book: CalamineWorkbook, wanted: Collection[str], notes: list[str]) -> str:
+    """Choose the first visible table among those that hold most of the wanted names."""
+    shown = _shown(book)
     chosen, most = (shown or book.sheet_names)[0], -1
     for name in shown if len(shown) > 1 else ():
         sheet = book.get_sheet_by_name(name)
-        rows = [
-            {spell(value) for value in row} - {""} for row in sheet.to_python(nrows=ROWS_SEARCHED)
-        ]
-        # A cover sheet has one column of prose at most, and a glossary has a name to a row.
-        widest = max(map(len, rows), default=0)
-        heading = next((i for i, row in enumerate(rows) if 2 * len(row) > widest), 0)
-        held = len(matched_columns(wanted, set().union(*rows[: heading + 1])))
+        held = len(matched_columns(wanted, _heading(sheet)))
         if sheet.width > 1 and held > most:
             chosen, most = name, held
         if most == len(wanted):

@@ -26,7 +26,13 @@ Pair = tuple[str, str]
 def look_alikes(counts: Mapping[str, int]) -> list[Pair]:
     """Return pairs of labels that may mean the same, the commoner one first."""
     labels = sorted(counts, key=lambda label: -counts[label])
-    found = (*_same_letters(labels), *_answers(labels), *_short_forms(counts), *_slips(counts))
+    found = (
+        *_same_letters(labels),
+        *_answers(labels),
+        *_short_forms(counts),
+        *_slips(counts),
+        *_past_forms(labels),
+    )
     place = {label: position for position, label in enumerate(labels)}
     pairs = {tuple(sorted((place[one], place[other]))) for one, other in found}
     return [(labels[first], labels[second]) for first, second in sorted(pairs)]
@@ -110,6 +116,14 @@ def _slips(counts: Mapping[str, int]) -> Iterator[Pair]:
             is_plural = long == f"{short}s"
             if is_plural or RARER * few <= many or (is_close and not is_series):
                 yield one, other
+
+
+def _past_forms(labels: list[str]) -> Iterator[Pair]:
+    """Pair "churn" with "churned"."""
+    plain = {_plain(label): label for label in labels}
+    for text, label in plain.items():
+        if len(text) >= SHORTEST_WORD and (past := plain.get(f"{text}ed")):
+            yield label, past
 
 
 def _less_a_letter(word: str) -> set[str]:

@@ -45,6 +45,18 @@ def target_findings(
             yield from _merged_codes(name, given, read)
     if problem.is_classification and len(task.target) == 1:
         yield from _rare_classes(truth[:, 0], problem, task)
+    if task.kind == "multiclass" and metric_name(task.metric) == "quadratic_kappa":
+        yield from _assumed_order(task.target[0], class_names(problem))
+
+
+def _assumed_order(name: str, labels: Sequence[object]) -> Iterator[Finding]:
+    if any(isinstance(label, str) for label in labels):
+        message = (
+            f"quadratic_kappa takes the classes of {name!r} in the order of the alphabet: "
+            f"{listed(labels)}. To give another, list them from lowest to highest, with `--order` "
+            'for each, or as `order=[...]` with the kind "ordinal".'
+        )
+        yield Finding("labels", name, message)
 
 
 def _merged_labels(name: str, given: pd.Series, read: pd.Series) -> Iterator[Finding]:
