@@ -23,6 +23,7 @@ from ..tables.related.source import holds_tables, open_source, with_found
 from ..tables.related.stamps import date_columns, likeliest_stamp
 from ..task.findings import flag
 from .grammar import clauses
+from .target import named_on_sheets
 from .words import sentences
 
 TEMPLATE = Path(__file__).with_suffix(".jinja")
@@ -143,7 +144,8 @@ def open_data(
         )
     is_open = not (target or options.table or options.query or options.time)
     if not (is_flagged or (is_open and WITHIN.search(words) and holds_tables(data, options))):
-        return open_source(data, options, target), target, words, options
+        wanted = target or named_on_sheets(data, words, options)
+        return open_source(data, options, wanted), target, words, options
     found = gather(data, *options.tables)
     # "Predict churned in the next 90 days" names a target that is there already.
     columns = {

@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 
 from ..runtime.errors import DSAgentError, listed
-from ..runtime.reading.files import check_file, format_of
+from ..runtime.reading.files import FORMATS, check_file
 from ..runtime.reading.workbook import rival_headings
-from ..runtime.related.sql import is_url
 from ..settings import Options
 from ..tables.competition import Source
 from ..task.findings import flag
@@ -41,18 +40,12 @@ def target_of(source: Source, words: str) -> tuple[str, ...]:
 
 def named_on_sheets(data: Any, words: str, options: Options) -> list[str]:
     """Return the headings in a workbook that the words may ask to predict, to choose its sheet."""
-    if not (words.strip() and isinstance(data, str | os.PathLike)) or options.sheet is not None:
+    if not isinstance(data, str | os.PathLike) or options.sheet is not None or options.table:
         return []
-    if (
-        options.table
-        or options.query
-        or is_url(data)
-        or not (path := Path(data).expanduser()).is_file()
-    ):
+    if not words.strip() or FORMATS.get(Path(data).suffix.lower()) != "workbook":
         return []
-    check_file(path)
-    headings = rival_headings(path) if format_of(path) == "workbook" else []
-    return target_candidates(words, headings)[0]
+    check_file(path := Path(data).expanduser())
+    return target_candidates(words, rival_headings(path))[0]
 
 
 def _likeliest(candidates: pd.DataFrame, words: str) -> list[str]:

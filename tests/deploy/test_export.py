@@ -167,3 +167,12 @@ def test_exports_predict_the_same_in_a_bare_environment(run, customers, tmp_path
         assert_same_predictions(each, folder, customers(30, seed=1), without_us, python=python)
         assert "rows" in without_us(folder / "check.py", folder / "in.csv", python=python).stdout
         assert without_us(folder / "serve.py", "--help", python=python).returncode == 0
+
+
+def test_a_single_export_chooses_among_the_approved_paths(linear_run, customers, tmp_path):
+    run = linear_run(customers(), "churn", jobs=1)
+    run.define("model/mine", "from sklearn.dummy import DummyClassifier\nstep = DummyClassifier()")
+    run.ensemble("preprocess/base > model/mine")
+    run.export(tmp_path, single=True)
+    assert [file.name for file in (tmp_path / "plans" / "model").iterdir()] == ["mine.py"]
+    assert len(set(pickle.loads((tmp_path / "model.pkl").read_bytes()).predict(customers()))) == 1
