@@ -90,8 +90,8 @@ def open_run(
         if options.llm and options.llm_budget and not is_replay:
             ledger = Ledger((), state.put_note, folder, lambda: earlier_notes(state, request))
             client = Client(options, ledger, outbox.notify, outbox.inform)
-        state.set(shown=[])
         findings = _understand(state, source, target, unread, options, names, client)
+        state.set(shown=[])
         started += state.understanding["seconds"]
     cell = earlier.task_cell if is_replay and earlier.task_cell else state.task_cell
     if not cell:

@@ -97,4 +97,5 @@ def close_local_executor() -> None:
 @atexit.register
 def _close_all_but(held: Collection[Settings] = ()) -> None:
     for settings in [each for each in _pools if each not in held]:
-        _pools.pop(settings).close()
+        _pools[settings].close()
+        del _pools[settings]  # only now, so that a close that was interrupted is taken up again

@@ -56,7 +56,8 @@ def test_jobs_is_the_number_of_single_threaded_workers(frame):
         "    return X"
     )
     assert run.plan("features/threads", source)["status"].tolist() == ["current"]
-    children = [" ".join(child.cmdline()) for child in psutil.Process().children()]
+    running = (child for child in psutil.Process().children() if child.status() != "zombie")
+    children = [" ".join(child.cmdline()) for child in running]
     assert sum("workers.child" in command for command in children) == 1
 
 
@@ -64,7 +65,7 @@ def test_an_interrupt_while_the_table_is_read_leaves_no_worker(frame, monkeypatc
     def interrupted(*arguments, **reading):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("jupyter_dsagent.intake.opening.open_source", interrupted)
+    monkeypatch.setattr("jupyter_dsagent.intake.main_table.open_source", interrupted)
     with pytest.raises(KeyboardInterrupt):
         solve(frame, "y")
     assert not local._pools

@@ -107,7 +107,7 @@ def test_an_interrupt_at_any_moment_leaves_no_worker(kernel, seed):
     reply = kernel.send(first, interrupt_at_the_moment)
     # benchmarks/notebook_timings.py measures how soon.
     assert "Stopped" in reply.text or "Interrupted" in reply.text
-    assert not [child for child in children(kernel) if command(child)]
+    assert not list(filter(None, map(command, children(kernel))))
     if not reply.failed:
         kernel.run("%dsagent ensemble --name other --as other\nother.predict(df)")
     assert_all_is_well(kernel)

@@ -59,7 +59,8 @@ def agent(project):
 
 
 def workers():
-    [server] = [each for each in psutil.Process().children() if "mcp" in each.cmdline()]
+    running = (each for each in psutil.Process().children() if each.status() != "zombie")
+    [server] = [each for each in running if "mcp" in each.cmdline()]
     return {child.pid for child in server.children(recursive=True)}
 
 
