@@ -17,6 +17,8 @@ DAY = 86_400e6
 VALUES_READ = 20_000
 # A few timestamps among dates do not make the dates mean midnight.
 MOSTLY = 0.9
+# Among timestamps, midnights are dates if they are this many times as common as any other time.
+MIDNIGHT_EXCESS = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Clock:
     zone: dt.tzinfo | None = None  # the column's own, if it has one
     day_first: bool | None = None  # of dates that are not written year first
     whole_days: bool = False
+    some_days: bool = False  # dates stand among its timestamps
 
     @classmethod
     def of(cls, name: str, column: pd.Series) -> "Clock":
@@ -46,9 +49,11 @@ class Clock:
         day_first = form.day_first if form else None
         dates = _dates(values, name, day_first).dropna()
         wall = dates.dt.tz_localize(None)
-        return cls(
-            name, False, dates.dt.tz, day_first, (wall == wall.dt.normalize()).mean() > MOSTLY
-        )
+        times = wall - wall.dt.normalize()
+        is_midnight = times == pd.Timedelta(0)
+        usual = max(times[~is_midnight].value_counts(), default=1)
+        some_days = bool(is_midnight.sum() >= MIDNIGHT_EXCESS * usual)
+        return cls(name, False, dates.dt.tz, day_first, is_midnight.mean() > MOSTLY, some_days)
 
     def moments(self, column: pd.Series, zone: dt.tzinfo | None, known: bool = False) -> np.ndarray:
         """Return a column on the shared scale. Times that name no zone are taken to be in `zone`.
@@ -69,16 +74,26 @@ class Clock:
                 f"{self.name} names a time zone here, and no table did in training. Convert it to "
                 "the clock of the other tables: `.dt.tz_convert(ZONE).dt.tz_localize(None)`."
             )
-        if known and self.whole_days:
-            wall = dates if dates.dt.tz is None else dates.dt.tz_convert(zone).dt.tz_localize(None)
-            return _instants(wall.dt.normalize() + pd.Timedelta(days=1), zone, late=False) - 1
-        return _instants(dates, zone, late=known)
+        if not known:
+            return _instants(dates, zone, late=False)
+        wall = dates if dates.dt.tz is None else dates.dt.tz_convert(zone).dt.tz_localize(None)
+        days = wall.dt.normalize()
+        is_day = ((wall == days) | wall.isna()).to_numpy()
+        # A later table may have lost the times of day that training had.
+        if self.whole_days or is_day.all():
+            return _day_ends(days, zone)
+        instants = _instants(dates, zone, late=True)
+        return np.where(is_day, _day_ends(days, zone), instants) if self.some_days else instants
 
 
 def spread(values: pd.Series, count: int = VALUES_READ) -> pd.Series:
     """Return values from all over a column, without its gaps."""
     some = values.iloc[:: len(values) // count + 1].dropna()
     return some if len(some) else values.dropna().iloc[:count]
+
+
+def _day_ends(days: pd.Series, zone: dt.tzinfo | None) -> np.ndarray:
+    return _instants(days + pd.Timedelta(days=1), zone, late=False) - 1
 
 
 def _instants(dates: pd.Series, zone: dt.tzinfo | None, late: bool) -> np.ndarray:
