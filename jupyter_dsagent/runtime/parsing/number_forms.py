@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from .gaps import is_gap
 from .numbers import SPACERS, THOUSANDS, amount, shown_marks
 from .units import CURRENCY_SIGNS, MULTIPLES, families_of
 
@@ -106,7 +107,9 @@ def number_form(counts: Mapping[str, int]) -> NumberForm | None:
         return None  # "non-stop" is a level like "1 stop" and "2 stops"
     plain = form.plain and not any("inf" in word.lower() for word in words)
     commonest = tuple(word for word, _ in words.most_common(3))
-    worded = bool(common_words) or max(words.values(), default=0) >= FEWEST_TELLING_ROWS
+    # "null kg" is a gap that has kept its unit, and says no more than a gap does.
+    telling = [word for word in words if not is_gap(word.rsplit(" ", 1)[0])]
+    worded = any(word in common_words or words[word] >= FEWEST_TELLING_ROWS for word in telling)
     return replace(form, plain=plain, words=commonest, worded=worded)
 
 

@@ -1,5 +1,7 @@
 """Find the country whose public holidays a table's series keep."""
 
+import warnings
+
 import holidays
 import numpy as np
 import pandas as pd
@@ -46,7 +48,9 @@ def telling_country(shape: Shape) -> str | None:
     reach = pd.Timedelta(days=3 if week == 1 else 0)
     evidence = {}
     for country in COUNTRIES:
-        dates = pd.to_datetime(list(holidays.country_holidays(country, years=set(days.year))))
+        # A calendar that lacks some of these years says so, and only has less evidence for it.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            dates = pd.to_datetime(list(holidays.country_holidays(country, years=set(days.year))))
         nearest = oddness.index.get_indexer(dates, "nearest", tolerance=reach)
         held = oddness.iloc[np.unique(nearest[nearest >= 0])]
         evidence[country] = held.sum() / np.sqrt(max(len(held), 1))
