@@ -11,7 +11,6 @@ from IPython.display import display
 from ..commands.cells.context import CellContext
 from ..outputs.markup.panel import Panel
 from ..outputs.standings.ranking import ROWS_SHOWN, Abbreviation, ranking_panel
-from ..plans.ensemble_cell import plans_in
 from ..plans.plan import PlanPath
 from ..record.result import Entry
 from .picker_choice import Choice
@@ -82,11 +81,8 @@ class Picker:
         return {"text/plain": panel.text, "text/html": panel.html}
 
     def _draw_rows(self) -> None:
-        snapshot, entries, ticked = (
-            self._choice.snapshot,
-            self._choice.entries,
-            self._choice.spec.paths,
-        )
+        snapshot, entries = self._choice.snapshot, self._choice.entries
+        ticked = self._choice.spec.paths
         shown = [
             (rank, entry)
             for rank, entry in enumerate(entries, 1)
@@ -152,10 +148,8 @@ class Picker:
             panel = Panel().line("Put this in a cell and run it:").code(str(cell.source))
             self._kept.value = panel.html
             return
-        paths = "\n".join(map(str, self._choice.spec.paths))
-        context.insert_plans(
-            [name for name in plans_in(paths) if name in context.run_as_left.plans]
-        )
+        names = dict.fromkeys(name for path in self._choice.spec.paths for name in path.names)
+        context.insert_plans([name for name in names if name in context.run_as_left.plans])
         context.write([replace(context.head("pick").block(), source=None), cell])
         self._kept.value = Panel().line("Written. Run the ensemble cell to fit it.", "quiet").html
 

@@ -119,7 +119,7 @@ def _without_rare_examples(plan: Plan, snapshot: Snapshot) -> tuple[Plan, list[s
 
 def _kept_name(plan: Plan, snapshot: Snapshot) -> str:
     """A built-in plan's name stays free for the recipe, which writes it anew for each table."""
-    if plan.author != "built-in" and not plan.name.endswith("/base"):
+    if plan.author != "built-in" and not plan.is_baseline:
         return plan.name
     return plan.name + "_" + re.sub(r"\W+", "_", snapshot.task.target[0].lower())[:30]
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..planners.base import YARDSTICK
 from ..plans.placement import place
-from ..plans.plan import Plan, PlanPath, check_name, stage_of
+from ..plans.plan import Plan, PlanPath, check_name
 from ..record.events import Progress
 from ..record.result import Entry
 from ..runtime.errors import DSAgentError, suggest
@@ -127,11 +127,13 @@ def _recalled(evaluator: Evaluator, plan: Plan) -> Verdict | None:
     """Give the verdict on a plan that has a score, on a path that shows its gain if any does."""
     scored = {entry.path: entry for entry in evaluator.entries() if entry.score is not None}
     holding = [entry for path, entry in scored.items() if plan.name in path]
-    rivals = (_rival(entry.path, plan, list(scored)) for entry in holding)
-    pairs = [(new, scored[old]) for new, old in zip(holding, rivals, strict=True) if old in scored]
     if not holding:
         return None
-    entry, before = pairs[0] if pairs and not plan.is_baseline else (holding[0], None)
+    entry, before = holding[0], None
+    for each in () if plan.is_baseline else holding:
+        if (rival := _rival(each.path, plan, list(scored))) in scored:
+            entry, before = each, scored[rival]
+            break
     return Verdict(plan, entry, before, False, difference(evaluator.table, entry, before), True)
 
 
@@ -159,7 +161,7 @@ def _rival(path: PlanPath, plan: Plan, known: Sequence[PlanPath]) -> PlanPath | 
     if plan.stage in ("features", "tune"):
         return path.without(plan.name)
     same = (other for other in known if plan.name not in other and other.plus(plan.name) == path)
-    rival = next(same, path.plus(f"{stage_of(plan.name)}/base"))
+    rival = next(same, path.plus(f"{plan.stage}/base"))
     return None if rival == path else rival
 
 

@@ -34,7 +34,9 @@ def require_a_start(evaluator: Evaluator, stages: Sequence[str], is_measured: bo
     if failed and failed[0].result:
         raise DSAgentError(f"{failed[0].result.failure}\nMend that cell, {again}")
     if not evaluator.ranked():
-        gone = [name for name in state.deleted if name.endswith("/base")] or list(state.deleted)
+        gone = [name for name, plan in state.deleted.items() if plan.is_baseline] or list(
+            state.deleted
+        )
         remedy = f"First {how_to_restore(state, gone[0])}" if gone else "Add a plan"
         raise DSAgentError(f"The cells that are left make no whole path. {remedy}, {again}")
 
