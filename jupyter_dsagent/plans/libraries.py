@@ -1,8 +1,9 @@
 """Which libraries fail to load here, and what would mend each."""
 
-import importlib
+import importlib.util
 import pickle
 import traceback
+from collections.abc import Iterable
 from typing import Any
 
 from ..runtime.errors import DSAgentError
@@ -12,6 +13,13 @@ BOOSTERS = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"
 PACKAGES = {
     **{name: name for name in (*BOOSTERS, "holidays", "optuna", "skrub", "torch")},
     "chronos": "chronos-forecasting",
+}
+# The modules that a plain install lacks, and the extra that has each.
+EXTRAS = {
+    "catboost": "catboost",
+    "xgboost": "xgboost",
+    "chronos": "pretrained",
+    "torch": "pretrained",
 }
 LOAD_ERRORS = (ImportError, OSError, ValueError)  # XGBoost raises a ValueError
 
@@ -25,12 +33,32 @@ def load_error(module: str) -> Exception | None:
     return None
 
 
+def is_left_out(module: str) -> bool:
+    """Whether this is an extra's library that is not installed, which is no fault."""
+    return module in EXTRAS and importlib.util.find_spec(module) is None
+
+
+def how_to_install(module: str) -> str:
+    if module not in PACKAGES:
+        return f"Install the package that provides {module}."
+    command = f"`pip install {PACKAGES[module]}`"
+    if module in EXTRAS:
+        return f"Install the extra `{EXTRAS[module]}`, or run {command}."
+    return f"Install it with {command}."
+
+
+def left_out_notice(families: Iterable[str]) -> str:
+    """Say which of the model families that the user named are not installed, if any."""
+    return " ".join(
+        f"{BOOSTERS[family]} is not installed, so it is not tried. {how_to_install(family)}"
+        for family in filter(is_left_out, families)
+    )
+
+
 def remedy(error: Exception) -> str | None:
     """Say what to install, if the error arose from an import."""
     if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
-        if error.name in PACKAGES:
-            return f"Install it with `pip install {PACKAGES[error.name]}`."
-        return f"Install the package that provides {error.name}."
+        return how_to_install(error.name)
     running = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     modules = (frame for frame in running if frame.f_code.co_name == "<module>")
     loading = (frame.f_globals.get("__name__") for frame in modules)

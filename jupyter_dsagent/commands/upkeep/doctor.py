@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from ...outputs.markup.panel import Panel
-from ...plans.libraries import load_error
+from ...plans.libraries import how_to_install, is_left_out, load_error
 from ...runtime.engines.catalog import ENGINES
 from ...runtime.errors import DSAgentError
 from ..context import Context
@@ -28,7 +28,9 @@ def doctor(context: Context) -> None:
     rows = [("Python", f"{platform.python_version()} on {platform.system()}")]
     broken = []
     for name in LIBRARIES:
-        if error := load_error(name):
+        if is_left_out(name):
+            rows.append((name, f"optional, and not installed. {how_to_install(name)}"))
+        elif error := load_error(name):
             rows.append((name, f"does not load: {' '.join(str(error).split())}"))
             broken.append(name)
         else:
