@@ -101,15 +101,17 @@ def open_run(
     table = table_of(source, task_from_cell(cell, names))
     settings_from(table, options)
     data_changed = bool(state.table) and cell == state.task_cell and state.table != table.key
-    state.set(request=request, task_cell=cell, name=name)
+    # With its task cell a run can be loaded, so that is written after all that `load` needs.
+    with state.reading():
+        state.set(request=request, task_cell=cell, name=name)
     store = Store(folder)
     if previous is not None:
         store.borrow(previous.store)
     evaluator = Evaluator(state, source, options, names, outbox, store, table, clock)
     evaluator.opened_at = None if is_replay else started
-    state.save()
     keep_options(evaluator)
     data_changed &= start_from_source(evaluator)  # a refit changes the table too
+    state.save()
     if findings is not None and cell == state.understanding["cell"]:
         evaluator.kept("findings", table, lambda: findings)
     return evaluator, Opening(not is_replay, data_changed)

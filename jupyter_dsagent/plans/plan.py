@@ -15,6 +15,10 @@ Author = Literal["built-in", "model", "you", "engine", "knowledge"]
 NAME = re.compile(r"(?P<stage>[^/\s]+)/\w[\w-]*")
 LABEL = re.compile(r"(?P<name>.*?)(?::(?P<choice>[1-9]\d*))?")
 PATH_SHAPE = re.compile(r"preprocess( features)* model( tune)?")
+NO_PATH = (
+    "{text!r} is not a path. Write one preprocess plan, any feature plans once each, one model "
+    "plan and optionally a tune plan, as in 'preprocess/base > features/dates > model/xgboost'."
+)
 
 
 @dataclass(frozen=True)
@@ -78,19 +82,18 @@ class PlanPath:
 
     labels: tuple[str, ...]
 
+    def __post_init__(self) -> None:
+        if len(set(self.labels)) < len(self.labels):
+            raise DSAgentError(NO_PATH.format(text=str(self)))
+
     @classmethod
     def parse(cls, text: str) -> "PlanPath":
         """Read a whole path, as the ensemble cell spells it."""
         path = cls(tuple(part.strip().removesuffix(":1") for part in text.split(">")))
         for name in path.names:
             check_name(name)
-        stages = " ".join(map(stage_of, path.names))
-        if not PATH_SHAPE.fullmatch(stages) or len(set(path.names)) < len(path.names):
-            raise DSAgentError(
-                f"{text.strip()!r} is not a path. Write one preprocess plan, any feature plans "
-                "once each, one model plan and optionally a tune plan, as in "
-                "'preprocess/base > features/dates > model/xgboost'."
-            )
+        if not PATH_SHAPE.fullmatch(" ".join(map(stage_of, path.names))):
+            raise DSAgentError(NO_PATH.format(text=text.strip()))
         return path
 
     def __str__(self) -> str:
@@ -128,6 +131,16 @@ class PlanPath:
 
     def without(self, *names: str) -> "PlanPath":
         return PlanPath(tuple(old for old in self.labels if split_label(old)[0] not in names))
+
+    def renamed(self, old: str, new: str) -> "PlanPath":
+        """Put the plan `new` in the place of `old`, and nowhere else."""
+        if old not in self or old == new:
+            return self
+        labels = (
+            new + label.removeprefix(old) if split_label(label)[0] == old else label
+            for label in self.without(new).labels
+        )
+        return PlanPath(tuple(labels))
 
 
 def stage_of(name: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..plans.plan import Plan, PlanPath, split_label
+from ..plans.plan import Plan, PlanPath
 from ..record.events import Event, Progress, event_from_plain, event_to_plain
 from ..record.folder import WorkFolder
 from ..settings import STAGES
@@ -192,7 +192,12 @@ class RunState:
     def _write(self, kind: str, /, **values: Any) -> None:
         entry = {"run": self.id, "type": kind, "values": values}
         self._apply(entry)
-        self._unsaved.append(entry)
+        if kind == "set" and self._unsaved and self._unsaved[-1]["type"] == "set":
+            # One line of the journal, so that a kill cannot part a task from its table.
+            self._unsaved[-1]["values"] |= values
+            self.changes -= 1
+        else:
+            self._unsaved.append(entry)
         if not self._is_reading:
             self.save()
 
@@ -238,18 +243,16 @@ class RunState:
             self._tried = {path: keys for path, keys in self._tried.items() if name not in path}
             self._trunk = self._trunk.without(name)
         else:
+            old, new = values["old"], values["new"]
+            # The name may be a deleted plan's. What was scored with both says nothing of one.
             for kept in (self._tried, self.last_scored):
-                kept |= {_renamed(path, **values): keys for path, keys in list(kept.items())}
-            self._trunk = _renamed(self._trunk, **values)
+                kept |= {
+                    p.renamed(old, new): keys
+                    for p, keys in kept.items()
+                    if old in p and new not in p
+                }
+            self._trunk = self._trunk.renamed(old, new)
         gone = self.deleted.keys()
         self.paths = {
             path: keys for path, keys in self._tried.items() if gone.isdisjoint(path.names)
         }
-
-
-def _renamed(path: PlanPath, old: str, new: str) -> PlanPath:
-    labels = (
-        new + label.removeprefix(old) if split_label(label)[0] == old else label
-        for label in path.labels
-    )
-    return PlanPath(tuple(labels))

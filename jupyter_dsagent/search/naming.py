@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 
 from ..planners.base import Proposal
-from ..plans.plan import Plan, PlanPath
+from ..plans.plan import Plan
 from ..run.state import RunState
 
 
@@ -35,7 +35,5 @@ def _renamed(state: RunState, proposal: Proposal, plan: Plan) -> Proposal:
     names = (f"{plan.name}_{number}" for number in itertools.count(2))
     free = next(name for name in names if name not in state.plans | state.deleted)
     plans = tuple(replace(each, name=free) if each is plan else each for each in proposal.plans)
-    path = proposal.path and PlanPath(
-        tuple(free if label == plan.name else label for label in proposal.path.labels)
-    )
+    path = proposal.path and proposal.path.renamed(plan.name, free)
     return replace(proposal, plans=plans, path=path)

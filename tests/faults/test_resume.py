@@ -1,8 +1,8 @@
 """A run that was killed, or whose disk failed it, goes on from what it had."""
 
 import errno
+import itertools
 import os
-import random
 import shutil
 import subprocess
 import sys
@@ -15,6 +15,13 @@ import pytest
 from jupyter_dsagent import DSAgentError, load, solve
 from jupyter_dsagent.record.folder import WorkFolder
 
+# Threads decide the order and the number of writes, but not which kinds there are.
+KINDS = ["set", "plan", "path", "trunk", "event", "run", "fits", "result"]
+
+
+def kind_of(written):
+    return written.partition("-")[0] if isinstance(written, str) else written["type"]
+
 
 @pytest.fixture(scope="module")
 def whole(frame, quick, tmp_path_factory):
@@ -25,7 +32,8 @@ def whole(frame, quick, tmp_path_factory):
         def write_and_copy(folder, *arguments):
             with folder._lock:
                 write(folder, *arguments)
-                moments.append(shutil.copytree(folder.path, root / str(len(moments))))
+                copy = root / f"{len(moments)} {kind_of(arguments[0])}"
+                moments.append(shutil.copytree(folder.path, copy))
 
         return write_and_copy
 
@@ -43,9 +51,10 @@ def resume(frame, quick, whole, fitted):
             run = load(folder)
         except DSAgentError as error:
             # Killed before it knew its task. There is nothing to lose, and the message says so.
-            assert "holds no run" in str(error) or "Call `solve`" in str(error)
-            assert not list(folder.glob("cache/[!d]*"))[1:]
+            assert "holds no run" in str(error)
+            assert not list(folder.glob("cache/*.dsagent"))
             return
+        fitted.clear()
         done = {result.key for result in run.snapshot().results}
         if not run.state.searched:
             run.next()
@@ -55,11 +64,18 @@ def resume(frame, quick, whole, fitted):
     return check
 
 
-@pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 14))]
-)
-def test_a_run_resumes_after_any_write(whole, resume, tmp_path, seed):
-    resume(shutil.copytree(random.Random(seed).choice(whole[1]), tmp_path / "work"))
+def test_a_run_resumes_after_any_write_before_its_search(whole, resume, tmp_path):
+    early = list(itertools.takewhile(lambda moment: not moment.match("* event"), whole[1]))
+    assert {moment.name.split()[1] for moment in early} == {"set", "run", "names", "inputs"}
+    for moment in early:
+        resume(shutil.copytree(moment, tmp_path / moment.name))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_run_resumes_after_each_kind_of_write(whole, resume, tmp_path, kind):
+    moments = [moment for moment in whole[1] if moment.match(f"* {kind}")]
+    for moment in {moments[len(moments) // 2], moments[-1]}:
+        resume(shutil.copytree(moment, tmp_path / moment.name))
 
 
 @pytest.mark.slow

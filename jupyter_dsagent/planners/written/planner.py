@@ -181,9 +181,7 @@ def host_path(snapshot: Snapshot, stage: str, model: str | None = None) -> PlanP
 
 
 def swapped(path: PlanPath, old: str, new: str) -> PlanPath:
-    if not old.startswith("features/"):
-        return path.plus(new)
-    return PlanPath(tuple(new if label == old else label for label in path.labels))
+    return path.renamed(old, new) if old.startswith("features/") else path.plus(new)
 
 
 def _coded(writer: Writer, ideas: list[Plan]) -> Iterator[Proposal]:
