@@ -25,7 +25,9 @@ TASKS = {
 def run(program: str, *arguments: str) -> None:
     path = os.pathsep.join([str(PROGRAMS), os.environ.get("PATH", os.defpath)])
     command = [str(PROGRAMS / program), *arguments]
-    if status := subprocess.call(command, cwd=ROOT, env=os.environ | {"PATH": path}):
+    # Without cached bytecode, every worker would compile the libraries anew.
+    environment = os.environ | {"PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+    if status := subprocess.call(command, cwd=ROOT, env=environment):
         sys.exit(status)
 
 
@@ -38,10 +40,13 @@ def install(extra: str) -> None:
         return
     if not (ENVIRONMENT / "pyvenv.cfg").exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    print(f"Installing into {ENVIRONMENT.name}. The first time takes a few minutes.", flush=True)
+    print(f"Installing into {ENVIRONMENT.name}, which is done once.", flush=True)
     # The tests that install the project share uv's cache.
     run("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv>=0.8")
-    options = "--quiet", "--compile-bytecode", "--python", str(ENVIRONMENT)
+    options = ["--quiet", "--python", str(ENVIRONMENT)]
+    # The demo imports a small part of what is installed, and compiles that as it goes.
+    if extra == "dev":
+        options.append("--compile-bytecode")
     run("uv", "pip", "install", *options, "--reinstall-package", PROJECT, "-e", f".[{extra}]")
     stamp.write_bytes(state)
 

@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 ROOT = Path(__file__).resolve().parents[1]
 NEWEST_PYTHON = "3.13"  # and Colab's
 COLAB = ROOT / "tests/platforms/colab.txt"
+MOST_MEGABYTES = 900
 MAIN_JOB = """
 import pathlib, sys
 import jupyter_dsagent
@@ -48,7 +49,7 @@ def python_in(environment):
 def install(environment, *requirements, python=sys.executable):
     if not environment.exists():
         uv("venv", "--python", python, environment)
-    uv("pip", "install", "--compile-bytecode", "--python", python_in(environment), *requirements)
+    uv("pip", "install", "--python", python_in(environment), *requirements)
 
 
 def newest_python():
@@ -60,8 +61,15 @@ def packages_in(environment):
     return {folder.name for folder in environment.glob("**/site-packages/*.dist-info")}
 
 
+def megabytes_in(environment):
+    """As installed: the bytecode that Python writes later is left out."""
+    files = (file for file in environment.rglob("*") if file.suffix != ".pyc")
+    return sum(file.lstat().st_size for file in files) / 1e6
+
+
 def run_python(environment, folder, *arguments):
-    only_python = os.environ | {"PATH": str(python_in(environment).parent), "PYTHONPATH": ""}
+    unset = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
+    only_python = os.environ | unset | {"PATH": str(python_in(environment).parent)}
     subprocess.run([python_in(environment), *arguments], check=True, cwd=folder, env=only_python)
 
 
@@ -93,13 +101,15 @@ def test_each_form_installs_and_runs(form, built, environment, tmp_path):
         pytest.skip("needs a git checkout")
     source = built.get(form, f"jupyter_dsagent @ git+{ROOT.as_uri()}")
     install(environment, "--reinstall-package", "jupyter_dsagent", source)
+    assert megabytes_in(environment) < MOST_MEGABYTES
     run_main_job(environment, tmp_path, budget=0)
 
 
 @pytest.mark.optin
 def test_the_lowest_allowed_versions_run(tmp_path):
     environment = tmp_path / "environment"
-    install(environment, "--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", ROOT)
+    declared = "-r", ROOT / "pyproject.toml", "--extra=catboost", "--extra=xgboost"
+    install(environment, "--resolution", "lowest-direct", *declared, ROOT)
     run_main_job(environment, tmp_path, budget=20)
     run_other_jobs(environment, tmp_path)
 

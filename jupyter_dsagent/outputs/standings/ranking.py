@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ...plans.compiling import imported_modules
+from ...plans.libraries import how_to_install, is_left_out
 from ...plans.plan import PlanPath
 from ...record.result import Entry
 from ...record.snapshot import Snapshot
@@ -65,6 +67,9 @@ def remark(snapshot: Snapshot, entry: Entry) -> str:
         place = places.get(str(entry.path))
         return f"The language model's choice {place}." if place else ""
     if entry.status == "edited":
+        plans = (snapshot.plans[name] for name in entry.path.names if name in snapshot.plans)
+        for module in filter(is_left_out, sorted(set().union(*map(imported_modules, plans)))):
+            return f"It imports {module}, which is not installed. {how_to_install(module)}"
         return "It has changed since it was measured."
     return (entry.veto or (entry.result and entry.result.failure) or "").partition("\n")[0]
 

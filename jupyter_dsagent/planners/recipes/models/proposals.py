@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ....plans.libraries import BOOSTERS, load_error, remedy, stand_in_notice
+from ....plans.libraries import (
+    BOOSTERS,
+    is_left_out,
+    left_out_notice,
+    load_error,
+    remedy,
+    stand_in_notice,
+)
 from ....plans.plan import Plan, PlanPath
 from ....record.result import Entry
 from ....record.snapshot import Snapshot
@@ -48,6 +55,8 @@ def baseline(snapshot: Snapshot, X: pd.DataFrame) -> Proposal:
             return _proposal(YARDSTICK, design, shape, snapshot.trunk, snapshot)
     if not snapshot.task.models and (error := load_error("lightgbm")):
         raise DSAgentError(f"This task needs LightGBM, which does not load. {remedy(error)}")
+    if notice := left_out_notice(snapshot.task.models):
+        raise DSAgentError(notice)
     raise DSAgentError(
         f"No model of {listed(snapshot.task.models)} suits this table. Allow another family with "
         "--models, or leave that option out."
@@ -62,6 +71,8 @@ def model_proposals(
     `combinations` gives a feature plan whose many columns slow every model and mislead some. So
     random splits always get it, deep trees if the yardstick gained from it, and no other model.
     """
+    if notice := left_out_notice(snapshot.task.models):
+        probe.notify(notice)
     plain = snapshot.trunk.without(all_combinations.name)
     combining = ["model/random_splits", *["model/deep"] * (plain != snapshot.trunk)]
     shape = shape_of(probe.input(plain, SAMPLE_ROWS), snapshot)
@@ -114,7 +125,8 @@ def _quick_proposals(snapshot: Snapshot, shape: Shape, trunk: PlanPath) -> Itera
 def _allowed(snapshot: Snapshot, shape: Shape) -> list[ModelRecipe]:
     families = snapshot.task.models
     recipes = AIMED_RECIPES if shape.is_aimed else RECIPES
-    return [recipe for recipe in recipes if not families or recipe.family in families]
+    wanted = (recipe for recipe in recipes if not families or recipe.family in families)
+    return [recipe for recipe in wanted if not is_left_out(recipe.family)]
 
 
 def _loadable(recipes: list[ModelRecipe], probe: Probe) -> Iterator[ModelRecipe]:
