@@ -51,7 +51,7 @@ class Conversation:
     ) -> None:
         options = client.options
         if not (question := question.strip()):
-            raise DSAgentError("There is no question. Write it below `%%dsagent ask`.")
+            raise DSAgentError("There is no question. In a cell, write it below the magic.")
         if asker.show and options.review:
             raise DSAgentError("--review runs nothing model-written. Leave out --run or --review.")
         self.question, self.asker, self.client, self.snapshot = question, asker, client, snapshot

@@ -19,6 +19,7 @@ from ..run.evaluator import Evaluator
 from ..run.measuring import able_hosts, acting, measure_path
 from ..run.probe import probe_for
 from ..run.ranking import difference
+from ..run.reconcile import how_to_restore
 from ..run.snapshots import take_snapshot
 from ..runtime.errors import DSAgentError, suggest
 from ..settings import STAGES, Options
@@ -63,10 +64,10 @@ def revise(
     asked.add(key)
     written = None if is_retry or not notes else notes[-1]["plan"]
     known = state.plans.get(written or "")
-    if known is None and written in state.deleted:
+    if written and written in state.deleted:
         raise DSAgentError(
-            f"This wrote {written}, whose cell you have deleted. Delete this cell too, or bring "
-            f"that one back with `%dsagent show {written}`."
+            f"This wrote {written}, whose cell you have deleted. Delete this cell too, or "
+            f"{how_to_restore(state, written)}."
         )
     with acting(evaluator):
         before = _before(evaluator, subject, old, options.review)
@@ -130,7 +131,7 @@ def _draft(
     if not instruction.strip() and old is not None and not old.is_coded:
         instruction = old.reason
     if not instruction.strip() and not (old and before.status == "failed"):
-        raise DSAgentError(f"Say what to change, below the line `%%dsagent revise {subject}`.")
+        raise DSAgentError(f"Say what to change in {subject}. In a cell, write it below the magic.")
     name = free_name(subject if old else f"{subject}/{slug(instruction)}", evaluator.state.plans)
     tuned = before.path.of("model")[0] if stage_of(subject) == "tune" else None
     return Plan(name, docstring(instruction or MEND), "model", old.name if old else tuned)

@@ -193,7 +193,7 @@ class Client:
         self.inform(
             f"{call.model} at {call.place} is sent your words, any description file, the plans' "
             f"code and scores, and {SHARED[call.share]} (--share {call.share}). {fate}"
-            "`%dsagent status --prompts` shows every prompt."
+            "The command `status --prompts` shows every prompt."
         )
 
     def _cap(self, messages: Messages) -> int:

@@ -32,6 +32,7 @@ class Notebook(CellContext):
         self._shell, self._defaults = shell, defaults
         self._bridge = Bridge(shell)
         self._request = Request()
+        self._count = 0  # the shell's execution count at the last request
         self._pickers: dict[str, Picker] = {}
         self._waiting: list[Callable[[], None]] = []
 
@@ -123,7 +124,10 @@ class Notebook(CellContext):
     def _read_request(self) -> None:
         request = self._request = self._bridge.request()
         self.run_name, self.running_code = "", request.code
-        self.cell_id, self.live_cells = request.cell_id, request.cells
+        count = self._shell.execution_count
+        if count != self._count:  # else a second magic in one cell
+            self.is_rerun = (request.cell_id, count) == (self.cell_id, self._count + 1)
+        self.cell_id, self.live_cells, self._count = request.cell_id, request.cells, count
 
     def _with_current_cells(self, action: Callable[[], None]) -> None:
         """A widget's message carries no cells, so the extension has to be asked for them."""

@@ -57,7 +57,7 @@ def parse_ensemble(text: str) -> EnsembleSpec:
     if not weights:
         raise DSAgentError(
             "The ensemble lists no path. Write one per line, as in "
-            "'preprocess/base > model/base', or choose some with %dsagent pick."
+            "'preprocess/base > model/base'. The ranking lists those that have a score."
         )
     spec = EnsembleSpec(tuple(weights), _typed_weights(weights), **settings)
     _check_agreement(spec)

@@ -187,7 +187,9 @@ class WorkFolder:
             yield
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            remedy = "Free some space (`%dsagent clean` empties the cache)" if full else "Mend that"
+            remedy = (
+                "Free some space (the command `clean` empties the cache)" if full else "Mend that"
+            )
             self._warn_once(
                 action,
                 f"Cannot {action} the work folder {self.path}: {error.strerror or error}. The run "

@@ -1,5 +1,7 @@
 """The first cell, run again with other flags."""
 
+import pytest
+
 from tests.notebook.kernel import FIRST, FORGET_RUNS
 
 
@@ -28,3 +30,19 @@ def test_more_keeps_the_decision_and_is_not_repeated_by_run_all(kernel, searched
     kernel.run(FIRST)
     assert not kernel.run("%dsagent --more 1", cellId="more").inserted
     assert kernel.run("%dsagent --more 1", cellId="more").inserted
+
+
+@pytest.mark.parametrize("flag", ["--fresh", "--more 600"])
+def test_a_flag_left_in_the_first_cell_acts_once(kernel, flag):
+    def run_first_cell():
+        return kernel.run(f"{FIRST} {flag}", cellId="first")
+
+    assert run_first_cell().inserted
+    searched = kernel.value("run.state.id, run.state.elapsed")
+    for cell_above in ("pass", FORGET_RUNS):
+        kernel.run(cell_above)
+        reply = run_first_cell()
+        assert "Replayed" in reply.text and "once more" in reply.text and not reply.inserted
+        assert kernel.value("run.state.id, run.state.elapsed") == searched
+    assert not run_first_cell().inserted
+    assert run_first_cell().inserted

@@ -47,11 +47,12 @@ class CellContext(Context):
     """None without the extension."""
     cell_id: str | None = None
     running_code = ""
+    is_rerun = False
+    """Whether the running cell is also the one that the kernel ran before."""
 
     def __init__(self) -> None:
         self.runs: dict[str, Run] = {}
         self.turns: list[Answer] = []  # of the conversation outside any run
-        self.deeds: list[dict[str, str]] = []  # of once.py, in this kernel
         self._bound_by: dict[str, str] = {}
 
     @abstractmethod

@@ -7,6 +7,7 @@ import re
 
 from ...outputs.cells.blocks import Block, exactly
 from ...outputs.markup.panel import Panel
+from ...settings import Options
 from .context import CellContext
 
 MARK = "# Done once: {}. To repeat it, delete this comment."
@@ -32,23 +33,36 @@ def mark_acted(context: CellContext, deed: str) -> None:
     context.write([Block(context.running_code, exactly(source), replaces=source)])
 
 
-def is_replayed(context: CellContext, deed: str) -> bool:
-    """Without the extension no comment can be left, so the journal notes which cell acted.
+def has_searched(context: CellContext, deed: str, options: Options) -> bool:
+    """Like `has_acted`, for a search, which the work folder notes where no comment can be left.
 
-    That cell's first run in a later kernel may be a Run All, and a second is meant.
+    Run All never runs one cell twice in a row, so whoever does that means it.
     """
-    if context.has_extension or context.cell_id is None:
+    if context.has_extension:
+        return has_acted(context, deed)
+    if context.cell_id is None or context.is_rerun or options.workdir is None:
         return False
-    state, note = context.run_as_left.state, {"kind": "deed", "deed": deed, "cell": context.cell_id}
-    is_first = note not in context.deeds
-    context.deeds.append(note)
-    if note not in state.notes:
-        state.put_note(note)
-    elif is_first:
-        text = f"This cell has done `{deed}` before. To repeat it, run the cell once more."
-        context.present(Panel().line(text, "quiet"))
-        return True
-    return False
+    from ...record.folder import WorkFolder
+    from ...run.state import RunState
+
+    # Opening the run tells of any trouble with the folder.
+    folder = WorkFolder(options.workdir, trust=options.trust, warn=lambda message: None)
+    if not any(_note(context, deed) in state.notes for state in RunState.restore_all(folder)):
+        return False
+    text = f"This cell has done `{deed}` before. To repeat it, run the cell once more."
+    context.present(Panel().line(text, "quiet"))
+    return True
+
+
+def mark_searched(context: CellContext, deed: str) -> None:
+    if context.has_extension:
+        mark_acted(context, deed)
+    elif context.cell_id is not None:
+        context.run_as_left.state.put_note(_note(context, deed))
+
+
+def _note(context: CellContext, deed: str) -> dict[str, str | None]:
+    return {"kind": "deed", "deed": deed, "cell": context.cell_id}
 
 
 def without_marks(text: str) -> str:

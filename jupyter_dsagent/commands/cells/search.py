@@ -14,7 +14,7 @@ from ..arguments import Settings
 from ..table import NOTEBOOK, commands_in
 from .context import CellContext
 from .conversing import ask, is_question
-from .once import has_acted, is_replayed, mark_acted, without_marks
+from .once import has_searched, mark_searched, without_marks
 from .stages import is_paused, new_blocks, weigh, what_now
 from .starting import load_libraries, start_workers
 
@@ -52,13 +52,14 @@ def search(
         _go_on(context, more, fresh, settings)
         return
     options, table = context.options(**settings), _data(context, source, data)
-    more = None if more and has_acted(context, _deed(more)) else more
-    fresh = fresh and not has_acted(context, "--fresh")
+    options = replace(options, workdir=options.workdir or WORK_FOLDER)
     events: list[Event] = []
     with context.progress(options.progress) as show:
-        if fresh or not (no_search or context.cells("task")):
+        if not (no_search or context.cells("task")):
             start_workers(options)
         load_libraries()
+        more = None if more and has_searched(context, _deed(more), options) else more
+        fresh = fresh and not has_searched(context, "--fresh", options)
         opening = _open(context, table, target, body, options, fresh, no_search)
         run = context.run_as_left
         note = context.bind("run", run)
@@ -75,9 +76,9 @@ def search(
     if opening.needs_search or more or not (no_search or _has_cells(context)):
         _lay_out(context, panel, prune=opening.needs_search)
     if fresh:
-        mark_acted(context, "--fresh")
+        mark_searched(context, "--fresh")
     if more:
-        mark_acted(context, _deed(more))
+        mark_searched(context, _deed(more))
     context.present(panel.line(note, "warning") if note else panel)
 
 
@@ -85,7 +86,7 @@ def _go_on(context: CellContext, more: float, fresh: bool, changes: dict[str, An
     """Search further on the run in hand."""
     if fresh:
         raise DSAgentError("--fresh would have no effect here. Add it to the run's first cell.")
-    if has_acted(context, _deed(more)) or is_replayed(context, _deed(more)):
+    if has_searched(context, _deed(more), context.run_as_left.options):
         return
     run = context.run
     events: list[Event] = []
@@ -95,7 +96,7 @@ def _go_on(context: CellContext, more: float, fresh: bool, changes: dict[str, An
         weigh(context)
     panel = _outcome(context, events, is_new=False)
     _lay_out(context, panel, prune=False)
-    mark_acted(context, _deed(more))
+    mark_searched(context, _deed(more))
     context.present(panel)
 
 
@@ -192,7 +193,7 @@ def _open(
         data,
         target,
         words.strip(),
-        replace(options, workdir=options.workdir or WORK_FOLDER),
+        options,
         namespace=context.namespace,
         earlier=_earlier(context, fresh, no_search),
         previous=previous,
