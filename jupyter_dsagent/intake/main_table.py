@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..planners.recipes.naming import new_name
 from ..planners.recipes.rendering import code, render
-from ..runtime.errors import DSAgentError, listed, suggest
+from ..runtime.errors import DSAgentError, counted, listed, suggest
 from ..runtime.related.clocks import Clock
 from ..runtime.related.sources import Gathered, gather
 from ..runtime.related.sql import is_url, public_address
@@ -103,8 +103,8 @@ class Outcome:
         }
         return render(TEMPLATE, values)
 
-    def built(self, tables: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, int]:
-        """Run the cell, and return its table and the gap that keeps each window out of a fold."""
+    def built(self, tables: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, int, str]:
+        """Run the cell. Return its table, the gap that keeps windows out of folds, and a remark."""
         frame = tables[self.events]
         setup, _, rest = self.cell(frame).partition("\nsnapshots = ")
         names: dict[str, Any] = {"tables": tables}
@@ -129,7 +129,16 @@ class Outcome:
                 "Use a longer --every."
             )
         exec(f"snapshots = {rest}", names)
-        return names["snapshots"], gap
+        return names["snapshots"], gap, self._strays(names["when"], names["end"])
+
+    def _strays(self, when: pd.Series, end: pd.Timestamp) -> str:
+        if (late := when[when >= end]).empty:
+            return ""
+        return (
+            f" {self.events!r} is taken to end before {end:%Y-%m-%d}. It has only "
+            f"{counted(len(late), 'row')} on later days, up to {late.max():%Y-%m-%d}, and no "
+            "window reaches those."
+        )
 
 
 def open_data(
@@ -157,14 +166,14 @@ def open_data(
     if not is_flagged and _named(words, columns):
         return open_source(data, options, target), target, words, options
     outcome = outcome_of(found, words, options)
-    frame, gap = outcome.built(found.frames)
+    frame, gap, remark = outcome.built(found.frames)
     note = (
         f"The main table was made from {outcome.events!r}: a row for each {outcome.key!r} with "
         f"earlier rows there, at the start of each {outcome.every}. {outcome.target!r} tells "
         f"{outcome.meaning} in the {outcome.days} days from then. To see and edit the code, run "
         "the command `snapshots` with the same words."
     )
-    note += unheeded_condition(outcome, found.frames[outcome.events], words)
+    note += remark + unheeded_condition(outcome, found.frames[outcome.events], words)
     path = (
         Path(data).expanduser().resolve()
         if isinstance(data, str | Path) and not is_url(data)

@@ -155,7 +155,7 @@ class _Refitting:
                 "To start again from the run's first table, add --fresh (in Python, fresh=True)."
             )
         self.sources[place] = source
-        snapshot, _, _ = with_fresh(self._fit(source), self.data, self.settings)
+        snapshot, _, _ = with_fresh(self._fit(source), self.data, self.settings, self.append)
         step, tables = _step(snapshot, self.given, self.append), source.tables or {}
         is_same = all(old.equals((step.source.tables or {})[name]) for name, old in tables.items())
         return snapshot, replace(step, is_idle=step.is_idle and is_same)

@@ -6,10 +6,12 @@ from typing import Any
 from ..record.snapshot import FittedRun
 from ..runtime.errors import DSAgentError, suggest
 from ..runtime.model import Model
+from ..runtime.related.database import Database
 from ..runtime.related.model import RelatedModel
 from ..runtime.related.sources import Gathered, gather, is_database
 from ..settings import FRESH
 from ..task.table import Table
+from .appending import appended
 
 
 def handed_out(model: Model, table: Table) -> Model:
@@ -17,11 +19,12 @@ def handed_out(model: Model, table: Table) -> Model:
 
 
 def with_fresh(
-    snapshot: FittedRun, data: Any, settings: dict[str, Any]
+    snapshot: FittedRun, data: Any, settings: dict[str, Any], append: bool = False
 ) -> tuple[FittedRun, Any, dict[str, Any]]:
     """Apply `tables`, `table` and `query`, and return the snapshot, the rows and other settings.
 
     New rows that are chosen from a database or a folder are looked up in the tables beside them.
+    With `append`, the run's own tables keep the rows that the fresh ones lack.
     """
     tables, table, query = (settings.get(name) for name in FRESH)
     reading = {name: value for name, value in settings.items() if name not in FRESH}
@@ -31,7 +34,7 @@ def with_fresh(
         raise DSAgentError("This run has no related tables, so `tables` would have no effect.")
     if not (table or query or is_database(data)):
         return (
-            _with_tables(snapshot, gather(*places, only=needed)) if places else snapshot,
+            _with_tables(snapshot, gather(*places, only=needed), append) if places else snapshot,
             data,
             reading,
         )
@@ -48,13 +51,16 @@ def with_fresh(
     found = gather(*places, only=needed) if places else beside
     fresh = {name: frame for name, frame in found.frames.items() if places or name in needed}
     files = [*beside.files, *found.files]
-    return _with_tables(snapshot, replace(found, frames=fresh, files=files)), rows, {}
+    return _with_tables(snapshot, replace(found, frames=fresh, files=files), append), rows, {}
 
 
-def _with_tables(snapshot: FittedRun, found: Gathered) -> FittedRun:
+def _with_tables(snapshot: FittedRun, found: Gathered, append: bool) -> FittedRun:
     source = replace(snapshot.source, files=(*snapshot.source.files, *found.files))
     if not isinstance(model := snapshot.model(), RelatedModel):
         return replace(snapshot, source=source)
     fresh = model.with_tables(found.frames)
+    if append:
+        frames = appended(model.database, fresh.database, model.columns_read)
+        fresh = RelatedModel.of(fresh, Database(fresh.database.layout, frames))
     source = replace(source, tables={**(source.tables or {}), **fresh.database.frames})
     return replace(snapshot, source=source, model=lambda: fresh)

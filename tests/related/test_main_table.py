@@ -94,3 +94,18 @@ def test_the_written_cell_builds_the_same_table(tmp_path, capsys):
 def test_mistakes_name_their_remedy(flags, message):
     with pytest.raises(DSAgentError, match=message):
         made(**flags)
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [["2024-08-15"], ["2025-03-01", "2031-01-01", "1970-01-01"], ["2099-12-31"] * 200],
+    ids=["soon", "scattered", "placeholder"],
+)
+def test_stray_dates_add_no_window_without_events(dates):
+    strays = ORDERS.head(len(dates)).assign(placed_at=pd.to_datetime(dates))
+    words = "No order in the next 60 days, each month."
+    source = made(words, TABLES | {"orders": pd.concat([ORDERS, strays])})[0]
+    plain = made(words)[0]
+    assert set(source.frame["as_of"]) == set(plain.frame["as_of"])
+    assert "is taken to end before 2024-06-24" in source.notes[0]
+    assert "taken to end" not in plain.notes[0]

@@ -23,7 +23,7 @@ def snapshots(
 
     found = gather(context.data(data))
     outcome = outcome_of(found, f"{words} {body}", context.options(**settings))
-    frame, gap = outcome.built(found.frames)
+    frame, gap, remark = outcome.built(found.frames)
     place = (
         data if data in context.namespace else repr(public_address(data) if is_url(data) else data)
     )
@@ -35,6 +35,6 @@ def snapshots(
     cell = outcome.cell(found.frames[outcome.events], place)
     dates = frame[outcome.time].nunique()
     unheeded = unheeded_condition(outcome, found.frames[outcome.events], f"{words} {body}")
-    context.say(f"The cell below makes {len(frame):,} rows at {dates:,} dates.{unheeded}")
+    context.say(f"The cell below makes {len(frame):,} rows at {dates:,} dates.{remark}{unheeded}")
     context.insert([cell.rstrip(), search])
     context.answer(source=cell, target=outcome.target, time=outcome.time, gap=gap)

@@ -15,7 +15,8 @@ import pandas as pd
 from ...runtime.cells import Cell, PlanError
 from ...runtime.related.clocks import spread
 from ...runtime.related.database import Database
-from ...runtime.related.layout import key_codes
+from ...runtime.related.joint import parts_of
+from ...runtime.related.keys import key_codes
 from ...runtime.related.links import MAIN
 from ...runtime.related.look_up import LookUp
 from ...runtime.related.window import Window
@@ -98,7 +99,12 @@ class _Contents(cloudpickle.Pickler):
 def _has_rows_of(held: Any, database: Database, table: str) -> bool:
     frame = database.frames[table]
     if isinstance(held, pd.DataFrame):
-        links = {link.column for link in database.layout.links if link.table == table}
+        links = {
+            part
+            for link in database.layout.links
+            if link.table == table
+            for part in parts_of(link.column)
+        }
         names = {*map(str, held.columns), *map(str, held.index.names)}
         if database.layout.stamps[table] in names and not links.isdisjoint(names):
             return True
@@ -115,12 +121,13 @@ def _keyed_by(held: Any, database: Database) -> str | None:
     if not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None:
         columns += [frame.index.get_level_values(i).to_series() for i in range(frame.index.nlevels)]
     for link in layout.links:
-        for table, name in ((link.table, link.column), (link.parent, link.key)):
+        ends = ((link.table, link.column), (link.parent, link.key))
+        for table, name in ((table, part) for table, key in ends for part in parts_of(key)):
             if table == MAIN or table not in layout.stamps:
                 continue
             keys = key_codes(spread(database.raw(table, name), KEYS_COMPARED))[1]
             for column in columns:
-                is_named = column.name in (link.column, link.key)
+                is_named = column.name in (*parts_of(link.column), *parts_of(link.key))
                 own = key_codes(column.map(str) if column.dtype == object else column)[1]
                 if (is_named or len(keys) >= FEWEST_KEYS) and keys.isin(own).mean() > 0.5:
                     return f"{table}.{name}"

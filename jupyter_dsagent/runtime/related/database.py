@@ -10,6 +10,7 @@ import pandas as pd
 from .. import coercion
 from ..errors import DSAgentError, suggest
 from ..schema import find_column
+from .joint import Joint, joined, key_column, parts_of
 from .layout import Layout
 from .links import MAIN, Hop, Link, Route, hops_from
 from .ranges import bisect
@@ -75,6 +76,9 @@ class Database:
                 f"The model looks rows up in the table {table!r}, which it was not given. Pass the "
                 "related tables: `model.with_tables(TABLES)`, or --tables on a command line."
             )
+        if isinstance(column, Joint):
+            parts = [self.raw(table, part) for part in column.parts]
+            return self._keep(("joint", table, column), lambda: joined(parts))
         frame = self.frames[table]
         if (name := find_column(column, frame.columns)) is None:
             raise DSAgentError(
@@ -125,10 +129,13 @@ class Database:
             ("known", table), lambda: clock.moments(self.raw(table, column), zone, known=True)
         )
 
-    def end(self, table: str) -> float:
-        """Return when a table's last row became known, or NaN if it has none."""
-        known = self.known(table) if table in self.frames else None
-        return self._keep(("end", table), lambda: pd.Series(known, dtype=float).max())
+    def last_before(self, table: str, moment: float) -> float:
+        """Return when a table's last row before a moment became known, or NaN if it has none."""
+        if table not in self.frames or (known := self.known(table)) is None:
+            return np.nan
+        times = self._keep(("times", table), lambda: np.unique(known))
+        place = np.searchsorted(times, moment)
+        return times[place - 1] if place else np.nan
 
     def times(self, anchors: pd.DataFrame) -> np.ndarray:
         """Return the main rows' moments."""
@@ -140,7 +147,7 @@ class Database:
         self, route: Route, anchors: pd.DataFrame, now: np.ndarray
     ) -> tuple[Sorted, np.ndarray, np.ndarray]:
         """Return the rows at a route's end, and each main row's stretch of them."""
-        keys = anchors[route[0].start]
+        keys = key_column(anchors, route[0].start)
         while len(route) > 1 and route[0].up:
             hop, route = route[0], route[1:]
             # A parent's children are found by its key, whether or not the parent has a row.
@@ -164,7 +171,8 @@ class Database:
         near, far = (far, near) if link.parent == MAIN else (near, far)
 
         def keys_of(table: str, name: str) -> pd.Index:
-            if table not in self.frames or find_column(name, self.frames[table].columns) is None:
+            columns = self.frames[table].columns if table in self.frames else ()
+            if any(find_column(part, columns) is None for part in parts_of(name)):
                 return pd.Index([], dtype=object)  # a plan that needs it says so
             return self.layout.keys(self.raw(table, name), link)[1]
 
@@ -173,7 +181,7 @@ class Database:
             return int((known.get_indexer(keys) >= 0).sum()), len(keys)
 
         if near[0] == MAIN:
-            return among(self.layout.keys(anchors[near[1]], link)[1])
+            return among(self.layout.keys(key_column(anchors, near[1]), link)[1])
         return self._keep(("matched", link), lambda: among(keys_of(*near)))
 
     def _owners(

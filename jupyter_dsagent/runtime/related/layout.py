@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import coercion
+from ..spelling.levels import Levels
 from .clocks import Clock
+from .joint import parts_of
+from .keys import key_codes
 from .links import MAIN, Link, Route, routes
 
 
@@ -21,6 +24,8 @@ class Layout:
     unpadded: tuple[tuple[str, str], ...] = ()  # the keys under which "007" and 7 are the same
     quiet: Mapping[str, float] = field(default_factory=dict)  # the longest wait for a table's row
     matched: Mapping[Link, float] = field(default_factory=dict)  # the share of keys that are found
+    early: Mapping[str, float] = field(default_factory=dict)  # a time by which a table had begun
+    levels: Mapping[tuple[str, str], Levels] = field(default_factory=dict, repr=False)
 
     @property
     def routes(self) -> list[Route]:
@@ -29,9 +34,13 @@ class Layout:
     @property
     def anchors(self) -> list[str]:
         """The main table's columns that say which rows are its own: the keys and the time."""
-        names = [link.column for link in self.links if link.table == MAIN]
-        names += [link.key for link in self.links if link.parent == MAIN]
-        return list(dict.fromkeys([*names, *filter(None, [self.stamps.get(MAIN)])]))
+        return list(dict.fromkeys([*self.linked(MAIN), *filter(None, [self.stamps.get(MAIN)])]))
+
+    def linked(self, table: str) -> list[str]:
+        """Return a table's columns that are keys of links, or parts of them."""
+        names = [link.column for link in self.links if link.table == table]
+        names += [link.key for link in self.links if link.parent == table]
+        return list(dict.fromkeys(part for name in names for part in parts_of(name)))
 
     @property
     def zone(self) -> dt.tzinfo | None:
@@ -59,20 +68,3 @@ class Layout:
 
     def keys(self, column: pd.Series, link: Link) -> tuple[np.ndarray, pd.Index]:
         return key_codes(column, (link.parent, link.key) in self.unpadded)
-
-
-def key_codes(column: pd.Series, unpadded: bool = False) -> tuple[np.ndarray, pd.Index]:
-    """Number a column's keys, with -1 for none. 7, 7.0, "7" and " 7" are one key."""
-    codes, distinct = pd.factorize(coercion.plain_values(column))
-    values = pd.Series(distinct)
-    if values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**63)).all():
-        values = values.astype(np.int64)
-    if values.dtype.kind in "iu":
-        return codes, pd.Index(values.astype(str), dtype=object)
-    if values.empty:
-        return codes, pd.Index([], dtype=object)
-    texts = coercion.to_text(values).str.strip()
-    if unpadded:
-        texts = texts.str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
-    merged, keys = pd.factorize(texts.mask(texts == ""))
-    return np.append(merged, -1)[codes], pd.Index(keys, dtype=object)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import DSAgentError, listed, suggest
+from .joint import key_name, parts_of
 
 MAIN = "main"
 MOST_HOPS = 4
@@ -29,7 +30,22 @@ class Link:
         if not arrow:
             raise DSAgentError(f"{text!r} is not a link. Write one as {EXAMPLE}.")
         use = f"in the link {text!r}"
-        return cls(*split_column(left, columns, use), *split_column(right, columns, use))
+        link = cls(*_split_key(left, columns, use), *_split_key(right, columns, use))
+        if len(parts_of(link.column)) != len(parts_of(link.key)):
+            raise DSAgentError(f"The two ends of the link {text!r} need as many columns each.")
+        return link
+
+
+def _split_key(text: str, columns: Mapping[str, Iterable[str]], use: str) -> tuple[str, str]:
+    """Read `table.column` or `table.(column, column)`."""
+    try:
+        return split_column(text, columns, use)
+    except DSAgentError:
+        table, bracket, names = text.strip().partition(".(")
+        if not (bracket and names.endswith(")")):
+            raise
+    parts = (split_column(f"{table}.{name}", columns, use)[1] for name in names[:-1].split(","))
+    return table, key_name(parts)
 
 
 def split_column(text: str, columns: Mapping[str, Iterable[str]], use: str) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..model import Model
 from ..schema import as_frame
 from .clocks import DAY
 from .database import Database
+from .fresh import named_columns, respelled
 from .links import MAIN
 from .look_up import using
 
@@ -45,11 +47,20 @@ class RelatedModel(Model):
         if earlier := {name: old.frames[name] for name in absent if name in old.frames}:
             message = f"These tables lack {listed(earlier)}, so the run's own are used for that."
             warnings.warn(message, PredictionNote, stacklevel=2)
-        return self._with(Database(old.layout, earlier | fresh))
+        database = Database(old.layout, earlier | respelled(old.layout, fresh, self.columns_read))
+        return self._with(database)
+
+    @property
+    def columns_read(self) -> set[tuple[str, str]]:
+        """The related tables' columns that the plans name."""
+        sources = (cell.source for path in self.paths for cell in path)
+        return named_columns(self.database.layout, sources)
 
     def without_tables(self) -> Self:
         """Return this model with none of the tables' rows, as an export holds it."""
-        return self._with(Database(self.database.layout, {}))
+        layout, read = self.database.layout, self.columns_read
+        levels = {column: each for column, each in layout.levels.items() if column in read}
+        return self._with(Database(replace(layout, levels=levels), {}))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Model":
         layout = self.database.layout
@@ -58,7 +69,9 @@ class RelatedModel(Model):
             # Steps get wall times, which the layout reads in its own zone.
             X = X.assign(**{str(time): X[time].dt.tz_convert(layout.zone or X[time].dt.tz)})
         with using(self.database):
-            return super().fit(X, y, sample_weight)
+            super().fit(X, y, sample_weight)
+        self._warn_of_short_history()
+        return self
 
     def _with(self, database: Database) -> Self:
         twin = copy.copy(self)
@@ -69,6 +82,7 @@ class RelatedModel(Model):
         with using(self.database):
             predictions = super()._blended(inputs)
         self._warn_of_stale(inputs)
+        self._warn_of_short_history()
         self._warn_of_unmatched(inputs)
         return predictions
 
@@ -77,12 +91,25 @@ class RelatedModel(Model):
         layout, now = self.database.layout, self.database.times(inputs)
         if np.isnan(now).all():
             return
+        latest = np.nanmax(now)
         for table, usual in layout.quiet.items():
-            if (wait := np.nanmax(now) - self.database.end(table)) > usual:
+            if (wait := latest - self.database.last_before(table, latest)) > usual:
                 span = f"{wait / DAY:,.3g} days" if layout.counts_days else f"{wait:,g}"
                 message = (
                     f"The last row of {table!r} is from {span} before the latest of these rows, so "
                     "what happened since is missing. Pass fresh `tables`."
+                )
+                warnings.warn(message, PredictionNote, stacklevel=2)
+
+    def _warn_of_short_history(self) -> None:
+        """With only its recent rows, a table makes every customer look new."""
+        database = self.database
+        for table, early in database.layout.early.items():
+            has_rows = not np.isnan(database.last_before(table, np.inf))
+            if has_rows and np.isnan(database.last_before(table, early)):
+                message = (
+                    f"{table!r} lacks the earlier rows that training had, so summaries that reach "
+                    "back that far are wrong. Pass the table whole, with its history."
                 )
                 warnings.warn(message, PredictionNote, stacklevel=2)
 

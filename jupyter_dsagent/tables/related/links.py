@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...runtime import coercion
 from ...runtime.related.clocks import spread
-from ...runtime.related.layout import key_codes
+from ...runtime.related.keys import key_codes
 from ...runtime.related.links import MAIN, Link, reached
 
 KEY_WORDS = frozenset({"id", "key", "no", "nr", "num", "number", "code", "ref", "fk", "pk", "uuid"})

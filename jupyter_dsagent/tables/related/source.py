@@ -11,6 +11,7 @@ import pandas as pd
 
 from ...runtime.errors import DSAgentError, listed, suggest
 from ...runtime.reading.limits import check_columns
+from ...runtime.related.joint import key_name
 from ...runtime.related.links import MAIN, Link
 from ...runtime.related.sources import Gathered, gather, is_database
 from ...runtime.related.sql import is_url, public_address
@@ -115,32 +116,25 @@ def with_found(source: Source, found: Gathered, main: str | None) -> Source:
     tables = {name: frame for name, frame in found.frames.items() if name != main}
     if MAIN in tables:
         raise DSAgentError(f"{MAIN!r} stands for the main table in links. Rename the other one.")
-    notes = [*source.notes, *found.notes]
-    declared = tuple(_declared(found, main, notes))
     return replace(
         source,
-        notes=tuple(notes),
+        notes=(*source.notes, *found.notes),
         files=(*source.files, *found.files),
         tables=tables,
         name=main,
-        declared=declared,
+        declared=tuple(_declared(found, main)),
     )
 
 
-def _declared(found: Gathered, main: str | None, notes: list[str]) -> Iterator[str]:
+def _declared(found: Gathered, main: str | None) -> Iterator[str]:
     """SQLite keeps a declared name in whatever case it was typed."""
     names = {name.casefold(): name for name in found.frames}
     for table, columns, parent, keys in found.foreign_keys:
         table, parent = names.get(table.casefold(), ""), names.get(parent.casefold(), "")
         if not (table and parent):
             continue
-        if len(columns) != 1 or len(keys) != 1:
-            notes.append(
-                f"The key from {table} to {parent} has several columns, and a link has one. To "
-                "use it, join them into one column in both tables."
-            )
-            continue
-        key = {name.casefold(): name for name in found.frames[parent]}.get(keys[0].casefold())
+        spelled = {name.casefold(): name for name in found.frames[parent]}
+        keys = [spelled[key.casefold()] for key in keys if key.casefold() in spelled]
         ends = [MAIN if name == main else name for name in (table, parent)]
-        if key is not None and ends != [MAIN, MAIN]:
-            yield str(Link(ends[0], columns[0], ends[1], key))
+        if len(keys) == len(columns) and ends != [MAIN, MAIN]:
+            yield str(Link(ends[0], key_name(columns), ends[1], key_name(keys)))

@@ -9,6 +9,7 @@ from ...runtime import coercion
 from ...runtime.errors import counted, listed
 from ...runtime.related.clocks import spread
 from ...runtime.related.database import Database
+from ...runtime.related.joint import key_column
 from ...runtime.related.links import MAIN, Link, reached
 from ...runtime.related.window import Tables
 from ...tables.competition import Source
@@ -130,14 +131,15 @@ def _unseen(database: Database, source: Source, task: Task) -> Iterator[Finding]
 
 def _keys(link: Link, source: Source, database: Database) -> Iterator[Finding]:
     frames, layout, name = frames_of(source), database.layout, f"{link.table}.{link.column}"
-    own, parent = frames[link.table][link.column], frames[link.parent][link.key]
+    own = key_column(frames[link.table], link.column)
+    parent = key_column(frames[link.parent], link.key)
     (codes, keys), (parent_codes, parent_keys) = layout.keys(own, link), layout.keys(parent, link)
     key = f"{link.parent}.{link.key}"
     is_text = [coercion.type_of(spread(end)) == "text" for end in (own, parent)]
     texts = [coercion.to_text(spread(e)) for e, t in zip((own, parent), is_text, strict=True) if t]
     differences = {
         "type": is_text[0] != is_text[1],
-        "leading zeros": is_padded(link, frames),
+        "leading zeros": is_padded(own, parent),
         "the spaces around them": any((text != text.str.strip()).any() for text in texts),
     }
     if found := [what for what, differs in differences.items() if differs]:

@@ -87,7 +87,7 @@ def _of_parent(
 ) -> Iterator[Hindsight]:
     layout, table = database.layout, route[-1].table
     window = window_on(Tables(database, rows[layout.anchors]), route)
-    keys = {link.column for link in layout.links if link.table == table} | {route[-1].end}
+    keys = layout.linked(table)
     own = pd.DataFrame({name: window[name] for name in layout.columns[table] if name not in keys})
     if own.empty:
         return

@@ -2,10 +2,11 @@
 
 import hashlib
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from ...runtime import coercion
@@ -13,9 +14,12 @@ from ...runtime.errors import DSAgentError, listed, suggest
 from ...runtime.parsing.gaps import is_gap
 from ...runtime.related.clocks import Clock, spread
 from ...runtime.related.database import Database
-from ...runtime.related.layout import Layout, key_codes
+from ...runtime.related.joint import key_column
+from ...runtime.related.keys import key_codes
+from ...runtime.related.layout import Layout
 from ...runtime.related.links import MAIN, Link, reached, split_column
 from ...runtime.schema import find_column
+from ...runtime.spelling.levels import MOST_LEVELS, Levels
 from ...tables.competition import Source
 from ...tables.related.links import is_key_name
 from ...tables.related.stamps import date_columns
@@ -121,15 +125,39 @@ def _database(source: Source, task: Task) -> Database:
                 continue  # it stays text, since it is no stamp and the dates can be read two ways
     # Also where training has no zeros, since fresh tables may gain or lose them.
     ends = dict.fromkeys((link.parent, link.key) for link in links)
-    unpadded = [(table, key) for table, key in ends if _stay_apart(frames[table][key])]
+    unpadded = [(table, key) for table, key in ends if _stay_apart(key_column(frames[table], key))]
     layout = Layout(links, stamps, columns, clocks, tuple(unpadded))
     database = Database(layout, {name: frames[name] for name in used})
     latest = pd.Series(database.times(source.frame)).max()
     quiet = {name: _quiet(database, name, latest) for name in stamps if name != MAIN}
     counts = {link: database.matched(link, source.frame) for link in links}
     matched = {link: found / count for link, (found, count) in counts.items() if count}
-    database.layout = replace(layout, quiet=quiet, matched=matched)
+    early = {name: _early(database, name, latest) for name in quiet}
+    levels = dict(_levels(database))
+    database.layout = replace(layout, quiet=quiet, matched=matched, early=early, levels=levels)
     return database
+
+
+def _early(database: Database, table: str, latest: float) -> float:
+    """Return the time just after the first tenth of the rows that training could see."""
+    known = spread(pd.Series(database.known(table)))
+    times = known[known < latest]
+    return np.nextafter(times.quantile(0.1), np.inf) if len(times) else np.inf
+
+
+def _levels(database: Database) -> Iterator[tuple[tuple[str, str], Levels]]:
+    """Yield how each category is spelled. Keys have their own matching."""
+    layout = database.layout
+    for table, kinds in layout.columns.items():
+        for name in (name for name, kind in kinds.items() if kind == "text"):
+            column = database.frames[table][name]
+            if name in layout.linked(table) or (table, name) in layout.clocks:
+                continue
+            if column.head(2 * MOST_LEVELS).nunique() <= MOST_LEVELS:
+                counts = column.value_counts().loc[lambda counts: counts > 0]
+                texts = coercion.to_text(coercion.plain_values(counts.index.to_series()))
+                counts = counts.groupby(texts.str.strip().to_numpy(), sort=False).sum()
+                yield (table, name), Levels.of(counts.sort_values(ascending=False, kind="stable"))
 
 
 def _quiet(database: Database, table: str, latest: float) -> float:
@@ -165,9 +193,9 @@ def _stay_apart(keys: pd.Series) -> bool:
     return keys.dtype.kind in "iuf" or len(key_codes(keys)[1]) == len(key_codes(keys, True)[1])
 
 
-def is_padded(link: Link, frames: Mapping[str, pd.DataFrame]) -> bool:
+def is_padded(own: pd.Series, parent: pd.Series) -> bool:
     """Whether more keys match without their leading zeros, while the parent's stay apart."""
-    own, parent = spread(frames[link.table][link.column]), frames[link.parent][link.key]
+    own = spread(own)
     texts = [end for end in (own, spread(parent)) if coercion.type_of(end) == "text"]
     if not any(coercion.to_text(end).str.match(r"\s*0\d").any() for end in texts):
         return False

@@ -6,9 +6,11 @@ from dataclasses import replace
 from ...runtime import coercion
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.related.clocks import Clock
+from ...runtime.related.joint import key_column
 from ...runtime.related.links import MAIN, Link, reached, routes, split_column
 from ...settings import Options
 from ...tables.competition import Source
+from ...tables.related.joint_links import joint_links
 from ...tables.related.links import proposed_links
 from ...tables.related.stamps import date_columns, likeliest_stamp, numbered_times
 from ..table import named_columns
@@ -31,7 +33,7 @@ def with_tables(task: Task, source: Source, options: Options) -> Task:
         if options.links or options.stamps:
             raise DSAgentError("`links` and `stamps` need related tables. Give them as `tables`.")
         return task
-    links = _links(source, options)
+    links = _links(task, source, options)
     if not links and options.tables:
         raise DSAgentError(
             f"No column of {listed(source.tables)} matches one of the main table. Say how they "
@@ -75,17 +77,18 @@ def with_anchors_kept(task: Task, source: Source) -> Task:
     return replace(task, ignore=ignore, ids=tuple(dict.fromkeys([*task.ids, *needed])))
 
 
-def _links(source: Source, options: Options) -> list[Link]:
+def _links(task: Task, source: Source, options: Options) -> list[Link]:
     """The user's links stand. Others are added only to reach tables that those do not."""
     given = parsed_links(options.links, source)
     done = reached(given) | {MAIN} if given else set()
-    frames = frames_of(source)
+    frames = frames_of(source) | {MAIN: source.frame.drop(columns=list(task.target))}
     if done >= set(frames):
         return list(given)
     linked = {(link.table, link.column) for link in given}
     declared = parsed_links(source.declared, source)
     known = [*given, *(link for link in declared if (link.table, link.column) not in linked)]
     found = [*known[len(given) :], *proposed_links(frames, source.name, known)]
+    found += joint_links(frames, [*given, *found])
     links = [*given, *(link for link in found if not {link.table, link.parent} <= done)]
     useful = reached(links) | {MAIN}
     return [link for link in links if link in given or {link.table, link.parent} <= useful]
@@ -97,7 +100,7 @@ def _event_tables(source: Source, links: Sequence[Link]) -> list[str]:
     many = {
         hop.table
         for hop in {route[-1] for route in routes(links)}
-        if not hop.up or frames[hop.table][hop.end].dropna().duplicated().mean() > 0.2
+        if not hop.up or key_column(frames[hop.table], hop.end).dropna().duplicated().mean() > 0.2
     }
     # An order's lines have no date. Where a product leads to them, only the order's cuts them off.
     for route in routes(links):

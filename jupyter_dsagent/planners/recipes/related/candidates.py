@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ....runtime.related.database import Database
+from ....runtime.related.joint import parts_of
 from ....runtime.related.links import MAIN, Route, hops_from
 from ....runtime.related.window import Window, seen_rows
 from ....tables.related.links import is_key_name, words_of
@@ -60,13 +61,13 @@ class Reach:
     def values(self) -> pd.DataFrame:
         """Some rows of the table and of its further parents, without the keys that led here."""
         layout, last = self.database.layout, self.route[-1]
-        names = [name for name in layout.columns[self.table] if name != last.end]
+        names = [name for name in layout.columns[self.table] if name not in parts_of(last.end)]
         near = {hop.table for hop in (*hops_from(MAIN, layout.links), *self.route)}
         for hop in hops_from(self.table, layout.links):
             can_tell = self.table in layout.stamps or hop.table not in layout.stamps
             is_new = hop.table not in near and hop.link != last.link
             if hop.up and not last.up and is_new and can_tell:
-                own = (name for name in layout.columns[hop.table] if name != hop.end)
+                own = (name for name in layout.columns[hop.table] if name not in parts_of(hop.end))
                 names += [f"{hop.name}.{name}" for name in own]
         rows = seen_rows(self.window, VALUES_READ)
         frame = pd.DataFrame({name: self.database.values(self.table, name, rows) for name in names})
@@ -74,9 +75,8 @@ class Reach:
 
     @cached_property
     def keys(self) -> list[str]:
-        links = self.database.layout.links
-        linked = {(link.table, link.column) for link in links} | {(k.parent, k.key) for k in links}
-        return [n for n in self.values if (self.table, n) in linked or is_key_name(n)]
+        linked = self.database.layout.linked(self.table)
+        return [name for name in self.values if name in linked or is_key_name(name)]
 
     @property
     def numbers(self) -> list[str]:

@@ -1,0 +1,108 @@
+"""Fresh tables that are not as the training's were."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jupyter_dsagent import DSAgentError, solve
+from jupyter_dsagent.run.appending import appended
+from jupyter_dsagent.runtime.errors import PredictionNote
+from jupyter_dsagent.runtime.related.database import Database
+from tests.related.shop import LINKS, shop, view
+
+SNAPSHOTS, TABLES = shop()
+ORDERS = TABLES["orders"].sort_values("placed_at", kind="stable", ignore_index=True)
+ORDERS["clerk"] = np.resize(["Quincy", "Wanda"], len(ORDERS))
+TABLES = TABLES | {"orders": ORDERS}
+CUT = SNAPSHOTS["date"].max() - pd.Timedelta("30 days")
+OLD, NEW = (ORDERS[(ORDERS["placed_at"] < CUT) == is_old] for is_old in (True, False))
+OPTIONS = {"time": "date", "links": LINKS, "budget": 0, "jobs": 1, "progress": "off"}
+PLAN = """def look_up(tables):
+    orders = tables["orders"]
+    return [orders.where("channel", "webshop").count(), orders.distinct("clerk")]
+"""
+
+
+@pytest.fixture(scope="module")
+def run():
+    run = solve(SNAPSHOTS, "churned", tables=TABLES, **OPTIONS)
+    run.plan("features/orders", PLAN)
+    return run
+
+
+def test_a_respelled_category_is_read_as_in_training_also_by_an_export(run):
+    fresh = TABLES | {"orders": ORDERS.assign(channel=ORDERS["channel"].str.upper() + " ")}
+    wanted, exported = run.model.predict_proba(SNAPSHOTS), pickle.dumps(run.model.without_tables())
+    for model in (run.model, pickle.loads(exported)):
+        np.testing.assert_array_equal(model.with_tables(fresh).predict_proba(SNAPSHOTS), wanted)
+    assert b"Quincy" not in exported
+    assert fresh["orders"]["channel"].str.isupper().all()
+
+
+def test_a_renamed_level_is_named_where_a_plan_reads_it(run):
+    with pytest.warns(PredictionNote, match="'orders.channel'.*'online'.*not seen in training"):
+        run.model.with_tables(TABLES | {"orders": ORDERS.replace("webshop", "online")})
+    with warnings.catch_warnings(action="error"):
+        run.model.with_tables(TABLES | {"orders": ORDERS.replace("Quincy", "Xavier")})
+
+
+def test_a_table_without_its_history_is_named(run):
+    with pytest.warns(PredictionNote, match="'orders' lacks the earlier rows"):
+        run.predict(SNAPSHOTS.tail(5), tables=TABLES | {"orders": NEW})
+
+
+def test_a_stray_later_date_does_not_hide_that_a_table_is_stale(run):
+    stray = ORDERS.tail(1).assign(placed_at=pd.Timestamp("2099"))
+    fresh = TABLES | {"orders": pd.concat([OLD, stray])}
+    with pytest.warns(PredictionNote, match="what happened since is missing"):
+        run.predict(SNAPSHOTS.tail(5), tables=fresh)
+
+
+@pytest.mark.filterwarnings("ignore:The fresh 'orders' lacks")
+def test_appending_recent_rows_gives_the_model_of_the_whole_tables():
+    is_old = SNAPSHOTS["date"] < CUT
+    run = solve(SNAPSHOTS[is_old], "churned", tables=TABLES | {"orders": OLD}, **OPTIONS)
+    score = run.check(SNAPSHOTS[~is_old], tables=TABLES).score
+    recent = TABLES | {"orders": NEW.assign(channel=NEW["channel"].str.title())}
+    with pytest.warns(UserWarning, match=f"lacks {len(OLD):,} earlier rows"):
+        assert run.refit(SNAPSHOTS[~is_old], append=True, tables=recent).score == score
+    pd.testing.assert_frame_equal(run.model.database.frames["orders"], ORDERS, check_dtype=False)
+    assert run.refit(SNAPSHOTS[~is_old], append=True, tables=recent).is_repeat
+
+
+def joined(old, fresh, needed=frozenset()):
+    before = view(SNAPSHOTS, TABLES | old, LINKS, {"orders": "placed_at"}, "date")._database
+    with warnings.catch_warnings(action="ignore"):
+        return appended(before, Database(before.layout, before.frames | fresh), needed)
+
+
+OVERLAPPING = ORDERS.iloc[len(OLD) - 100 :]
+
+
+@pytest.mark.parametrize(
+    ("old", "fresh", "wanted"),
+    [
+        (OLD, OVERLAPPING, ORDERS),
+        (OLD, OVERLAPPING.astype(str), ORDERS),
+        (OLD, OVERLAPPING.assign(order_id=range(len(OVERLAPPING))), ORDERS),
+        (OLD.drop(columns="order_id"), OVERLAPPING.drop(columns="order_id"), ORDERS),
+        (OLD.drop(index=5), ORDERS.loc[[5, *NEW.index]], ORDERS),
+        (OLD, ORDERS.drop(index=5), ORDERS.drop(index=5)),
+    ],
+    ids=["overlap", "as text", "numbered anew", "no id", "late arrival", "deleted from the whole"],
+)
+def test_appending_keeps_each_event_once(old, fresh, wanted):
+    found = joined({"orders": old}, {"orders": fresh})["orders"]
+    assert sorted(found["placed_at"]) == sorted(wanted["placed_at"])
+    assert found["amount"].sum() == pytest.approx(wanted["amount"].sum())
+
+
+def test_appending_updates_a_parent_and_needs_the_columns_that_plans_read():
+    changed = TABLES["customers"].head(2).assign(plan="gold")
+    customers = joined({}, {"customers": changed})["customers"]
+    assert (len(customers), (customers["plan"] == "gold").sum()) == (150, 2)
+    with pytest.raises(DSAgentError, match="needs the column 'amount'"):
+        joined({"orders": OLD}, {"orders": NEW.drop(columns="amount")}, {("orders", "amount")})
