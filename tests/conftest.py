@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -16,6 +17,16 @@ def pytest_configure(config):
         del os.environ[name]
     os.environ.pop("DSAGENT_LLM", None)
     os.environ["OPENAI_BASE_URL"] = "http://127.0.0.1:9/v1"
+    # Tests run side by side, where the libraries' idle threads would spin on each other's cores.
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left with one when the others are done."""
+    first = ("test_browser.py", "test_tutorials.py", "test_install.py", "test_docs.py")
+    items.sort(key=lambda item: (item.path.name not in first, item.path.parent.name != "notebook"))
+    gc.collect()
+    gc.freeze()  # every library is loaded by now, and would slow each later collection
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.one_worker import on_one_core
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -20,7 +22,8 @@ def examples(page):
 def test_examples_run(page, tmp_path):
     script = tmp_path / "examples.py"
     script.write_text("\n".join(examples(page)), "utf-8")
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    command = [sys.executable, script]
+    done = subprocess.run(command, cwd=tmp_path, env=on_one_core(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from tests.one_worker import on_one_core
+
 ROOT = Path(__file__).resolve().parents[1]
 NEWEST_PYTHON = "3.13"  # and Colab's
 COLAB = ROOT / "tests/platforms/colab.txt"
@@ -69,7 +71,7 @@ def megabytes_in(environment):
 
 def run_python(environment, folder, *arguments):
     unset = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
-    only_python = os.environ | unset | {"PATH": str(python_in(environment).parent)}
+    only_python = on_one_core() | unset | {"PATH": str(python_in(environment).parent)}
     subprocess.run([python_in(environment), *arguments], check=True, cwd=folder, env=only_python)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import importlib
 import os
 import pickle
@@ -55,10 +56,7 @@ def main(folder: str, preload: str) -> None:
     _silence_streams()
     _report_deaths(trace)
     _volunteer_to_die_first()
-    for module in preload.split():
-        # Only a head start: a job that needs a broken library meets the error itself.
-        with contextlib.suppress(Exception):
-            importlib.import_module(module)
+    _preload(preload.split())
     send(replies, os.getpid())
     values: dict[str, Any] = {}
     loaded = Loaded()
@@ -67,6 +65,17 @@ def main(folder: str, preload: str) -> None:
         reply = _answer(pickle.load(requests), values, replies, trace)
         loaded.note_new()
         send(replies, reply)
+
+
+def _preload(modules: list[str]) -> None:
+    # What the libraries make stays for good, so the collector need never look at it.
+    gc.disable()
+    for module in modules:
+        # Only a head start: a job that needs a broken library meets the error itself.
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
 
 
 def _answer(request: Request, values: dict[str, Any], replies: IO[bytes], trace: IO[str]) -> bytes:

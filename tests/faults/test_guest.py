@@ -1,6 +1,7 @@
 """The kernel is the user's: a run changes none of its settings and keeps none of its memory."""
 
 import gc
+import os
 import subprocess
 import sys
 import threading
@@ -43,12 +44,18 @@ print([name for name, value in settings().items() if value != before[name]])
 @pytest.mark.slow
 def test_no_global_setting_changes(frame, tmp_path):
     frame.to_pickle(tmp_path / "frame.pkl")
-    output = subprocess.check_output([sys.executable, "-c", SETTINGS], cwd=tmp_path, text=True)
+    # A setting that is there already could be made again unnoticed.
+    plain = {name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name}
+    command = [sys.executable, "-c", SETTINGS]
+    output = subprocess.check_output(command, cwd=tmp_path, env=plain, text=True)
     assert output.strip() == "[]"
 
 
 @pytest.mark.slow
-def test_jobs_is_the_number_of_single_threaded_workers(frame):
+def test_jobs_is_the_number_of_single_threaded_workers(frame, monkeypatch):
+    local.close_local_executor()  # two threads of an earlier test may each have left a pool
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.setenv(name, "2")
     run = solve(frame, "y", budget=0, folds=4, jobs=1)
     source = (
         "import threadpoolctl\ndef step(X):\n"

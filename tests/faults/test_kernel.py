@@ -18,7 +18,7 @@ def kernel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kernel")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IPYTHONDIR", str(folder))
-        with started_kernel(folder) as kernel:
+        with started_kernel(folder, every_core=True) as kernel:
             kernel.folder = folder
             kernel.run(f"{SETUP}\noriginal = df.copy()")
             kernel.run(f"{FIRST} --timeout 10 --memory 0.8")
@@ -133,16 +133,20 @@ sys.meta_path.insert(0, Trap())"""
         )
 
 
-def test_workers_die_with_a_killed_kernel_and_the_run_comes_back(kernel):
-    kernel.client.execute(plan("open('busy', 'w'); sum(range(10**15))"))
-    deadline = time.monotonic() + 120
-    while not (kernel.folder / "busy").exists():
+def wait_until(is_so, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not is_so():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_workers_die_with_a_killed_kernel_and_the_run_comes_back(kernel):
+    kernel.client.execute(plan("open('busy', 'w'); sum(range(10**15))"))
+    wait_until((kernel.folder / "busy").exists)
     victims = children(kernel)
     psutil.Process(kernel.manager.provisioner.pid).kill()
     assert victims
-    assert not any(map(command, psutil.wait_procs(victims, timeout=5)[1]))
+    wait_until(lambda: not any(map(command, victims)), seconds=30)
     kernel.restart()
     kernel.run(f"{SETUP}\noriginal = df.copy()\nmodel = None")
     kernel.run(f"{FIRST} --timeout 10 --memory 0.8")

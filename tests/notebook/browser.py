@@ -1,7 +1,6 @@
 """A real Jupyter server on loopback, and a notebook page in Chromium to drive."""
 
 import json
-import os
 import secrets
 import shutil
 import subprocess
@@ -12,6 +11,8 @@ from pathlib import Path
 
 import nbformat
 from playwright.sync_api import expect
+
+from tests.one_worker import on_one_core
 
 BUILD = Path(__file__).parents[2] / "labextension" / "dist"
 PATIENCE_MS = 120_000
@@ -35,7 +36,7 @@ def jupyter_server(home, *, extension=True, settings=SETTINGS):
     shutil.copytree(BUILD, home / "data" / "labextensions" / "jupyter-dsagent")
     token = secrets.token_hex()
     environment = {
-        **os.environ,
+        **on_one_core(),
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(home / "config"),
         "JUPYTER_PATH": str(home / "data"),

@@ -18,7 +18,7 @@ def no_profile(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def shared_kernel(tmp_path_factory, no_profile):
-    with started_kernel(tmp_path_factory.mktemp("kernel")) as kernel:
+    with started_kernel(tmp_path_factory.mktemp("kernel"), every_core=True) as kernel:
         yield kernel
 
 
@@ -44,7 +44,7 @@ def chromium():
         if found is None:
             reason = "needs Chromium: run `playwright install chromium`"
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-        yield playwright.chromium.launch(executable_path=found)
+        yield playwright.chromium.launch(executable_path=found, args=["--disable-gpu"])
 
 
 @pytest.fixture

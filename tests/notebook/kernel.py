@@ -1,10 +1,13 @@
 """A real kernel, spoken to as a front end without the extension does."""
 
 import ast
+import os
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from jupyter_client.manager import start_new_kernel
+
+from tests.one_worker import on_one_core
 
 PATIENCE = 300
 
@@ -98,8 +101,9 @@ def _printed(content):
 
 
 @contextmanager
-def started_kernel(folder):
-    manager, client = start_new_kernel(startup_timeout=PATIENCE, cwd=str(folder))
+def started_kernel(folder, every_core=False):
+    environment = dict(os.environ) if every_core else on_one_core()
+    manager, client = start_new_kernel(startup_timeout=PATIENCE, cwd=str(folder), env=environment)
     try:
         yield Kernel(manager, client)
     finally:

@@ -9,6 +9,7 @@ from jupyter_dsagent import load
 from jupyter_dsagent.cli import main
 from jupyter_dsagent.outputs.standings.progress import terminal_progress
 from jupyter_dsagent.record.events import Progress
+from tests.one_worker import on_one_core
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +47,7 @@ def test_the_demo_shows_the_leaks_and_keeps_an_earlier_notebook(tmp_path, capsys
 def test_the_demos_notebook_runs():
     assert main(["demo", "--budget", "0"]) == 0
     notebook = nbformat.read("dsagent-demo/titanic.ipynb", as_version=4)
-    NotebookClient(notebook).execute(cwd="dsagent-demo")
+    NotebookClient(notebook).execute(cwd="dsagent-demo", env=on_one_core())
     assert "`model` is fitted" in notebook.cells[-1].outputs[-1].data["text/plain"]
 
 

@@ -38,11 +38,11 @@ def test_a_flag_left_in_the_first_cell_acts_once(kernel, flag):
         return kernel.run(f"{FIRST} {flag}", cellId="first")
 
     assert run_first_cell().inserted
-    searched = kernel.value("run.state.id, run.state.elapsed")
+    searched = kernel.value("(run.state.id, run.state.elapsed)")
     for cell_above in ("pass", FORGET_RUNS):
         kernel.run(cell_above)
         reply = run_first_cell()
         assert "Replayed" in reply.text and "once more" in reply.text and not reply.inserted
-        assert kernel.value("run.state.id, run.state.elapsed") == searched
+        assert kernel.value("(run.state.id, run.state.elapsed)") == searched
     assert not run_first_cell().inserted
     assert run_first_cell().inserted

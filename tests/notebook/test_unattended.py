@@ -7,6 +7,7 @@ from nbclient import NotebookClient
 
 from tests.llm.server import by_title, serving
 from tests.notebook.kernel import FIRST, PARITY, PREDICT, SETUP, started_kernel
+from tests.one_worker import on_one_core
 
 
 def printed(notebook):
@@ -19,7 +20,7 @@ def test_a_written_notebook_gives_the_same_model_with_no_search(kernel, searched
     kernel.run("%dsagent ensemble --add features/parity\nrun.notebook('sent/run.ipynb')")
     notebook = nbformat.read(tmp_path / "sent" / "run.ipynb", as_version=4)
     notebook.cells.append(nbformat.v4.new_code_cell(f"df = table\n{PREDICT}"))
-    NotebookClient(notebook).execute(cwd=str(tmp_path / "sent"))
+    NotebookClient(notebook).execute(cwd=str(tmp_path / "sent"), env=on_one_core())
     assert "No search" in notebook.cells[1].outputs[-1].data["text/plain"]
     assert printed(notebook) == kernel.run(PREDICT).text
 
