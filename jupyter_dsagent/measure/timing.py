@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from ..runtime.averaging import averaged
 from ..runtime.fitting import FittedPath
 from ..runtime.unread import unread_in
 
@@ -18,8 +19,9 @@ def row_seconds(fitted: FittedPath, X: pd.DataFrame) -> float:
     def answer() -> None:
         if fitted.steps and fitted.steps[0].unread:
             unread_in(row, fitted.converted(row))  # as `Model` looks for what it cannot convert
-        fitted.predict(row)
+        averaged([[[fitted]]], [1], row)
 
+    answer()  # the first row also prepares the model's route
     return least_seconds(answer)
 
 

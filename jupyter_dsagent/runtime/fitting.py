@@ -18,11 +18,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .cells import Cell, PlanError, build_estimator, build_transformer
 from .decision import SMALLEST_MEAN, chances_around
-from .encoding import Encodings
 from .estimators import final_estimator, is_regressor, target_origin, without_false_alarms
 from .exposure import exposures, per_unit, rate_weights
 from .monotone import check_monotone
 from .problem import Problem
+from .quick.inputs import Inputs
+from .quick.route import Encodings, Route
 from .related.look_up import LookUp, anchored, with_anchors, without_anchors
 from .unread import Unread, unread_in
 
@@ -82,27 +83,37 @@ class FittedModel:
     seen: np.ndarray | None  # the classes in its training rows
     origin: float = 0.0  # taken off the target before fitting
 
-    def predict(self, X: pd.DataFrame, shared: Encodings | None = None) -> np.ndarray:
-        """`shared` holds what other models have made of this same frame."""
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
         # As a decorator it would hold a generator, and this class is pickled by value.
         with without_false_alarms():
-            return self._predicted(X, shared)
+            return self._predicted(self.estimator, model_inputs(X, self.problem), len(X))
 
-    def _predicted(self, X: pd.DataFrame, shared: Encodings | None) -> np.ndarray:
-        frame = partial(model_inputs, X, self.problem)
-        estimator, inputs = (
-            shared.past_encoder(self.estimator, len(X), frame)
-            if shared
-            else (self.estimator, frame())
-        )
+    def inputs(self, X: pd.DataFrame) -> Inputs:
+        return Inputs(X, partial(model_inputs, problem=self.problem))
+
+    def predict_shared(self, shared: Encodings) -> np.ndarray:
+        """Give what `predict` does, sooner. `shared` holds what other models made of the frame."""
+        estimator, values = self.route.last_step(shared)
+        return self._predicted(estimator, values, len(shared.inputs))
+
+    @property
+    def route(self) -> Route:
+        if "_route" not in vars(self):
+            vars(self)["_route"] = Route(self.estimator)
+        return vars(self)["_route"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_route"}
+
+    def _predicted(self, estimator: Any, inputs: Any, rows: int) -> np.ndarray:
         if self.seen is None:
-            values = self._checked(estimator.predict(inputs), (len(X), 1)) + self.origin
+            values = self._checked(estimator.predict(inputs), (rows, 1)) + self.origin
             if self.problem.order:
                 return chances_around(values[:, 0], self.problem.width)
             return np.maximum(values, SMALLEST_MEAN) if self.problem.power else values
-        chances = self._checked(_probabilities(estimator, inputs), (len(X), len(self.seen)))
+        chances = self._checked(_probabilities(estimator, inputs), (rows, len(self.seen)))
         multiclass = self.problem.kind == "multiclass"
-        every_class = np.zeros((len(X), self.problem.width if multiclass else 2))
+        every_class = np.zeros((rows, self.problem.width if multiclass else 2))
         every_class[:, self.seen] = chances
         return every_class if multiclass else every_class[:, 1:]
 

@@ -1,8 +1,7 @@
 """The fitted ensemble, as a scikit-learn estimator."""
 
 import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import cloudpickle
@@ -19,20 +18,17 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from .cells import Cell, PlanError
+from .averaging import MemberFits, applied, averaged
+from .cells import Cell
 from .decision import Decision
-from .encoding import Encodings
 from .errors import DSAgentError, counted, listed
 from .exposure import per_unit, totals
-from .fitting import FittedPath, fit_path, target_rows
+from .fitting import fit_path, target_rows
 from .labels import clean_targets
 from .problem import Problem, label_array
 from .schema import Schema, as_frame
 from .scheme import Scheme
 from .unread import warn_of_unread
-
-# One path's fits: for each target, one per fold.
-MemberFits = list[list[FittedPath]]
 
 
 class Model(BaseEstimator):
@@ -199,17 +195,13 @@ class Model(BaseEstimator):
         firsts = [fit.steps[0] for member in self.members_ for fit in member[0] if fit.steps]
         for name, step in {step.name: step for step in firsts if step.unread}.items():
             folds = (other.unread for other in firsts if other.name == name)
-            warn_of_unread(name, inputs, _applied(name, step.converted, inputs), folds)
+            warn_of_unread(name, inputs, applied(name, step.converted, inputs), folds)
         return self._blended(inputs)
 
     def _blended(self, inputs: pd.DataFrame) -> np.ndarray:
         """Return calibrated predictions for rows that conform to the schema."""
-        shares = np.asarray(self.weights, dtype=float) / np.sum(self.weights)
-        targets, outputs = [], {(): per_unit(inputs, self.problem_)}
-        for fits in zip(*self.members_, strict=True):
-            folds = [_weighted_mean(fold, shares, outputs) for fold in zip(*fits, strict=True)]
-            targets.append(np.mean(folds, axis=0))
-        return self._decision.calibrate(totals(np.hstack(targets), inputs, self.problem_))
+        means = averaged(self.members_, self.weights, per_unit(inputs, self.problem_))
+        return self._decision.calibrate(totals(means, inputs, self.problem_))
 
     def _decoded(self, truth: np.ndarray) -> np.ndarray:
         values = self.problem_.decode(truth)
@@ -279,38 +271,3 @@ def _dump_by_value(value: Any) -> bytes:
         return cloudpickle.dumps(value)
     finally:
         cloudpickle.unregister_pickle_by_value(package)
-
-
-def _applied(plan: str, action: Callable[[pd.DataFrame], Any], X: pd.DataFrame) -> Any:
-    try:
-        return action(X)
-    except DSAgentError:
-        raise
-    except Exception as error:
-        raise PlanError(
-            f"{plan} failed on these rows with {type(error).__name__}: {error}. Mend the rows, "
-            "or make the plan allow for them."
-        ) from error
-
-
-def _weighted_mean(
-    paths: Sequence[FittedPath], shares: np.ndarray, outputs: dict[Any, pd.DataFrame]
-) -> np.ndarray:
-    """Blend one fold's paths, running each step once.
-
-    `outputs` holds the frames after each run of steps, from the rows themselves under (). Those of
-    the fold before stay if this fold has the same steps, as it has where they learn nothing.
-    """
-    runs = [tuple(map(id, path.steps)) for path in paths]
-    for done in [done for done in outputs if all(run[: len(done)] != done for run in runs)]:
-        del outputs[done]
-    predictions, encodings = [], {run: Encodings() for run in runs}
-    for path in paths:
-        done = ()
-        for step in path.steps:
-            before, done = done, (*done, id(step))
-            if done not in outputs:
-                outputs[done] = _applied(step.name, step.transform, outputs[before])
-        predict = partial(path.model.predict, shared=encodings[done])
-        predictions.append(_applied(path.model.name, predict, outputs[done]))
-    return np.tensordot(shares, predictions, axes=1)

@@ -5,11 +5,11 @@ import pickle
 import cloudpickle
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
 
 from jupyter_dsagent.runtime.cells import Cell
 from jupyter_dsagent.runtime.model import Model
 from jupyter_dsagent.runtime.problem import Problem
+from jupyter_dsagent.runtime.quick.inputs import Inputs
 
 CELL = """
 from sklearn.compose import make_column_transformer
@@ -32,7 +32,8 @@ def test_members_with_equal_encoders_encode_once(monkeypatch):
     )
     model.members_ = [pickle.loads(cloudpickle.dumps(member)) for member in model.members_]
     apart = np.mean([member[0][0].predict(X)[:, 0] for member in model.members_], axis=0)
-    calls, transform = [], ColumnTransformer.transform
-    monkeypatch.setattr(ColumnTransformer, "transform", lambda *a: calls.append(1) or transform(*a))
+    model.predict(X)  # the first call also compares the short way with the library's
+    calls, read = [], Inputs.numbers
+    monkeypatch.setattr(Inputs, "numbers", lambda *a: calls.append(1) or read(*a))
     np.testing.assert_allclose(model.predict(X), apart)
     assert len(calls) == 2

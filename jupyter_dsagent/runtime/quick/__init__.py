@@ -1,0 +1,1 @@
+"""The predictions of fitted estimators, without the libraries' overhead for each call."""
