@@ -21,7 +21,7 @@ FREE_MODEL = "from lightgbm import LGBMRegressor\nstep = LGBMRegressor(n_estimat
 
 
 def quick(y, words=None, **options):
-    return solve(X.assign(y=y)[TRAIN], "y", words, budget=0, jobs=1, folds=3, repeats=1, **options)
+    return solve(X.assign(y=y)[TRAIN], "y", words, budget=0, folds=3, repeats=1, **options)
 
 
 def sweep(predict, column):
@@ -137,7 +137,7 @@ def test_a_scorecard_is_priced_and_can_be_the_model():
 
 def test_a_mark_for_unknown_keeps_its_place_in_a_constrained_column():
     frame = X.assign(y=SIGNAL, debt=(X["debt"] + 5).mask(X.index % 20 == 0, -999))[TRAIN]
-    run = solve(frame, "y", increasing="debt", budget=0, jobs=1, folds=2, repeats=1)
+    run = solve(frame, "y", increasing="debt", budget=0, folds=2, repeats=1)
     at_mark, lowest = (run.model.predict(X[NEW].assign(debt=value)) for value in (-999, 0))
     assert (at_mark <= lowest).all()
     assert any("-999 is read as a real value" in each.message for each in run.findings)

@@ -170,7 +170,7 @@ def test_exports_predict_the_same_in_a_bare_environment(run, customers, tmp_path
 
 
 def test_a_single_export_chooses_among_the_approved_paths(linear_run, customers, tmp_path):
-    run = linear_run(customers(), "churn", jobs=1)
+    run = linear_run(customers(), "churn")
     run.define("model/mine", "from sklearn.dummy import DummyClassifier\nstep = DummyClassifier()")
     run.ensemble("preprocess/base > model/mine")
     run.export(tmp_path, single=True)

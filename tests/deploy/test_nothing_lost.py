@@ -54,7 +54,7 @@ def home(tmp_path_factory, customers):
 
 @pytest.fixture(scope="module")
 def run(linear_run, home):
-    run = linear_run(home / "train.csv", "churn", knowledge=home / "team", jobs=1)
+    run = linear_run(home / "train.csv", "churn", knowledge=home / "team")
     reads = f"rates = pd.read_csv({str(home / 'rates.csv')!r})\n"
     run.plan("features/rate", reads + "def step(X):\n    return X.assign(rate=rates.rate[0])")
     return run
@@ -88,7 +88,7 @@ def test_a_notebook_leaves_another_pickle_of_its_name(churn_run, tmp_path):
 
 
 def test_the_first_training_file_stays_spared_after_a_refit(linear_run, customers, home, tmp_path):
-    run = linear_run(home / "train.csv", "churn", jobs=1)
+    run = linear_run(home / "train.csv", "churn")
     run.refit(customers(seed=1), append=True)
     (tmp_path / "alias.md").symlink_to(home / "train.csv")
     with pytest.raises(DSAgentError, match="would overwrite the input"):
@@ -137,7 +137,7 @@ def test_an_export_without_checksums_is_set_aside(run, tmp_path):
 def test_the_card_names_data_that_a_plan_read(linear_run, customers, tmp_path, said, use):
     with closing(sqlite3.connect(file := str(tmp_path / "shop.db"))) as database:
         pd.DataFrame({"total": range(1685)}).to_sql("orders", database)
-    run = linear_run(customers(), "churn", jobs=1)
+    run = linear_run(customers(), "churn")
     run.plan("features/orders", READ.format(file=file) + use)
     run.ensemble(PATH)
     with pytest.warns(UserWarning, match="features/orders.*1,685"):
@@ -147,7 +147,7 @@ def test_the_card_names_data_that_a_plan_read(linear_run, customers, tmp_path, s
 
 
 def test_the_card_counts_a_table_that_a_step_keeps_without_a_name(linear_run, customers, tmp_path):
-    run = linear_run(customers(), "churn", jobs=1)
+    run = linear_run(customers(), "churn")
     run.plan("features/orders", KEEPS)
     run.ensemble(PATH)
     card = (run.export(tmp_path) / "README.md").read_text()

@@ -12,7 +12,7 @@ from jupyter_dsagent.cli import main
 from tests.notebook.kernel import started_kernel
 
 COLUMNS = ["customer_id", "age", "spend", "city", "churn"]
-FLAGS = "--target churn --budget 0 --folds 2 --repeats 1 --models linear --jobs 1"
+FLAGS = "--target churn --budget 0 --folds 2 --repeats 1 --models linear"
 PREDICT = "print(model.predict_proba(pd.read_csv('week4.csv'))[:5, 1].round(9).tolist())"
 
 

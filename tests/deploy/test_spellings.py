@@ -35,7 +35,7 @@ def trained(tmp_path_factory):
     }
     pd.DataFrame(table).to_csv(folder / "train.csv", sep=";", decimal=",", index=False)
     pd.DataFrame([OTHERWISE]).to_csv(folder / "new.csv", sep=";", index=False)
-    run = solve(folder / "train.csv", "y", budget=0, jobs=1, folds=2, workdir=folder / "work")
+    run = solve(folder / "train.csv", "y", budget=0, folds=2, workdir=folder / "work")
     return run, folder, run.model.predict(AS_TRAINED)[0]
 
 

@@ -23,7 +23,7 @@ def run():
     frame = pd.DataFrame({"name": names, "town": ["Hull", "York"] * 30, "x": rng.normal(size=60)})
     frame["pay"] = [f"${80_000 + 37 * number:,}" for number in range(60)]
     frame["born"] = [f"{1 + n % 12:02}/{1 + n % 7:02}/{1940 + n}" for n in range(60)]
-    return solve(frame.assign(y=frame["x"] * 2), "y", budget=0, jobs=1, folds=2, repeats=1)
+    return solve(frame.assign(y=frame["x"] * 2), "y", budget=0, folds=2, repeats=1)
 
 
 def test_an_example_is_common_or_made_up():

@@ -21,7 +21,7 @@ def linear():
     """Make a run whose model is linear, so that what it should say is known."""
 
     def make(frame, target, settings="", **options):
-        run = solve(frame, target, budget=0, jobs=1, folds=3, repeats=1, **options)
+        run = solve(frame, target, budget=0, folds=3, repeats=1, **options)
         name = "Ridge" if run.task.kind == "regression" else "LogisticRegression"
         run.plan("model/plain", LINEAR.format(name))
         run.ensemble(f"preprocess/base > model/plain\n{settings}")

@@ -40,10 +40,10 @@ def test_names_and_labels_with_line_breaks_survive_in_a_written_notebook(tmp_pat
         {"x": x, "row\r\nnote": 1, "Paid\nlate": np.where(x > 0, "too\nlate", "no")}
     )
     options = {"positive": "too\nlate", "ignore": "row\r\nnote", "progress": "off"}
-    run = solve(frame, "Paid\nlate", budget=0, jobs=1, folds=2, repeats=1, **options)
+    run = solve(frame, "Paid\nlate", budget=0, folds=2, repeats=1, **options)
     run.notebook(tmp_path / "run.ipynb")
     words = split_line(nbformat.read(tmp_path / "run.ipynb", 4).cells[1].source)
     given = {name: words[words.index(f"--{name}") + 1] for name in ("target", "positive", "ignore")}
     assert not any("\n" in word for word in words)
-    again = solve(frame, **given, budget=0, jobs=1, folds=2, repeats=1, progress="off")
+    again = solve(frame, **given, budget=0, folds=2, repeats=1, progress="off")
     assert again.task == run.task

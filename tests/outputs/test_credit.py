@@ -187,7 +187,7 @@ def test_related_tables_are_named_in_reasons_and_as_stand_ins():
     orders = pd.DataFrame({"customer": np.repeat(frame["customer"], counts), "amount": 5.0})
     related = {"tables": {"orders": orders}, "links": ["orders.customer -> main.customer"]}
     frame["many"] = counts > 4
-    run = solve(frame, "many", protected="sex", budget=0, jobs=1, folds=2, repeats=1, **related)
+    run = solve(frame, "many", protected="sex", budget=0, folds=2, repeats=1, **related)
     assert run.predict(frame[:1], reasons=True)["reason_1"][0].startswith("what orders holds for")
     assert re.search(r"explained\norders_\w+ \(made by a plan\)", run.explain(by="sex").text)
 

@@ -23,7 +23,7 @@ def definition(run):
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
     folder = tmp_path_factory.mktemp("work")
-    run = solve(ROWS, "late", budget=0, folds=2, repeats=1, jobs=1, workdir=folder)
+    run = solve(ROWS, "late", budget=0, folds=2, repeats=1, workdir=folder)
     run.plan("features/ratio", 'def step(X):\n    return X.assign(r=X["debt"] - X["income"])')
     run.ensemble("preprocess/base > features/ratio > model/base")
     run.plan("features/ratio", 'def step(X):\n    return X.assign(r=X["debt"] / X["income"])')
@@ -56,7 +56,7 @@ def test_any_line_can_be_lost(work, damage):
 
 def test_it_is_unclear_which_run_wrote_a_damaged_last_line(tmp_path):
     for target in ("late", "creed"):
-        solve(ROWS, target, budget=0, folds=2, repeats=1, jobs=1, workdir=tmp_path)
+        solve(ROWS, target, budget=0, folds=2, repeats=1, workdir=tmp_path)
     with (tmp_path / "journal.jsonl").open("ab") as journal:
         journal.write(bytes(50) + b"\n")
     with pytest.raises(DSAgentError, match="damaged"):

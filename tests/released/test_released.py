@@ -96,7 +96,7 @@ def test_the_notebook_runs_to_the_same_models(sample, folder, close_to):
 
 
 def test_the_knowledge_folder_gives_its_plan_and_its_helper(sample):
-    quick = {"folds": 2, "repeats": 1, "models": "linear", "jobs": 1, "progress": "off"}
+    quick = {"folds": 2, "repeats": 1, "models": "linear", "progress": "off"}
     skip = ("preprocess", "model", "tune")
     run = solve(
         "loans.csv", "late", budget=600, knowledge="knowledge", skip=skip, alternatives=2, **quick

@@ -24,7 +24,7 @@ def call(*words, status=0, text=None):
 @pytest.fixture(scope="module", autouse=True)
 def started(project):
     with chdir(project):
-        quick = ("--budget", "0", "--folds", "2", "--repeats", "1", "--jobs", "1")
+        quick = ("--budget", "0", "--folds", "2", "--repeats", "1")
         yield call("run", "loans.csv", "--target", "late", "--out", "run", *quick)
 
 
