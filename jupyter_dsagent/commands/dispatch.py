@@ -57,7 +57,7 @@ def takes_body(command: Command) -> bool:
 
 
 def _text_of(file: Path) -> str:
-    from ..runtime.reading.files import read_text
+    from ..runtime.reading.text import read_text
 
     text = sys.stdin.read() if str(file) == "-" else read_text(file.expanduser())
     if not text.strip():

@@ -15,6 +15,7 @@ from ..runtime.errors import DSAgentError, listed
 from ..runtime.frames import matched_columns
 from ..runtime.reading.table import ReadingNote, read_with_notes
 from ..runtime.watching.reference import known_labels
+from ..runtime.writing import with_text_ids
 from ..settings import READING
 from ..tables.competition import Source
 from ..task.table import Table
@@ -48,7 +49,10 @@ def read_new(source: Source, table: Table, data: Any, reading: Mapping[str, Any]
     path = Path(data).expanduser().resolve()
     typed = {name: value for name, value in reading.items() if value is not None}
     options = source.reading.get(path.suffix, {}) | typed
-    frame, notes = read_with_notes(path, table.schema, table.task.target, **options)
+    classes = zip(table.problem.targets, table.problem.classes, strict=False)
+    worded = [name for name, labels in classes if all(isinstance(each, str) for each in labels)]
+    schema = with_text_ids(table.schema, worded)  # or the class "250.10" would come as 250.1
+    frame, notes = read_with_notes(path, schema, table.task.target, **options)
     if notes:
         warnings.warn(f"{path.name}: {' '.join(notes)}", ReadingNote, stacklevel=4)
     return Source(frame, path.name, path=path, reading={path.suffix: options} if options else {})

@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from ..runtime.errors import DSAgentError, listed
-from ..runtime.reading.files import is_table_file, read_text
+from ..runtime.reading.files import is_table_file
 from ..runtime.reading.limits import check_columns
 from ..runtime.reading.table import read_with_notes
+from ..runtime.reading.text import read_text
 from ..runtime.reading.totals import totals_noticed
 from ..runtime.schema import Schema, as_frame, column_name
 from ..settings import READING, Options

@@ -1,17 +1,21 @@
 import bz2
 import gzip
+import json
 import lzma
+import re
 import zipfile
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from jupyter_dsagent import DSAgentError, read_table
-from jupyter_dsagent.runtime.reading import limits, old_chardet
+from jupyter_dsagent.runtime.reading import limits
 from jupyter_dsagent.runtime.reading.table import ReadingNote, read_chunks, read_with_notes
 from jupyter_dsagent.runtime.schema import Schema
 
@@ -27,6 +31,9 @@ TABLE = pd.DataFrame(
 CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
 HEADER, _, BODY = CLEAN.partition("\n")
 EUROPEAN = TABLE.to_csv(index=False, sep=";", decimal=",", lineterminator="\n")
+PIPES = TABLE.to_csv(index=False, sep="|", quotechar="'", lineterminator="\n").replace("|", " | ")
+BOXED = "".join(f"| {line} |\n" for line in PIPES.splitlines())
+RULE = "+----+------+-----+-------+------+\n"
 
 
 @pytest.fixture
@@ -43,6 +50,9 @@ SAVED = {
     "clean": (CLEAN, ""),
     "byte-order mark": (CLEAN.encode("utf-8-sig"), ""),
     "utf-16": (CLEAN.encode("utf-16"), ""),
+    "utf-16 with no mark": (CLEAN.encode("utf-16-le"), ""),
+    "utf-16, big end first": (f"\ufeff{CLEAN}".encode("utf-16-be"), ""),
+    "utf-32": (CLEAN.encode("utf-32"), ""),
     "cp1252": (CLEAN.encode("cp1252"), "Read the text as"),
     "crlf": (CLEAN.replace("\n", "\r\n"), ""),
     "cr": (CLEAN.replace("\n", "\r"), ""),
@@ -56,6 +66,14 @@ SAVED = {
     "brackets": (CLEAN.replace("-7.25", "(7.25)"), ""),
     "gap word": (CLEAN.replace(",,", ",?,"), ""),
     "title": ("Sales, 2024\n\n" + CLEAN, "row 1 above the table: 'Sales | 2024'"),
+    "comments": ('# made by: a, b, c, d, e\n# "5 rows, in EUR\n' + CLEAN, "above the table"),
+    "comment as wide as the table": ("# a, b, c, d, e\n" + CLEAN, "row 1 above the table"),
+    "comment inside": (CLEAN.replace("\n3", "\n# second batch\n3"), "row 4 as comments"),
+    "text formulas": (re.sub(r",(\d{5}),", r',="\1",', CLEAN), ""),
+    "quoted text formulas": (re.sub(r",(\d{5}),", r',"=""\1""",', CLEAN), ""),
+    "psql": (PIPES.replace("\n", "\n----+----+---+---+---\n", 1) + "(5 rows)\n\n", "below the"),
+    "markdown": (BOXED.replace("\n", "\n|---:|:---|---|---|---|\n", 1), "2 empty columns"),
+    "mysql": (RULE + BOXED.replace("\n", f"\n{RULE}", 1) + RULE, "2 empty columns"),
     "units": (f"{HEADER}\n,,,EUR,\n{BODY}", "row 2 as units"),
     "footer": (CLEAN + "\nSource: our shop\n", "row 8 below the table"),
     "total": (CLEAN + "Total,,,1250.24,\n", "row 7 below the table"),
@@ -200,6 +218,8 @@ def test_text_in_a_workbook_follows_its_decimal_commas(tmp_path):
         (CLEAN, "t.zip", {}, "could not be read"),
         (gzip.compress(CLEAN.encode())[:-20], "t.csv.gz", {}, "could not be read"),
         ('{"a": 1}\n{"a": \n', "t.jsonl", {}, "not valid JSON.*line 3"),
+        ("name,price\nA,2,5\nB,3,1\n", "t.csv", {}, "Row 2 .* 3 fields"),
+        ('{"a": [{"x": 1}], "b": [{"y": 1}, {"y": 2}]}', "t.json", {}, "several, under 'a', 'b'"),
         ("[1, 2]", "t.json", {}, "not a table"),
         ("a," * limits.MAX_COLUMNS + "a\n1,2\n", "t.csv", {"sep": ","}, "limit of 25,000"),
     ],
@@ -279,7 +299,7 @@ def test_public_files(shared, name, shape, column, first):
     assert (frame.shape, frame[column][0]) == (shape, first)
 
 
-@pytest.mark.skipif(old_chardet.is_installed(), reason="chardet 5 ranks no code pages")
+@pytest.mark.skipif(chardet.__version__ < "7", reason="chardet 5 knows few code pages")
 @pytest.mark.parametrize(
     ("values", "encoding"),
     [
@@ -288,7 +308,7 @@ def test_public_files(shared, name, shape, column, first):
         ("5°C 7°C 3µg", "cp1252"),
         ("Gdańsk Poznań Wrocław", "cp1250"),
         ("Dvořák Novak Smith", "cp1250"),
-        ("Muğla Ankara Izmir", "cp1254"),
+        ("Muğla Eskişehir Izmir", "cp1254"),
         ("Šiauliai Panevėžys Klaipėda", "cp1257"),
         ("กรุงเทพ เชียงใหม่ ภูเก็ต", "cp874"),
     ],
@@ -298,10 +318,65 @@ def test_a_few_signs_do_not_make_a_western_file_foreign(read, values, encoding):
     assert list(frame["name"][:3]) == values.split()
 
 
-@pytest.mark.skipif(old_chardet.is_installed(), reason="chardet 5 ranks no code pages")
-def test_a_close_guess_shows_a_word_in_both_readings(read):
-    notes = str(read(named_rows("Muñoz José Málaga").encode("cp1252"))[1])
-    assert "Muñoz" in notes and "Muńoz" in notes and "--encoding" in notes
+def test_a_guessed_encoding_is_stated_with_a_word_as_read(read):
+    notes = read(named_rows("Müller Köln Straße").encode("cp1252"))[1]
+    assert ", giving 'Müller'. --encoding" in notes
+    frame, notes = read(named_rows("Muğla Ankara Izmir").encode("cp1254"))  # or Icelandic
+    assert f"giving {frame['name'][0]!r}" in notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "cp1251"])
+@pytest.mark.parametrize("plain", [0, 3000])
+def test_a_long_file_is_known_by_the_lines_that_tell(read, encoding, plain):
+    names = ["Smith"] * plain + ["Москва", "Казань", "Самара"] * 400
+    frame, _ = read("".join(f"{name},1\n" for name in ["name", *names]).encode(encoding), header=0)
+    assert frame["name"].tolist() == names
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('"a" "b"\n"x y" "u, v" 1.5\n"z" "w\\"" NA\n', {"a": ["u, v", 'w"'], "b": [1.5, np.nan]}),
+        ("a\tb\ngene1\t1\t2\ngene2\t3\t4\n", {"a": [1, 3], "b": [2, 4]}),
+        ('"a","b"\n"7",1,2\n"4",3,4\n', {"a": [1, 3], "b": [2, 4]}),
+        ("# a b\n1.0e+00 2.0e+00\n3.0e+00 4.0e+00\n", {"a": [1, 3], "b": [2, 4]}),
+        ("  a   b\n  1  20\n 30   4\n", {"a": [1, 30], "b": [20, 4]}),
+        ("#,a\n#1,x\n#2,y\n", {"#": ["#1", "#2"], "a": ["x", "y"]}),
+        ("## v4\n#id,a\nx,u\ny,v\n", {"#id": ["x", "y"], "a": ["u", "v"]}),
+        ("# of rooms,a\n3,u\n4,v\n", {"# of rooms": [3, 4], "a": ["u", "v"]}),
+        ("full name\nAnn Lee\nBo Hill\n", {"full name": ["Ann Lee", "Bo Hill"]}),
+        ("price\n1,5\n2,75\n3\n", {"price": [1.5, 2.75, 3]}),
+    ],
+)
+def test_what_other_programs_write(read, content, expected):
+    frame = read(content)[0].drop(columns="Unnamed: 0", errors="ignore")
+    np.testing.assert_equal(frame.to_dict("list"), expected)
+
+
+ROWS = [{"id": 12345678901234567, "n": 1}, {"id": None, "n": None}, {"id": 7, "n": 3}]
+COLUMNS = {name: [row[name] for row in ROWS] for name in ROWS[0]}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [ROWS, COLUMNS, {"rows": ROWS, "errors": []}, {"data": {"rows": ROWS}, "meta": {"n": 3}}, None],
+)
+def test_a_long_id_beside_a_gap_keeps_its_digits(tmp_path, document):
+    if document is None:
+        parquet.write_table(pa.table(COLUMNS), file := tmp_path / "t.parquet")
+    else:
+        (file := tmp_path / "t.json").write_text(json.dumps(document))
+    expected = {"id": ["12345678901234567", np.nan, "7"], "n": [1, np.nan, 3]}
+    np.testing.assert_equal(read_table(file).to_dict("list"), expected)
+
+
+def test_codes_that_would_be_one_number_stay_text_where_they_are_labels(read):
+    few = "code,n\n" + "250.1,1\n250.10,2\n" * 5
+    many = few + "".join(f"{n}.5,3\n" for n in range(30))
+    assert set(read(few)[0]["code"]) == {"250.1", "250.10"}
+    assert read(many, wanted=["code"])[0]["code"][1] == "250.10"
+    frame, notes = read(many)
+    assert frame["code"][1] == 250.1 and "as one number" in notes
 
 
 def named_rows(values):

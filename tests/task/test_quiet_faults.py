@@ -6,8 +6,11 @@ import pytest
 from sklearn import datasets
 
 from jupyter_dsagent.intake.understanding import understand
+from jupyter_dsagent.run.new_rows import read_new
 from jupyter_dsagent.settings import Options
 from jupyter_dsagent.tables.competition import load_data
+from jupyter_dsagent.task.table import prepare
+from jupyter_dsagent.task.task import Task
 
 N = 480
 
@@ -47,6 +50,14 @@ def labelled(labels):
         (["high", "low"] * 10 + ["hihg"], ("high", "hihg")),
         (["250.1", "250.10", "401.9"], ("250.1", "250.10")),
         (["01", "1", "2"], ("01", "1")),
+        (["US", "USA", "UK"], ("US", "USA")),
+        (["United States", "U.S.A.", "France"], ("United States", "U.S.A.")),
+        (["Type 1", "Type I", "Type 2"], ("Type 1", "Type I")),
+        (["Stage IV", "stage_4", "Stage II"], ("Stage IV", "stage_4")),
+        (["1st class", "First Class", "2nd class"], ("1st class", "First Class")),
+        (["grade 01", "Grade one", "grade 02"], ("grade 01", "Grade one")),
+        (["not spam", "non-spam", "spam"], ("not spam", "non-spam")),
+        (["unpaid", "not paid", "paid"], ("unpaid", "not paid")),
     ],
 )
 def test_labels_that_look_like_one_are_named(labels, pair):
@@ -67,6 +78,9 @@ def test_labels_that_look_like_one_are_named(labels, pair):
         ["1-2", "12", "1.2", "-1", "1"],
         ["low", "very low", "high", "very high"],
         ["increase", "decrease", "same"],
+        ["Class X", "Class Y", "Class 10"],
+        ["AB", "ABC", "VI", "VII"],
+        ["from A to B", "from B to A", "not A", "< 5", "> 5", "5+", "-5"],
         list("ABCDEFGHIJKLMNOPQRSTUVWXYZabc01"),
     ],
 )
@@ -151,6 +165,13 @@ def test_the_group_and_what_describes_it_are_no_leaks(count):
     assert look(frame.assign(outcome=1 - frame.y), group="subject").task.ignore == ("outcome",)
 
 
-def test_codes_that_a_file_gives_as_one_number_are_named(tmp_path):
-    labelled(["250.1", "250.10", "401.9"]).to_csv(tmp_path / "codes.csv", index=False)
-    assert "'250.1' and '250.10' in 'y'" in said(tmp_path / "codes.csv", "reading")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_codes_in_a_file_stay_classes_of_their_own(tmp_path):
+    frame, file = labelled(["250.1", "250.10", "401.9"]), tmp_path / "codes.csv"
+    frame.to_csv(file, index=False)
+    assert "'250.1' and '250.10'" in said(file, "labels")
+    source = load_data(file, ["y"])
+    table = prepare(source.frame, Task(("y",), "multiclass", "log_loss"))
+    assert table.problem.classes == (("250.1", "250.10", "401.9"),)
+    frame[frame.y != "250.1"].to_csv(file, index=False)
+    assert set(read_new(source, table, file, {}).frame.y) == {"250.10", "401.9"}

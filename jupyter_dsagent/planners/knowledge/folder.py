@@ -15,7 +15,7 @@ from ...plans.compiling import free_names
 from ...plans.plan import Plan, check_name
 from ...runtime.cells import Cell
 from ...runtime.errors import DSAgentError
-from ...runtime.reading.files import read_text
+from ...runtime.reading.text import read_text
 from ...settings import STAGES
 
 HEADER = re.compile(r"\s*(?:# *)?%%dsagent +plan +(\S+).*\n")

@@ -1,27 +1,18 @@
-"""From a path to bytes or text."""
+"""From a path to its format and its bytes."""
 
 import io
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO
 
-import chardet
 from xopen import xopen
 
 from ..errors import DSAgentError, listed, suggest
-from . import old_chardet
 from .limits import check_size, check_unpacked
 
 BLOCK = 2**20
-BYTES_DETECTED = 2**27
-WESTERN = "Windows-1252"
-NEIGHBOURS = ("Windows-1250", "Windows-1254")  # one telling letter is fair evidence for these
-# How far chardet's best guess is ahead of Windows-1252, the commonest code page.
-NO_LEAD, CLEAR_LEAD = 0.01, 0.02
-FOREIGN_WORD = re.compile(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}")
 FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "text"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
@@ -91,66 +82,6 @@ def read_bytes(path: Path) -> io.BytesIO:
     """Return a whole file, unpacked, for a reader that must seek in it."""
     with open_bytes(path) as stream:
         return io.BytesIO(stream.read())
-
-
-def detect_encoding(path: Path) -> tuple[str, list[str]]:
-    """Return the encoding, and sentences on what was assumed."""
-    with open_bytes(path) as stream:
-        content = stream.read(BYTES_DETECTED + BLOCK)
-    if old_chardet.is_installed():
-        ranked = {old_chardet.detect(content): 1.0}
-    else:
-        era = chardet.EncodingEra.MODERN_WEB
-        guesses = chardet.detect_all(content, True, encoding_era=era, max_bytes=BYTES_DETECTED)
-        ranked = {guess["encoding"]: guess["confidence"] for guess in guesses}
-    if (best := next(iter(ranked))) is None:
-        raise DSAgentError(
-            f"{path.name} is a binary file, not a table of text. Save it as CSV, or give it the "
-            "suffix of its format (.xlsx, .parquet, .feather, .zip), or name its --encoding."
-        )
-    if best.lower().startswith(("utf", "ascii")):
-        return best, []
-    lead = ranked[best] - ranked.get(WESTERN, -1.0)
-    # It takes a lone "£" or "ñ" for Thai or Baltic. Other scripts' letters come in runs.
-    is_idle = (
-        lead < NO_LEAD and best not in NEIGHBOURS and not re.search(rb"[\x80-\xff]{2}", content)
-    )
-    found, rival = (WESTERN, best) if is_idle else (best, WESTERN)
-    note = f"Read the text as {found}. --encoding names another."
-    return found, [note + _sample(content, found, rival) if lead < CLEAR_LEAD else note]
-
-
-def _sample(content: bytes, found: str, rival: str) -> str:
-    """Show a word as it was read, at best one that the rival reads otherwise."""
-    words = dict.fromkeys(FOREIGN_WORD.findall(content[:BLOCK]))
-    pairs = [(word.decode(found, "replace"), word.decode(rival, "replace")) for word in words]
-    for read, other in pairs:
-        if read != other:
-            return f" This guess gives {read!r}, and {rival} gives {other!r}."
-    return f" This guess gives {pairs[0][0]!r}." if pairs else ""
-
-
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    with open_bytes(path) as stream:
-        try:
-            text = io.TextIOWrapper(stream, encoding)
-        except LookupError as error:
-            raise DSAgentError(
-                f"There is no text encoding {encoding!r}. Try utf-8, cp1252 or utf-16."
-            ) from error
-        try:
-            yield text
-        except UnicodeError as error:
-            raise DSAgentError(
-                f"{path.name} is not all {encoding}: {error}. Name its --encoding, or save it "
-                "again as UTF-8."
-            ) from error
-
-
-def read_text(path: Path) -> str:
-    with open_text(path, detect_encoding(path)[0]) as text:
-        return text.read()
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

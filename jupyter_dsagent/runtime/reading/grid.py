@@ -34,18 +34,22 @@ def grid_frames(
     trained = {column.name: column for column in schema.fields} if schema else {}
     wanted, header = list(dict.fromkeys([*trained, *wanted])), options.get("header")
     merges: list[Merge] = []
+    has_strays = False
     if "encoding" in options:
         dialect = detect_dialect(path, options["encoding"], options.get("sep"))
-        cells, separator = text_rows(path, options["encoding"], dialect), dialect["delimiter"]
+        cells, separator = text_rows(path, options["encoding"], dialect), dialect.delimiter
+        has_strays = dialect.has_strays
     else:
         (cells, merges), separator = sheet_rows(path, options.get("sheet"), wanted, notes), None
     merges = [merge for merge in merges if merge.top <= ROWS_SURVEYED + (header or 0)]
-    layout = Layout(path.name, cells, notes, header, schema is not None, merges, wanted)
+    layout = Layout(path.name, cells, notes, header, schema is not None, merges, wanted, has_strays)
     names = layout.columns
     trained = {found: trained[name] for name, found in matched_columns(trained, names).items()}
     if any(column.decimal for column in trained.values()):  # the target's too, in rows to refit on
         trained = {name: trained.get(name) or Column(name, "number", decimal=",") for name in names}
-    converter = Converter(options.get("decimal"), separator, trained)
+    converter = Converter(
+        options.get("decimal"), separator, trained, matched_columns(wanted, names).values()
+    )
     batches = _batches(
         layout.rows(), names, rows or CELLS_PER_BATCH // len(names), separator is None
     )

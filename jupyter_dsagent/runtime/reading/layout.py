@@ -24,7 +24,7 @@ from .survey import (
 from .totals import TOTAL
 
 ROWS_SURVEYED = 100
-REMARK = re.compile(r"(?i)\W+$|#|(source|note)s?\b.*:")
+REMARK = re.compile(r"(?i)\W+$|#|(source|note)s?\b.*:|\([\d,]+ rows?\b")
 
 
 class Layout:
@@ -39,6 +39,7 @@ class Layout:
         keep_empty: bool = False,
         merges: Collection[Merge] = (),
         wanted: Collection[str] = (),
+        has_strays: bool = False,
     ) -> None:
         self.name, self.notes = name, notes
         rest = self._without_empty(rows, keep_empty)
@@ -51,16 +52,19 @@ class Layout:
         self._header, body = self._split(Headings(head, self._numeric, merges, wanted), header)
         if not body:
             raise DSAgentError(f"{name} has column names but no rows. Export it again.")
-        self.columns = self._names(body)
+        self.columns = self._names(body, has_strays)
         self._body = chain(body, rest)
 
     def rows(self) -> Iterator[Row]:
         """Yield the data rows, none with a value beyond the last column."""
         width = len(self.columns)
-        short, repeats = [], []
+        short, repeats, comments = [], [], []
         for row in self._without_footer(self._body):
             if row.cells in self._heading:
                 repeats.append(row.number)
+                continue
+            if len(row.cells) < width and row.cells[0].startswith("# "):
+                comments.append(row)
                 continue
             if row.cells == [""] and width > 1:
                 continue  # a line of spaces, which is no row
@@ -73,6 +77,8 @@ class Layout:
             if len(row.cells) < width and any(self._header[len(row.cells) :]):
                 short.append(row.number)
             yield row
+        if comments:
+            self._note_skipped(comments, "as comments")
         if repeats:
             self.notes.append(f"Skipped {which_rows(repeats)}: the column names again.")
         if short:
@@ -128,11 +134,10 @@ class Layout:
         self._heading = [row.cells for row in head[start:body] if row.filled]
         return headings.known_names(start, end), head[body:]
 
-    def _names(self, body: list[Row]) -> list[str]:
+    def _names(self, body: list[Row], has_strays: bool) -> list[str]:
         cells = self._header or [str(i) for i in range(max(len(row.cells) for row in body))]
-        longer = all(len(row.cells) == len(cells) + 1 and row.cells[-1] for row in body)
-        if longer and [row.cells[0] for row in body[:3]] == ["1", "2", "3"]:
-            cells = ["", *cells]  # R leaves its row numbers without a name
+        if _has_row_names(body, len(cells), has_strays):
+            cells = ["", *cells]
         names: dict[str, None] = {}
         renamed = []
         for position, cell in enumerate(cells):
@@ -165,6 +170,14 @@ class Layout:
     def _note_skipped(self, rows: list[Row], where: str, remedy: str = "") -> None:
         which = which_rows([row.number for row in rows])
         self.notes.append(f"Skipped {which} {where}: {quoted(rows[0])}.{remedy}")
+
+
+def _has_row_names(body: list[Row], width: int, has_strays: bool) -> bool:
+    """R gives its column of row names no name, and no empty field either."""
+    if not all(len(row.cells) == width + 1 and row.cells[-1] for row in body):
+        return False
+    firsts = [row.cells[0] for row in body]
+    return firsts[:3] == ["1", "2", "3"] or (not has_strays and len(set(firsts)) == len(firsts))
 
 
 def _footer_position(tail: list[Row], numeric: set[int]) -> int:

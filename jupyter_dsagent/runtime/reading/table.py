@@ -11,11 +11,13 @@ import pandas as pd
 from ..errors import DSAgentError, counted, listed
 from ..frames import as_frame, matched_columns
 from ..schema import Schema
-from .files import check_file, detect_encoding, format_of
+from .files import check_file, format_of
 from .grid import grid_frames
+from .json_rows import json_frame
 from .limits import check_columns
+from .text import detect_encoding
 from .totals import totals_noticed
-from .typed import arff_frame, arrow_frames, json_frame, statistics_frame
+from .typed import arff_frame, arrow_frames, statistics_frame
 
 OPTIONS_OF = {
     "text": {"encoding", "sep", "header", "decimal"},

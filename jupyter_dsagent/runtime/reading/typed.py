@@ -1,21 +1,20 @@
-"""Formats that carry their own types: Parquet, Feather, JSON, ARFF, Stata, SPSS and SAS."""
+"""Formats that carry their own types: Parquet, Feather, ARFF, Stata, SPSS and SAS."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from ..coercion import plain_values
+from ..coercion import plain_values, to_text
 from ..errors import DSAgentError
-from .files import PACKED, open_bytes, open_text, read_bytes, suffix_of
+from .files import PACKED, open_bytes, read_bytes, suffix_of
 from .limits import check_columns
+from .text import open_text
 
-BETWEEN_DOCUMENTS = re.compile(r"[\s\ufeff]*")
 ARFF_DATE = re.compile(r"""(?i)^(\s*@attribute +(?:'.*?'|".*?"|\S+)) +date\b.*""")
 STATISTICS_READERS = {
     ".dta": "read_dta",
@@ -40,7 +39,8 @@ def arrow_frames(path: Path, kind: str, rows: int | None) -> Iterator[pd.DataFra
                 table = pa.ipc.open_file(source).read_all()
                 parts = table.to_batches(rows) if rows else [table]
             for part in parts:
-                frame = part.to_pandas()
+                exact = partial(part.to_pandas, integer_object_nulls=True)
+                frame = with_long_integers(part.to_pandas(), exact)
                 named = [name for name in frame.index.names if name and name not in frame]
                 yield (frame.reset_index(named) if named else frame).reset_index(drop=True)
         except pa.ArrowException as error:
@@ -49,19 +49,16 @@ def arrow_frames(path: Path, kind: str, rows: int | None) -> Iterator[pd.DataFra
             ) from error
 
 
-def json_frame(path: Path, encoding: str) -> pd.DataFrame:
-    """Read JSON Lines, a list of records, or an object of columns. Nested keys join with dots."""
-    with open_text(path, encoding) as text:
-        documents = list(_documents(path, text.read()))
-    try:
-        records = _records(documents[0]) if len(documents) == 1 else documents
-    except ValueError as error:
-        raise DSAgentError(f"{path.name} is JSON, but not a table: {error}.") from error
-    if not all(isinstance(record, dict) for record in records):
-        raise DSAgentError(
-            f'{path.name} is JSON, but not a table. Write one object per row: {{"age": 31}}.'
-        )
-    return pd.json_normalize(records)
+def with_long_integers(frame: pd.DataFrame, exact: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """Keep long ids that stand beside gaps as text, since the floats that hold gaps round them.
+
+    `exact` reads the table again, with its integers as objects.
+    """
+    floats = ((name, column) for name, column in frame.items() if column.dtype == float)
+    if not (long := [name for name, column in floats if column.abs().max() >= 2**53]):
+        return frame
+    again = exact()[long].select_dtypes(exclude="number")
+    return frame.assign(**{name: to_text(column) for name, column in again.items()})
 
 
 def statistics_frame(path: Path, encoding: str | None) -> pd.DataFrame:
@@ -96,31 +93,3 @@ def arff_frame(path: Path, encoding: str) -> pd.DataFrame:
             raise DSAgentError(f"{path.name} is not valid ARFF: {error} Mend it there.") from error
     frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     return frame.infer_objects()
-
-
-def _records(whole: Any) -> list[Any]:
-    """Name the layout of a single document, and let pandas turn it into rows."""
-    if not isinstance(whole, dict):
-        return whole if isinstance(whole, list) else [whole]
-    parts = list(whole.values())
-    lists = [part for part in parts if isinstance(part, list)]
-    if len(lists) == 1 and lists[0] and all(isinstance(record, dict) for record in lists[0]):
-        return lists[0]
-    if {"columns", "data"} <= set(whole) <= {"columns", "data", "index"}:
-        return pd.DataFrame(whole["data"], columns=whole["columns"], dtype=object).to_dict(
-            "records"
-        )
-    if set(map(type, parts)) not in ({list}, {dict}) or len(set(map(len, parts))) > 1:
-        return [whole]
-    is_by_row = not lists and "".join(whole).isdecimal() and not "".join(parts[0]).isdecimal()
-    return parts if is_by_row else pd.DataFrame(whole).to_dict("records")
-
-
-def _documents(path: Path, text: str) -> Iterator[Any]:
-    decoder, position = json.JSONDecoder(), 0
-    while (position := BETWEEN_DOCUMENTS.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        try:
-            document, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            raise DSAgentError(f"{path.name} is not valid JSON: {error}. Mend it there.") from error
-        yield document

@@ -1,7 +1,7 @@
 """Give columns of text their types. A column converts only if every value in it does."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import pandas as pd
@@ -25,6 +25,8 @@ from ..schema import Column
 
 ROWS_COMPARED = 50_000
 LONGEST_NUMBER = 40
+MOST_LABELS = 20
+ROWS_PER_LABEL = 5
 CODE = r"^(0\d+|\d{19,})$"
 ISO_DATE = r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?"
 DOUBTFUL = r"^(-?[1-9]\d{0,2}\.\d{3})$"
@@ -39,11 +41,16 @@ class Converter:
     """Types one file's columns, batch after batch, with one view of its decimal mark."""
 
     def __init__(
-        self, decimal: str | None, separator: str | None, trained: Mapping[str, Column]
+        self,
+        decimal: str | None,
+        separator: str | None,
+        trained: Mapping[str, Column],
+        wanted: Collection[str],
     ) -> None:
         self.decimal = decimal
         self.separator = separator  # None in a workbook
         self.trained = trained  # in rows to predict, what training knew of each column
+        self.targets = set(wanted) - set(trained)
         self._marks_seen: dict[str, str] = {}  # by the column that shows it
 
     @property
@@ -71,8 +78,17 @@ class Converter:
         commas = [name for name, found in marks.items() if found == [","]]
         if commas and not self.decimal:
             notes.append(f"Read decimal commas in {listed(commas)}.")
-        for name, mark in decimals.items():
-            notes += _merged_codes(name, typed[name], mark)
+        for name, mark in list(decimals.items()):
+            if pair := _same_number(typed[name], mark):
+                both = f"{pair[0]!r} and {pair[1]!r} in {name!r}"
+                if self._are_labels(name, typed[name]):
+                    del decimals[name]
+                    notes.append(f"Kept {both} apart, as text, since they may be codes.")
+                else:
+                    notes.append(
+                        f"Read {both} as one number. If they are codes, read the file with pandas "
+                        "and dtype=str, and pass the frame."
+                    )
         frame = pd.DataFrame(
             {
                 name: _numbers(present[name], typed[name], decimals[name])
@@ -84,6 +100,11 @@ class Converter:
         if "," in (self.decimal, *self._marks_seen.values(), *decimals.values()):
             frame.attrs[DECIMAL] = ","
         return frame, notes
+
+    def _are_labels(self, name: str, values: pa.Array) -> bool:
+        """A target stays as written, and the task's kind says whether it is a quantity."""
+        most = min(MOST_LABELS, len(values) / ROWS_PER_LABEL)
+        return name in self.targets or (name not in self.trained and len(pc.unique(values)) <= most)
 
     def _marks(self, values: pa.Array) -> list[str]:
         marks = column_marks(values, self.decimal or ".,")
@@ -174,8 +195,8 @@ def _numbers(values: pa.Array, typed: pa.Array, decimal: str) -> pd.Series:
     return pc.cast(plain, pa.int64()).to_pandas()
 
 
-def _merged_codes(name: str, values: pa.Array, decimal: str) -> list[str]:
-    """Point out a column in which 250.1 stands beside 250.10, as diagnoses and versions do."""
+def _same_number(values: pa.Array, decimal: str) -> tuple[str, str] | None:
+    """Find a pair such as 250.1 and 250.10, which are two diagnoses or two versions."""
     texts = pc.unique(values[:ROWS_COMPARED])
     longer = pc.filter(texts, pc.match_substring_regex(texts, rf"[{decimal}]\d+0$"))
     for zeros in ("0", "00"):
@@ -183,12 +204,8 @@ def _merged_codes(name: str, values: pa.Array, decimal: str) -> list[str]:
             pc.filter(longer, pc.ends_with(longer, zeros)), 0, -len(zeros)
         )
         if len(both := pc.filter(shorter, pc.is_in(shorter, texts))):
-            return [
-                f"Read {both[0].as_py()!r} and {both[0].as_py() + zeros!r} in {name!r} as one "
-                "number. If they are codes, read the file with pandas and dtype=str, and pass the "
-                "frame."
-            ]
-    return []
+            return both[0].as_py(), both[0].as_py() + zeros
+    return None
 
 
 def _floats(values: pa.Array, decimal: str) -> pd.Series:

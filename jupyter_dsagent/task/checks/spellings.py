@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from itertools import combinations
+from string import ascii_lowercase
 
 ANSWERS = (
     frozenset({"yes", "y", "true", "t", "1"}),
@@ -14,8 +15,21 @@ ANSWERS = (
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
 # Signs are kept, as in "A+" and "A-", and so is a mark between digits, as in "1-2" and "1.2".
 SEPARATOR = re.compile(r"""(?<!\d)[\s_.,'’"!/]|[\s_.,'’"!/](?!\d)|(?<=[^\W\d])-(?=\w)""")
+COUNTING = (
+    "one two three four five six seven eight nine ten",
+    "i ii iii iv v vi vii viii ix x",
+    "first second third fourth fifth sixth seventh eighth ninth tenth",
+    "1st 2nd 3rd 4th 5th 6th 7th 8th 9th 10th",
+)
+SAME_WORDS = {
+    **{word: str(n) for words in COUNTING for n, word in enumerate(words.split(), 1)},
+    **{"zero": "0", "non": "not", "no": "not", "without": "not", "plus": "+"},
+}
+NEGATION = re.compile(r"^(?:not|non|un)(?=[^\W\d]{4})")
+WORD = re.compile(r"\d+(?:st|nd|rd|th)\b|\d+(?:\.\d+)?|[^\W\d_]+|-(?![^\W\d])|[^\w\s.,'’/()-]")
 SHORTEST_WORD = 4
 LONGEST_LABEL = 60
+MOST_INITIALS = 30
 # One letter apart, "house" and "mouse" are two things, unless one is this many times rarer.
 RARER = 5
 LONG_WORD = 7
@@ -28,7 +42,9 @@ def look_alikes(counts: Mapping[str, int]) -> list[Pair]:
     labels = sorted(counts, key=lambda label: -counts[label])
     found = (
         *_same_letters(labels),
+        *_same_words(labels),
         *_answers(labels),
+        *_initials(labels),
         *_short_forms(counts),
         *_slips(counts),
         *_past_forms(labels),
@@ -59,6 +75,34 @@ def _same_letters(labels: list[str]) -> Iterator[Pair]:
     keyed = ((label if len(label) == 1 else _plain(label), label) for label in labels)
     for usual, *others in _sharing(keyed):
         yield from ((usual, other) for other in others)
+
+
+def _same_words(labels: list[str]) -> Iterator[Pair]:
+    """Pair "Type 1" with "Type I", "Grade 01" with "grade one", and "not spam" with "non-spam"."""
+
+    def meaning(label: str) -> str:
+        words = (_plain(word) for word in WORD.findall(label[:LONGEST_LABEL]))
+        text = " ".join(SAME_WORDS.get(word, word) for word in words)
+        return NEGATION.sub("not ", text) + label[LONGEST_LABEL:]
+
+    # Among other letters, "I", "V" and "X" are letters too.
+    has_letters = any(re.search(r"\b[B-HJ-UWYZ]$", label) for label in labels)
+    numbered = (each for each in labels if not (has_letters and re.search(r"\b[IVX]$", each)))
+    for usual, *others in _sharing((meaning(label), label) for label in numbered):
+        yield from ((usual, other) for other in others if len(usual) + len(other) > 2)
+
+
+def _initials(labels: list[str]) -> Iterator[Pair]:
+    """Pair "USA" with "US" and with "United States"."""
+    short = {_plain(label): label for label in labels if re.fullmatch(r"(?:[A-Z]\.?){2,3}", label)}
+    names = (label for label in labels if re.fullmatch(r"[A-Z][a-z]+ [A-Z][a-z]+", label))
+    forms = {"".join(word[0] for word in name.lower().split()): name for name in names} | short
+    # In a long list of codes, some start alike by chance.
+    for letters, label in short.items() if len(short) <= MOST_INITIALS else ():
+        # "AAA", "VII" and "ABC" are codes.
+        is_code = len(set(letters)) < 3 or letters in ascii_lowercase or letters in SAME_WORDS
+        if not is_code and letters[:2] in forms:
+            yield forms[letters[:2]], label
 
 
 def _answers(labels: list[str]) -> Iterator[Pair]:
