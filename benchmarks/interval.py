@@ -87,8 +87,10 @@ def judged(run, score, rows, metric):
 
 def summarise(done):
     real, noise = done.dropna(subset="z"), done[done["table"].str.contains("noise")]
-    real = real.assign(holds=real["z"].abs() < Z90)
-    columns = {"runs": ("z", "size"), "holds": ("holds", "sum"), "mean z": ("z", "mean")}
+    inside = real["held_out"].between(real["low"], real["high"])
+    real = real.assign(holds=real["z"].abs() < Z90, inside=inside)
+    columns = {"runs": ("z", "size"), "holds": ("holds", "sum"), "inside": ("inside", "sum")}
+    columns["mean z"] = ("z", "mean")
     print(real.groupby("table").agg(**columns).round(2).to_string())
     print(
         f"{len(real)} runs, with a median of {real['paths'].median():.0f} paths: "

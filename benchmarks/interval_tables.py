@@ -57,6 +57,7 @@ CASES = {
     "groups, noise": lambda rng: groups(rng, signal=0.0),
     "time": lambda rng: over_time(rng, "roc_auc"),
     "time, wandering": lambda rng: over_time(rng, wander=1.5),
+    "time, wandering, auc": lambda rng: over_time(rng, "roc_auc", wander=1.5),
     "trend": lambda rng: over_time(rng, trend=8.0),
     "trend, growing": lambda rng: over_time(rng, trend=3.0, growth=1.0),
     "tuned": independent,

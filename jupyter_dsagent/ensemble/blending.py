@@ -103,9 +103,9 @@ def blend(
     sample_score = table.metric.score(rows.truth, blended, rows.weights, decision)
     luck = _luck(rows, spec, predictions, weights, pool, sample_score)
     growth = len(table.X) / table.split.train_rows
-    lost = ageing(table, results, weights, decision)
+    change = ageing(table, results, weights, decision)
     when_new = estimate(
-        rows, blended, decision, score, Doubts(luck, growth, lost is not None, tries)
+        rows, blended, decision, score, Doubts(luck, growth, change is not None, tries)
     )
     constant = table.metric.score(rows.truth, constant_guess(rows), rows.weights)
     members = [_member(table, *pair) for pair in zip(results, weights, strict=True)]
@@ -119,8 +119,8 @@ def blend(
         score,
         best_single=max(singles, key=lambda member: table.metric.sign * member.score),
         constant=constant,
-        estimate=aged(when_new, lost, table.metric, constant) if lost else when_new,
-        before_ageing=when_new if lost else None,
+        estimate=aged(when_new, change, table.metric, constant) if change else when_new,
+        before_ageing=when_new if change else None,
         outcome=outcome,
         coverage=cross_fitted_coverage(rows, blended, spec) if is_regression else None,
     )

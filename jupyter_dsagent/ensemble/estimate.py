@@ -15,6 +15,7 @@ from ..record.blend import Estimate
 from ..record.result import Result
 from ..runtime.decision import Decision
 from ..task.metrics.difference import jackknife, paired_difference, random_blocks
+from ..task.metrics.metric import Metric
 from .decisions import fit_decision
 from .rows import Scored
 from .weights import mix
@@ -149,11 +150,19 @@ def estimate(
             low, high = (min(low, worst), high) if metric.sign > 0 else (low, max(high, worst))
     if metric.foreign is None:
         if metric.higher_is_better:
-            high = min(high + _left_to_learn(1 - value, 1 - constant, growth), 1.0)
+            high += _left_to_learn(1 - value, 1 - constant, growth)
         else:
             low -= _left_to_learn(value, constant, growth)
-        low = low if metric.name in SIGNED_METRICS else max(low, 0.0)
-    return Estimate(value, low, high)
+    return within_range(Estimate(value, low, high), metric)
+
+
+def within_range(found: Estimate, metric: Metric) -> Estimate:
+    """Cut an interval to the scores that a metric can give, where those are known."""
+    if metric.foreign is not None:
+        return found
+    low = found.low if metric.name in SIGNED_METRICS else max(found.low, 0.0)
+    high = min(found.high, 1.0) if metric.higher_is_better else found.high
+    return Estimate(found.value, low, high)
 
 
 def _left_to_learn(loss: float, constant_loss: float, growth: float) -> float:

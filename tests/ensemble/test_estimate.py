@@ -1,11 +1,14 @@
 """The estimate where rows depend on each other, and after many tries. The truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.interval_tables import over_time
 from jupyter_dsagent import load, solve
 from jupyter_dsagent.ensemble.blending import blend, suggest
 from jupyter_dsagent.ensemble.estimate import Tries
@@ -110,6 +113,41 @@ def test_the_estimate_allows_for_a_trend_that_trees_cannot_follow(trend):
     snapshot = run.snapshot()
     shown = blend_panel(snapshot.table, snapshot.blend).text
     assert ("worsens as it ages" in shown, "not clearly better" in shown) == (bool(trend), False)
+
+
+def recent_level_model(rows):
+    """A ridge regression that, like trees, carries the last level that it saw into the future."""
+    cuts = np.quantile(rows.day, np.arange(0.1, 0.95, 0.1))
+
+    def terms(new):
+        later = new.day.to_numpy()[:, None] > cuts
+        slopes = later[:, 2::3] * new[["x0"]].to_numpy()
+        return np.column_stack([np.ones(len(new)), new.x0, np.sin(2 * new.x1), later, slopes])
+
+    A = terms(rows)
+    weights = np.linalg.solve(A.T @ A + 3 * np.eye(A.shape[1]), A.T @ rows.y.to_numpy())
+    return lambda new: (terms(new) @ weights)[:, None]
+
+
+def foreseen_and_met(case):
+    table = prepare(case.train, Task(("y",), "regression", "rmse", time=("day",), folds=4))
+    frame, folds = table.frame, table.split.folds
+    models = [recent_level_model(frame.iloc[train]) for train, _ in folds]
+    fresh = [model(frame.iloc[valid]) for model, (_, valid) in zip(models, folds, strict=True)]
+    stale = models[0](frame.iloc[table.split.rows])
+    found = replace(result(np.zeros(1)), predictions=np.vstack(fresh), by_first_fold=stale)
+    errors = recent_level_model(frame)(case.test)[:, 0] - case.test.y
+    return estimate_of(table, found), np.sqrt(np.mean(errors**2))
+
+
+@pytest.mark.parametrize(
+    ("drift", "widest"),
+    [({}, 0.4), ({"wander": 1.5}, 1), ({"trend": 3, "growth": 2}, 2), ({"growth": -1}, 1.5)],
+)
+def test_the_interval_holds_on_later_rows_under_drift(drift, widest):
+    runs = [foreseen_and_met(over_time(np.random.default_rng(n), **drift)) for n in range(20)]
+    assert sum(found.low <= met <= found.high for found, met in runs) >= 17
+    assert np.median([(found.high - found.low) / met for found, met in runs]) < widest
 
 
 def test_copies_that_stay_in_one_fold_count_once():

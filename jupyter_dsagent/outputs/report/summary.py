@@ -193,8 +193,8 @@ def _expectation(snapshot: Snapshot) -> str:
         if overruling_costs(snapshot)
         else f"; guessing scores {constant}"
     )
-    if blend.before_ageing and not overruling_costs(snapshot):
-        fresh, constant = amounts(blend.before_ageing.value, blend.constant)
+    if blend.when_new.value != estimate.value and not overruling_costs(snapshot):
+        fresh, constant = amounts(blend.when_new.value, blend.constant)
         guessing = (
             f". That allows for its ageing: {fresh} at first, where guessing scores {constant}"
         )

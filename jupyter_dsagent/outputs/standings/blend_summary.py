@@ -34,6 +34,8 @@ def blend_panel(table: Table, blend: Blend, panel: Panel | None = None) -> Panel
             f"The model worsens as it ages. Expect {shown(blend.when_new.value)} at first; the "
             "figure at the top is for the next rows, a third as many as the table has. Refit often."
         )
+    if blend.before_ageing:
+        panel.line("The interval allows for drift like the table's own, not for a break.", "quiet")
     for line in decision_lines(table, blend):
         panel.line(line)
     if blend.speed:
