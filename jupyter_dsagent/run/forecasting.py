@@ -45,6 +45,7 @@ def able_hosts(table: ForecastTable, name: str, entries: Sequence[Entry]) -> Seq
 def arrival(table: ForecastTable, old: pd.DataFrame, new: pd.DataFrame) -> Arrival:
     """New rows replace the old ones of their series and time."""
     layout = table.layout
+    old, new = layout.flat(old), layout.flat(new)
     long = layout.long(new)
     require(long, [layout.target, *layout.grid.columns, *layout.schema.columns], "The new table")
     is_known = _steps(layout, long).isin(_steps(layout, table.frame.dropna(subset=layout.target)))

@@ -30,6 +30,11 @@ def dates(start, freq, count=64, **more):
     return pd.date_range(start, periods=count, freq=freq, **more)
 
 
+def numbered_weeks(first, last):
+    """Every year has the same weeks, though 2020 has 53 by ISO, and 2021 has 52."""
+    return pd.Index([100 * year + n for year in (2020, 2021, 2022) for n in range(first, last + 1)])
+
+
 WEEKS = dates("2020-01-06", "7D", 120).isocalendar()
 
 
@@ -42,6 +47,8 @@ WEEKS = dates("2020-01-06", "7D", 120).isocalendar()
         (dates("2020-01-02", "28D"), "4W", (13,)),
         (dates("2015-01-31", "ME"), "M", (12,)),
         (dates("2015-01-01", "MS") + pd.Timedelta(days=14), "M", (12,)),
+        (dates("2020-01-01", "SMS"), "SM", (24,)),
+        (dates("2020-01-15", "SME"), "SM", (24,)),
         (dates("2005-03-31", "QE"), "Q", (4,)),
         (dates("1950-01-01", "YS"), "Y", ()),
         (dates("2020-01-01 00:07", "15min", 300), "15min", (96,)),
@@ -55,6 +62,9 @@ WEEKS = dates("2020-01-06", "7D", 120).isocalendar()
         (dates("2015-01-01", "MS").strftime("%Y%m").astype(int), "M", (12,)),
         (dates("2020-01-01", "D").strftime("%Y%m%d").astype(int), "D", (7,)),
         (pd.Index(100 * WEEKS.year + WEEKS.week).astype(int), "W", (52,)),
+        (numbered_weeks(1, 52)[:112], "W", (52,)),
+        (numbered_weeks(1, 53)[:112], "W", (53,)),
+        (numbered_weeks(0, 52)[:112], "W", (53,)),
     ],
 )
 def test_the_next_steps_go_on_as_the_table_writes_its_times(times, spacing, seasons):
@@ -106,11 +116,42 @@ def test_a_weekend_lies_between_business_days():
     assert table.layout.grid.lie_between(future).tolist() == [False, True, True, False]
 
 
-def test_an_index_or_a_column_of_lists_gets_its_remedy():
+def test_a_week_that_the_table_s_years_do_not_have_is_refused():
+    table, _ = read(one_series(numbered_weeks(1, 52)[:102]), "y", time="t", horizon=4)
+    with pytest.raises(DSAgentError, match="numbered 1 to 52, and these rows have a week 53"):
+        given_steps(table.layout, table.panel, pd.DataFrame({"t": [202153]}))
+
+
+@pytest.mark.parametrize(
+    ("indexed", "time", "series"),
+    [
+        (lambda frame: frame.set_index(["store", "week"]), "week", "store"),
+        (lambda frame: frame.set_index(["store", "week"])["units"], "week", "store"),
+        (lambda frame: frame.set_index("store"), "week", "store"),
+        (lambda frame: frame.set_index("week").to_period("W"), "week", "store"),
+        (lambda frame: frame.set_index("week", drop=False).rename_axis("week"), "week", "store"),
+        (lambda frame: frame.rename_axis("row"), "week", "store"),
+        (lambda f: f.set_index(["store", "week"]).rename_axis([None, None]), "time", "series"),
+    ],
+)
+def test_an_index_is_read_as_columns(make_sales, indexed, time, series):
+    frame = make_sales()
+    table, _ = read(indexed(frame), words="Forecast the next 8 weeks of units")
+    assert (table.task.time, table.task.series) == ((time,), (series,))
+    again = table.layout.read(table.layout.long(indexed(frame)))
+    for panel in (table.panel, again):
+        assert np.array_equal(panel.y, frame.pivot(index="store", columns="week", values="units"))
+
+
+def test_a_lone_series_needs_only_a_horizon():
+    table, _ = read(pd.Series(range(40), dates("2020-01-01", "MS", 40)), horizon=3)
+    assert next_steps(table.layout, table.panel).rows["time"][0] == pd.Timestamp("2023-05-01")
+    years = pd.Series(range(40), pd.RangeIndex(1980, 2020, name="year"), name="y")
+    assert read(years, horizon=3)[0].task.time == ("year",)
+
+
+def test_a_column_of_lists_gets_its_remedy():
     frame = one_series(dates("2020-01-01", "D"))
-    for time in ((), "t"):
-        with pytest.raises(DSAgentError, match="reset_index"):
-            read(frame.set_index("t"), "y", horizon=4, time=time)
     with pytest.raises(DSAgentError, match="--ignore tags"):
         read(frame.assign(tags=[["a"]] * len(frame)), "y", horizon=4)
 
@@ -179,8 +220,7 @@ def test_series_without_a_horizon_stay_rows_and_get_the_line_to_type(make_sales,
 
 def test_series_in_the_index_are_not_shuffled_in_silence(make_sales):
     frame = make_sales().set_index(["store", "week"])
-    _, findings = read(frame, words="Forecast the next 8 weeks of units")
-    assert "`table.reset_index()` and add `--time week --series store" in findings["forecast"]
+    assert "add `--time week --series store" in read(frame, "units")[1]["forecast"]
 
 
 def test_unrelated_rows_with_a_date_are_not_taken_for_series():
@@ -234,9 +274,9 @@ def test_a_wide_table_is_read_as_the_long_one(make_sales, wide):
     long = make_sales()[["store", "week", "units"]]
     frame = long.pivot(index="week", columns="store", values="units")
     if wide == "series":
-        table, _ = read(frame.reset_index(), tuple(frame), horizon=8)
+        table, _ = read(frame, tuple(frame), horizon=8)
     else:
-        table, _ = read(frame.set_axis(frame.index.astype(str)).T.reset_index(), "units", horizon=8)
+        table, _ = read(frame.set_axis(frame.index.astype(str)).T, "units", horizon=8)
     assert table.task.wide == wide
     assert np.array_equal(table.panel.y, read(long, "units", horizon=8)[0].panel.y)
 

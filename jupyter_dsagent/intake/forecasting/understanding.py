@@ -10,7 +10,7 @@ from pandas.api.types import is_numeric_dtype
 from ...planners.recipes.forecasting.models import FAMILIES
 from ...runtime.errors import DSAgentError, listed, suggest
 from ...runtime.forecasting.grid import Grid, distinct_rows
-from ...runtime.forecasting.wide import time_labels
+from ...runtime.forecasting.wide import SERIES, TIME, VALUE, time_labels
 from ...runtime.problem import Problem
 from ...settings import DEFAULTS, Options
 from ...tables.competition import Source
@@ -19,7 +19,12 @@ from ...task.forecasting import metrics
 from ...task.forecasting.backtests import origins_of, sized
 from ...task.forecasting.findings import series_findings
 from ...task.forecasting.layout import SHARED_SETTINGS, Series, long_frame, read_series
-from ...task.forecasting.recognising import evident_series, series_columns, time_columns
+from ...task.forecasting.recognising import (
+    evident_series,
+    series_columns,
+    time_columns,
+    unindexed,
+)
 from ...task.forecasting.spacing import Irregular, grid_of
 from ...task.metrics.metric import metric_name
 from ...task.sizing import power_of
@@ -33,8 +38,6 @@ from . import words as read
 # Twice as many fits are affordable with twice the usual time, or with few rows.
 FOLDS, FEW_ROWS = 2, 2_000
 FEWEST_TIME_COLUMNS = 6
-# The names of the columns that a wide table is stacked into.
-TIME, SERIES, VALUE = "time", "series", "value"
 ROWS_ONLY = {field.name for field in fields(Task)} - {*SHARED_SETTINGS, *FORECAST_SETTINGS}
 ROWS_ONLY = (ROWS_ONLY | {"keep", "cost", "engine", "tables"}) & DEFAULTS.keys()
 
@@ -43,16 +46,17 @@ def is_forecast(source: Source, target: Sequence[Any], words: str, options: Opti
     """A horizon makes a forecast. So do words that name one, where the table has times."""
     if options.horizon is not None:
         return True
-    reach, frame = read.reach_named(words), source.frame
+    reach = read.reach_named(words)
     if reach is None or _rows_only(options) or read.asks_of_rows(words, reach):
         return False
     if options.kind not in (None, "regression") or source.competition or source.tables:
         return False
-    if _holds_answer(frame):
+    if _holds_answer(source.frame):
         return False
+    source = _unindexed(source, options)
     try:
         task = _shaped(source, target, words, options)
-        frame = long_frame(frame, task)
+        frame = long_frame(source.frame, task)
         y = frame[task.target[0]]
         if y.nunique() <= 2 or not y.dropna().head(100).astype(str).str.contains(r"\d").all():
             return False
@@ -70,8 +74,9 @@ def understand_forecast(
         raise DSAgentError(f"`{stray[0]}` does not apply to a forecast. Remove it.")
     for family in (family for family in options.models if family not in FAMILIES):
         raise DSAgentError(f"A forecast has no model {family!r}. {suggest(family, FAMILIES)}")
-    task = _shaped(source, target, words, options)
-    frame = long_frame(source.frame, task)
+    flat = _unindexed(source, options)
+    task = _shaped(flat, target, words, options)
+    frame = long_frame(flat.frame, task)
     grid = _grid(frame, task, words)
     task = replace(task, series=task.series or _series(frame, task, words))
     reach = read.reach_named(words)
@@ -126,16 +131,12 @@ def _shaped(source: Source, target: Sequence[Any], words: str, options: Options)
         return replace(
             task, wide="times", target=task.target or (VALUE,), time=options.time or (TIME,)
         )
-    _check_index(frame, (*options.time, *task.series))
     taken = (*task.target, *task.series, *task.known, *task.ignore)
     time = named_columns(options.time, frame.columns, "time") or next(
         time_columns(frame, taken), ()
     )
     if not time:
-        raise DSAgentError(
-            f"No column looks like the time. Name it, as in {flag('time', 'COL')}. If it is the "
-            "index, pass `table.reset_index()`."
-        )
+        raise DSAgentError(f"No column looks like the time. Name it, as in {flag('time', 'COL')}.")
     task = replace(task, time=time)
     targets = named_columns(target, frame.columns, "target") or _targets(source, task, words)
     if len(targets) == 1:
@@ -149,12 +150,8 @@ def _shaped(source: Source, target: Sequence[Any], words: str, options: Options)
     return replace(task, wide="series", target=(VALUE,), series=(SERIES,), ignore=others)
 
 
-def _check_index(frame: pd.DataFrame, names: Sequence[str]) -> None:
-    if held := [name for name in names if name not in frame and name in frame.index.names]:
-        raise DSAgentError(
-            f"The table's index holds {listed(held)}, and a forecast reads only columns. Pass "
-            "`table.reset_index()`."
-        )
+def _unindexed(source: Source, options: Options) -> Source:
+    return replace(source, frame=unindexed(source.frame, (*options.time, *options.series)))
 
 
 def _targets(source: Source, task: Task, words: str) -> tuple[str, ...]:

@@ -3,32 +3,22 @@
 import datetime as dt
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from ..coercion import parse_dates, plain_values, to_numbers, type_of
 from ..errors import DSAgentError
-from ..parsing.dates import date_readings
+from .times import CODES, Form, Parts, moments
 
 Spacing = str | int | float
-# How the table writes a time: as a date, 17, 20240301, 202403, 202409 (an ISO week) or a Period.
-Form = Literal["date", "number", "year-day", "year-month", "year-week", "period"]
-# For a time written as digits: what completes it, and how the whole is read.
-CODES = {"year-day": ("", "%Y%m%d"), "year-month": ("01", "%Y%m%d"), "year-week": ("1", "%G%V%u")}
 
-SPACING = re.compile(r"([1-9]\d*)?(s|min|h|D|B|W|M|Q|Y)")
+SPACING = re.compile(r"([1-9]\d*)?(s|min|h|D|B|W|SM|M|Q|Y)")
 DAY = 86_400
 SECONDS = {"s": 1, "min": 60, "h": 3_600, "D": DAY, "W": 7 * DAY}
 MONTHS = {"M": 1, "Q": 3, "Y": 12}
 NOUNS = {"s": "second", "min": "minute", "h": "hour", "D": "day", "B": "business day"}
-NOUNS |= {"W": "week", "M": "month", "Q": "quarter", "Y": "year"}
-WEEK_TEXT = r"^\s*(\d{4})[-_ /]?[Ww](\d\d?)\s*$"
-QUARTER_TEXT = r"^\s*(\d{4})[-_ /]?[Qq]([1-4])\s*$"
-MIDNIGHT = r"[T ]00:00(?::00)? ?(?:Z|[+-]\d\d:?\d\d)$"
-ZONED = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?\d\d)$"
+NOUNS |= {"W": "week", "SM": "half-month", "M": "month", "Q": "quarter", "Y": "year"}
 EPOCH = np.datetime64("1970-01-01")
 MONTH_END = 31
 ROUNDING = 1e-6  # of a step, by which a time such as 1949.083333333 may fall short of it
@@ -43,63 +33,12 @@ def parse_spacing(spacing: str) -> tuple[int, str]:
     return int(match[1] or 1), match[2]
 
 
-def moments(times: pd.DataFrame, form: Form, day_first: bool | None = None) -> pd.Series:
-    """Return the time columns as one column of dates or numbers. Two are a year and its part."""
-    name, values = str(times.columns[-1]), times.iloc[:, -1].reset_index(drop=True)
-    if isinstance(values.dtype, pd.PeriodDtype):
-        return values.dt.to_timestamp()
-    if is_datetime64_any_dtype(values) and form != "number":
-        return values
-    values = plain_values(values)
-    if form == "number":
-        return to_numbers(values, name)
-    if form in CODES:
-        codes = _codes(values, name)
-        if times.shape[1] == 2:
-            codes += 100 * to_numbers(plain_values(times.iloc[:, 0]), name).to_numpy()
-        suffix, layout = CODES[form]
-        texts = codes.astype("Int64").astype("string") + suffix
-        return pd.to_datetime(texts, format=layout, errors="coerce")
-    if is_numeric_dtype(values):
-        raise DSAgentError(f"{name!r} holds numbers here, and dates in the training table.")
-    return _dates(values, name, day_first)
-
-
-def _dates(values: pd.Series, name: str, day_first: bool | None) -> pd.Series:
-    if (quarters := values.astype("string").str.extract(QUARTER_TEXT)).notna().any(axis=None):
-        months = (3 * quarters[1].astype("Int64") - 2).astype("string")
-        return pd.to_datetime(quarters[0] + "-" + months, format="%Y-%m")
-    if type_of(values) != "text":
-        return parse_dates(values, name)
-    # The zone of a midnight only moves it to another day.
-    texts = values.astype(object).where(values.notna(), "").astype(str).str.strip()
-    if texts[texts != ""].str.contains(MIDNIGHT).all():
-        texts = texts.str.replace(MIDNIGHT, "", regex=True)
-    if texts.str.contains(ZONED).any():
-        return parse_dates(values, name)
-    dates, *rivals = date_readings(texts.astype(object).mask(texts == ""), day_first)
-    if rivals:
-        raise DSAgentError(
-            f"{texts[dates.notna() & (dates != rivals[0])].iloc[0]!r} in {name!r} could have the "
-            "day or the month first. Write the dates as YYYY-MM-DD."
-        )
-    return dates
-
-
-def _codes(values: pd.Series, name: str) -> pd.Series:
-    if not is_numeric_dtype(values):
-        weeks = values.astype("string").str.extract(WEEK_TEXT).astype(float)
-        if weeks[0].notna().any():
-            return 100 * weeks[0] + weeks[1]
-    return to_numbers(values, name)
-
-
 @dataclass(frozen=True)
 class Grid:
     """Times one `spacing` apart. A time between two of them belongs to the earlier.
 
-    phase: where the grid lies, in its own unit: seconds, months, business days or numbers.
-    day: the day of the month of monthly times, where 31 is the last.
+    phase: where the grid lies, in its own unit: seconds, business days, `parts` or numbers.
+    days: the day of the month of monthly times, or the two of half-months. 31 is the last.
     zone: steps shorter than a day are counted in elapsed time, and longer ones by its clock.
     by_clock: short steps follow the clock too, as do readings at 6:00 and 18:00 all year.
     """
@@ -108,12 +47,13 @@ class Grid:
     spacing: Spacing
     form: Form = "date"
     phase: float = 0
-    day: int = 1
+    days: tuple[int, ...] = (1,)
     zone: dt.tzinfo | None = None
     period: str | None = None  # the frequency of a Period column
     day_first: bool | None = None  # of dates written as text
     by_clock: bool = False
     time_of_day: int = 0  # in seconds, where all of the table's days have the same
+    weeks: range | None = None  # the numbers of each year's weeks, where they are not ISO's
 
     @property
     def unit(self) -> str | None:
@@ -125,11 +65,18 @@ class Grid:
         if not isinstance(self.spacing, str):
             return self.spacing
         count, unit = parse_spacing(self.spacing)
-        return count * (SECONDS | MONTHS).get(unit, 1)
+        return count * (MONTHS if self.parts else SECONDS).get(unit, 1)
+
+    @property
+    def parts(self) -> Parts | None:
+        """How months or years are cut, where steps follow the calendar and differ in length."""
+        if self.unit == "W":
+            return Parts.of_weeks(self.weeks) if self.weeks else None
+        return Parts("M", self.days) if self.unit in (*MONTHS, "SM") else None
 
     @property
     def is_within_day(self) -> bool:
-        return self.unit in SECONDS and self.stride < DAY
+        return self.unit in SECONDS and not self.parts and self.stride < DAY
 
     @property
     def is_elapsed(self) -> bool:
@@ -140,9 +87,9 @@ class Grid:
         """The usual length of a step, where times are dates."""
         if self.unit is None:
             return None
-        return self.stride * (
-            365.25 / 12 * DAY if self.unit in MONTHS else 1.4 * DAY if self.unit == "B" else 1
-        )
+        if parts := self.parts:
+            return self.stride * 365.25 * DAY / len(parts.days) / (12 if parts.period == "M" else 1)
+        return self.stride * (1.4 * DAY if self.unit == "B" else 1)
 
     def steps(self, count: int) -> str:
         """Write "8 weeks" or "4 steps of 15 minutes"."""
@@ -150,16 +97,19 @@ class Grid:
         noun, plural = NOUNS.get(unit, "step"), "s" * (count != 1)
         return f"{count:,} " + (noun + plural if size == 1 else f"step{plural} of {size} {noun}s")
 
+    def moments(self, times: pd.DataFrame) -> pd.Series:
+        return moments(times, self.form, self.day_first, self.weeks)
+
     def positions(self, frame: pd.DataFrame) -> np.ndarray:
         """Return each row's step, as a float that is NaN where the row has no time."""
         codes, distinct = distinct_rows(frame[list(self.columns)])
-        counts = self.counts(moments(distinct, self.form, self.day_first))
+        counts = self.counts(self.moments(distinct))
         return np.floor((counts - self.phase) / self.stride + ROUNDING)[codes]
 
     def lie_between(self, frame: pd.DataFrame) -> np.ndarray:
         """Mark the rows whose time is no step's own. Any day may stand for its month or year."""
         codes, distinct = distinct_rows(frame[list(self.columns)])
-        times = moments(distinct, self.form, self.day_first)
+        times = self.moments(distinct)
         steps = (self.counts(times) - self.phase) / self.stride
         between = (np.abs(steps - steps.round()) > ROUNDING) & (self.unit not in MONTHS)
         if self.unit == "B":
@@ -176,6 +126,8 @@ class Grid:
         if self.unit == "B":
             days = dates[known].astype("datetime64[D]")
             counts[known] = np.busday_count(EPOCH, np.busday_offset(days, 0, roll="backward"))
+        elif self.parts and self.unit not in MONTHS:
+            counts[known] = self.parts.counts(dates[known])
         else:
             resolution = "M" if self.unit in MONTHS else "s" if self.is_within_day else "D"
             whole = dates[known].astype(f"datetime64[{resolution}]").astype(np.int64)
@@ -195,19 +147,24 @@ class Grid:
         elif self.form == "year-day":
             times = times.strftime("%Y%m%d").astype(np.int64)
         elif self.form in CODES:
-            weeks = times.isocalendar()
-            parts = (
-                (weeks.year, weeks.week) if self.form == "year-week" else (times.year, times.month)
-            )
-            year, part = (np.asarray(each, dtype=np.int64) for each in parts)
+            year, part = (np.asarray(each, dtype=np.int64) for each in self._year_and_part(times))
             if len(self.columns) == 2:
                 return dict(zip(self.columns, (year, part), strict=True))
             times = 100 * year + part
         return {self.columns[0]: times}
 
     def label(self, position: int) -> str:
-        time = self.times(np.array([position]))[0]
-        return str(time).removesuffix("" if self.is_within_day else " 00:00:00")
+        times = self.times(np.array([position]))
+        if self.weeks:
+            return "week {1[0]} of {0[0]}".format(*self._year_and_part(times))
+        return str(times[0]).removesuffix("" if self.is_within_day else " 00:00:00")
+
+    def _year_and_part(self, times: pd.Index) -> tuple[Any, Any]:
+        if self.weeks:
+            counts = Parts.of_weeks(self.weeks).counts(times.to_numpy())
+            return times.year, counts % len(self.weeks) + self.weeks[0]
+        weeks = times.isocalendar()
+        return (weeks.year, weeks.week) if self.form == "year-week" else (times.year, times.month)
 
     def _plain(self, times: pd.Series) -> pd.Series:
         if self.zone is None:
@@ -226,11 +183,8 @@ class Grid:
         counts = counts.astype(np.int64)
         if self.unit == "B":
             dates = np.busday_offset(EPOCH, counts)
-        elif self.unit in MONTHS:
-            first, following = (
-                (counts + n).astype("datetime64[M]").astype("M8[D]") for n in (0, 1)
-            )
-            dates = np.minimum(first + self.day, following) - 1
+        elif self.parts:
+            dates = self.parts.dates(counts)
         else:
             dates = counts.astype("datetime64[s]")
         times = pd.DatetimeIndex(dates.astype("datetime64[us]") + np.timedelta64(seconds, "s"))

@@ -14,7 +14,6 @@ from ..cells import Cell, PlanError
 from ..errors import DSAgentError, PredictionNote, counted, listed
 from ..model import Model
 from ..problem import Problem
-from ..schema import as_frame
 from .bands import LEVELS, Bands, recent, swell
 from .fitting import fit_path, floors
 from .panel import Layout, Panel
@@ -90,7 +89,7 @@ class Forecaster(Model):
             _note_early_ends(layout, panel)
             _note_unplanned(layout, request)
         else:
-            rows = self._with_series(as_frame(future), panel)
+            rows = self._with_series(layout.flat(future), panel)
             request = given_steps(layout, panel, rows)
             _note_unknown(layout, rows)
             _note_between(layout, rows)

@@ -13,7 +13,7 @@ from ..errors import DSAgentError, counted, listed
 from ..labels import clean_numbers
 from ..schema import Schema, as_frame
 from .grid import Grid, distinct_rows
-from .wide import stacked
+from .wide import stacked, with_index
 
 MOST_CELLS = 200_000_000
 
@@ -70,9 +70,14 @@ class Layout:
     lookback: int = 64
     examples: int = 50_000  # the most rows that a model learns from
 
+    def flat(self, data: object) -> pd.DataFrame:
+        """Return a table with whatever its index holds of the task's columns among its own."""
+        wanted = (*self.grid.columns, *self.series, *self.known)
+        return with_index(as_frame(data), wanted, self.grid.columns[-1])
+
     def long(self, data: object) -> pd.DataFrame:
         """Return a table like the training table with a row for each series and time."""
-        frame = as_frame(data)
+        frame = self.flat(data)
         if self.wide is None or self.target in frame:
             return frame
         kept = (*self.known, *self.ignore)

@@ -1,11 +1,14 @@
-"""Tables with a column for each series, or for each time."""
+"""Tables with a column for each series or for each time, or with those in the index."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
 from ..errors import DSAgentError
+from ..frames import column_name
 
+# The names of columns that the table holds without a name.
+TIME, SERIES, VALUE = "time", "series", "value"
 LABEL_FORMATS = (
     "ISO8601",
     "%b %Y",
@@ -20,6 +23,28 @@ LABEL_FORMATS = (
     "%Y_%m",
     "%YM%m",
 )
+
+
+def index_columns(frame: pd.DataFrame, time: str = TIME) -> dict[str, pd.Index]:
+    """Return the levels of the index that no column is named like. Unnamed dates are `time`."""
+    levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
+    found: dict[str, pd.Index] = {}
+    for level in levels:
+        if level.name is not None:
+            found[column_name(level.name)] = level
+        elif isinstance(level, pd.DatetimeIndex | pd.PeriodIndex):
+            found[time] = level
+        elif len(levels) > 1:
+            found[SERIES + "_" * sum(name.startswith(SERIES) for name in found)] = level
+    return {name: level for name, level in found.items() if name not in frame}
+
+
+def with_index(frame: pd.DataFrame, wanted: Collection[str], time: str = TIME) -> pd.DataFrame:
+    """Return the frame with these levels of its index as columns."""
+    levels = {n: level for n, level in index_columns(frame, time).items() if n in wanted}
+    if not levels:
+        return frame
+    return pd.concat([pd.DataFrame(levels), frame.reset_index(drop=True)], axis=1)
 
 
 def time_labels(columns: Iterable[str]) -> pd.Series:

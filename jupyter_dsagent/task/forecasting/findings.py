@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.errors import counted, listed
-from ...runtime.forecasting.grid import MONTHS, distinct_rows, moments
+from ...runtime.forecasting.grid import MONTHS, distinct_rows
 from ...tables.competition import Source
 from ..findings import Finding, flag, percent
 from ..task import Task
@@ -72,7 +72,7 @@ def _of_rows(series: Series) -> Iterator[Finding]:
             "with pd.to_datetime.",
         )
     if grid.unit in MONTHS and task.duplicates == "sum":
-        times = moments(distinct, grid.form, grid.day_first)
+        times = grid.moments(distinct)
         last = times.max()
         if times.dt.day.nunique() > 10 and last.days_in_month - last.day >= 3:
             yield Finding(

@@ -10,7 +10,7 @@ from ...runtime.coercion import to_text
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.forecasting.grid import Grid, distinct_rows
 from ...runtime.forecasting.panel import Layout, Panel
-from ...runtime.forecasting.wide import stacked
+from ...runtime.forecasting.wide import stacked, with_index
 from ...runtime.labels import clean_numbers
 from ...runtime.schema import Schema, as_frame
 from ..findings import flag
@@ -101,6 +101,7 @@ def read_series(data: pd.DataFrame, task: Task) -> Series:
 
 
 def long_frame(frame: pd.DataFrame, task: Task) -> pd.DataFrame:
+    frame = with_index(frame, (*task.time, *task.series, *task.known, *task.ignore))
     if task.wide is None:
         return frame
     if task.wide == "series" and len(task.series) != 1:

@@ -8,6 +8,7 @@ from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_hashabl
 
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.forecasting.grid import distinct_rows
+from ...runtime.forecasting.wide import index_columns, with_index
 from ...runtime.labels import clean_numbers
 from ..checks.signal import name_words
 from ..findings import Finding, flag
@@ -124,29 +125,26 @@ def unasked_forecast(frame: pd.DataFrame, task: Task) -> Iterator[Finding]:
     """Tell of a table of series that is about to be treated as unrelated rows."""
     if task.kind != "regression" or len(task.target) != 1 or len(frame) > MOST_ROWS:
         return
-    indexed = _dated_index(frame)
-    frame = frame.assign(**indexed) if indexed else frame
-    if found := evident_series(frame, task.target[0], task.time):
+    if found := evident_series(unindexed(frame), task.target[0], task.time):
         time, series, horizon = found
         flags = [flag("time", *time), *[flag("series", *series)] * bool(series)]
         line = " ".join(each.strip("`") for each in (*flags, flag("horizon", horizon)))
         what = f"a series in {listed(time)}" + (f" for each {listed(series)}" if series else "")
-        reset = "pass `table.reset_index()` and " * any(name in indexed for name in time + series)
         yield Finding(
             "forecast",
             time[0],
             f"The rows are {what}, and no horizon was given, so this score is not that of a "
-            f"forecast and may flatter. To forecast, {reset}add `{line}`.",
+            f"forecast and may flatter. To forecast, add `{line}`.",
         )
 
 
-def _dated_index(frame: pd.DataFrame) -> dict[str, pd.Index]:
-    """Return the levels of an index that holds dates, by the names that `reset_index` gives."""
-    levels = [frame.index.get_level_values(n) for n in range(frame.index.nlevels)]
-    if not any(isinstance(level, pd.DatetimeIndex | pd.PeriodIndex) for level in levels):
-        return {}
-    names = map(str, frame[[]][:0].reset_index(allow_duplicates=True))
-    return {name: level for name, level in zip(names, levels, strict=True) if name not in frame}
+def unindexed(frame: pd.DataFrame, named: Collection[object] = ()) -> pd.DataFrame:
+    """Return the frame with its index as columns, unless that only numbers the rows."""
+    levels, index = index_columns(frame), frame.index
+    if index.nlevels == 1 and is_numeric_dtype(index) and index.is_unique:
+        times = next(time_columns(pd.DataFrame(levels)), ())
+        return with_index(frame, [*times, *map(str, named)])
+    return with_index(frame, levels)
 
 
 def _could_name(column: pd.Series) -> bool:
