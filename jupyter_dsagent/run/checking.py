@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..record.snapshot import FittedRun, Snapshot
-from ..runtime.errors import DSAgentError, counted
+from ..runtime.errors import counted
 from ..runtime.watching.outcomes import Expected
 from ..runtime.watching.reference import Check, Reference, known_labels
 from ..task.kinds import by_kind
@@ -19,12 +19,10 @@ from .new_rows import alike, overlap, read_new
 COINCIDENCES = 0.05
 
 
+@by_kind
 def check(snapshot: FittedRun, data: Any, reading: Mapping[str, Any]) -> Check:
-    if (reference := reference_of(snapshot)) is None:
-        raise DSAgentError(
-            "A forecast cannot be checked in this way. To score it on the steps that have come "
-            "since, use refit."
-        )
+    reference = reference_of(snapshot)
+    assert reference is not None
     new = read_new(snapshot.source, snapshot.table, data, reading).frame
     known, model = _trained_on(snapshot, new), snapshot.model()
     if not known.any() or known.mean() <= COINCIDENCES:

@@ -1,8 +1,9 @@
-"""A forecast's model, the paths that can host a new plan, and new rows for an old run."""
+"""A forecast's model, the paths that can host a new plan, and new rows to check or learn from."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,20 @@ from ..record.blend import Blend
 from ..record.result import Entry
 from ..record.snapshot import FittedRun, Snapshot
 from ..record.store import Fits
-from ..runtime.errors import DSAgentError
+from ..runtime.errors import DSAgentError, PredictionNote, counted, listed
 from ..runtime.forecasting.fitting import ForecastPath
 from ..runtime.forecasting.model import Forecaster
 from ..runtime.forecasting.panel import Layout, require
+from ..runtime.watching.evidence import Alarm
+from ..runtime.watching.reference import Check
 from ..task.forecasting.metrics import units
 from ..task.forecasting.table import ForecastTable
 from .arrival import Arrival, Judgement
 from .checking import expected_of
+from .new_rows import read_new
+
+# Times the margin of the 90% interval, so that luck alone seldom raises an alarm.
+ALARMING = 1.5
 
 
 def build_model(
@@ -69,6 +76,60 @@ def judged(snapshot: FittedRun, unseen: pd.DataFrame) -> Judgement:
     return Judgement(score if np.isfinite(score) else None, scored, expected_of(snapshot).margin)
 
 
+def check(snapshot: FittedRun, data: Any, reading: Mapping[str, Any]) -> Check:
+    """Score the forecast on the steps that have come since, and name series that it never saw."""
+    table, model = cast(ForecastTable, snapshot.table), cast(Forecaster, snapshot.model())
+    layout, metric, expected = table.layout, table.metric, expected_of(snapshot)
+    rows = layout.long(read_new(snapshot.source, table, data, reading).frame)
+    require(rows, [*layout.series, *layout.grid.columns, *layout.known], "The new table")
+    if not len(rows):
+        raise DSAgentError("There are no rows to check. Give a table with at least one.")
+    has_target = layout.target in rows and rows[layout.target].notna().any()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PredictionNote)
+        if has_target:
+            score, scored = _score(table, rows, model)
+        else:
+            score, scored = np.nan, 0
+            model.predict(rows)
+    # The interval is for a whole forecast, and a part of one strays further.
+    whole = len(table.cells) / table.cells["origin"].nunique()
+    luck = expected.margin * max(whole / max(scored, 1), 1) ** 0.5
+    findings, notes = _unseen_series(table, rows), []
+    if not has_target:
+        notes.append("These rows have no target, so the score is not checked.")
+    elif np.isfinite(score):
+        now, usual = metric.format(score), metric.format(expected.value)
+        notes.append(
+            f"On {counted(scored, 'step')} that the forecast reaches, {metric.name} is {now}. "
+            f"Expected: {usual} ± {metric.format(luck)}."
+        )
+        if metric.sign * (expected.value - score) > ALARMING * luck:
+            text = f"The forecast's {metric.name} is {now}, worse than the expected {usual}."
+            findings.append(Alarm("score", None, text))
+    else:
+        last = layout.grid.label(table.panel.first + table.panel.end - 1)
+        raise DSAgentError(
+            f"No row can be scored. Give rows of the run's series, from the "
+            f"{layout.grid.steps(layout.horizon)} after {last}."
+        )
+    notes += [str(each.message) for each in caught if each.category is PredictionNote]
+    figures = float(score) if scored else None, len(rows), scored, metric.name, expected.value, luck
+    return Check(findings, *figures, [], [], [], notes)
+
+
+def _unseen_series(table: ForecastTable, rows: pd.DataFrame) -> list[Alarm]:
+    layout, panel = table.layout, table.panel
+    keys = layout.identify(rows)[1]
+    new = keys[~layout.labels(keys).isin(layout.labels(panel.keys)[panel.ends > 0])]
+    if not len(new):
+        return []
+    names = listed(new.astype(str).agg(", ".join, axis=1))
+    return [
+        Alarm("unseen", layout.series[0], f"The run has no history for {names}. Refit with it.")
+    ]
+
+
 def reference_of(snapshot: Snapshot) -> None:
     """A series is meant to move on, so its next steps are no sample of its past."""
 
@@ -81,9 +142,9 @@ def _steps(layout: Layout, frame: pd.DataFrame) -> pd.MultiIndex:
 def _score(table: ForecastTable, rows: pd.DataFrame, model: Forecaster) -> tuple[float, int]:
     layout, old = table.layout, table.panel
     try:
-        new = layout.read(rows)
+        new = layout.read(rows.assign(**dict.fromkeys({*layout.static, *layout.past}, np.nan)))
     except DSAgentError as error:
-        raise DSAgentError(f"The new rows cannot be learned from. {error}") from None
+        raise DSAgentError(f"The new rows cannot be used. {error}") from None
     places = layout.labels(old.keys).get_indexer(layout.labels(new.keys))
     series, step = np.nonzero(~np.isnan(new.y))
     ahead = step + new.first - old.first - old.end

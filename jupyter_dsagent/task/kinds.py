@@ -33,6 +33,7 @@ KINDS: Mapping[str, Mapping[str, str]] = {
         "build_model": "run.forecasting",
         "arrival": "run.forecasting",
         "judged": "run.forecasting",
+        "check": "run.forecasting",
         "reference_of": "run.forecasting",
         "columns_exchanged": "outputs.forecasting.export",
         "beats_guessing": "outputs.forecasting.wording",

@@ -79,6 +79,26 @@ def test_what_cannot_be_forecast_is_named(run, sales):
     assert found[OUTPUTS].notna().all(axis=None) and len(found) == len(future)
 
 
+def test_a_new_series_follows_the_season_of_those_most_like_it(run, sales):
+    future = sales[1].query("store == 'S0'").sort_values("week").assign(store="new")
+    with pytest.warns(PredictionNote, match="no history for 'new'"):
+        found = run.forecast(future.assign(region="north"))
+    north = sales[0].query("region == 'north'").pivot(index="week", columns="store", values="units")
+    earlier = [north.reindex(future["week"] - pd.Timedelta(weeks=n)) for n in (52, 104)]
+    assert np.allclose(found["units"], np.median(np.hstack(earlier), axis=1))
+
+
+def test_a_check_scores_the_steps_since_and_names_what_is_wrong(run, sales):
+    future = sales[1].drop(columns="visits")
+    usual, doubled = run.check(future), run.check(future.assign(units=3 * future["units"]))
+    assert usual.ok and usual.scored_rows == len(future) and "mase is" in usual.page().text
+    assert [each.kind for each in doubled.findings] == ["score"] and doubled.score > usual.score
+    renamed = run.check(future[WANTED].replace({"store": {"S0": "new"}}))
+    assert renamed.score is None and "'new'" in renamed.findings[0].message
+    with pytest.raises(DSAgentError, match="from the 8 weeks after"):
+        run.check(sales[0])
+
+
 def test_no_row_or_value_is_passed_over_in_silence(run, sales):
     history, future = sales[0], sales[1][WANTED]
     with pytest.raises(DSAgentError, match="more than one 'price'"):

@@ -43,8 +43,9 @@ class ShownCheck(Check):
             page.line(finding.message, "warning")
         for note in self.notes:
             page.line(note)
-        _add_predictions(page, self, self._problem, charts)
-        _add_columns(page, self, charts)
+        if self.predictions:  # a forecast has only its score
+            _add_predictions(page, self, self._problem, charts)
+            _add_columns(page, self, charts)
         return page
 
     def save(self, file: str | Path) -> Path:

@@ -9,9 +9,10 @@ import pandas as pd
 from ...ensemble.forecasting import band_inputs, calibrated, scores_by
 from ...record.snapshot import FittedRun, Snapshot
 from ...run.evaluator import Evaluator
-from ...runtime.errors import DSAgentError, suggest
+from ...runtime.errors import DSAgentError, listed, suggest
 from ...runtime.forecasting.fitting import floors
 from ...runtime.forecasting.model import Forecaster
+from ...runtime.forecasting.windows import before
 from ...runtime.writing import Spared
 from ...settings import as_tuple
 from ...tables.profile import Profile
@@ -166,12 +167,16 @@ def _scores(snapshot: Snapshot, groups: pd.Series) -> pd.DataFrame:
 
 
 def _add_series(page: Page, snapshot: FittedRun, title: str, chosen: list[int]) -> None:
-    """Draw the last backtest of each, and the forecast itself where it needs no known columns."""
+    """Draw the last backtest of each, and the forecast itself as far as known columns are given."""
     table, parts = _table(snapshot), [_last_backtest(snapshot, chosen)]
-    note = "The blue stretch is each series' last backtest."
-    if not table.layout.known:
-        parts.append(_next_steps(snapshot, chosen))
-        note = "Blue beside the history is a backtest, and blue after it the forecast."
+    note = "Blue beside the history is a backtest, and blue after it the forecast."
+    if (coming := _next_steps(snapshot, chosen)) is not None:
+        parts.append(coming)
+    else:
+        note = (
+            "The blue stretch is each series' last backtest. To see the forecast too, add rows "
+            f"with the future {listed(table.layout.known)} and an empty target to the table."
+        )
     page.heading(title).chart(series_chart(title, table, chosen, pd.concat(parts)))
     page.line(note, "quiet")
 
@@ -194,7 +199,7 @@ def _last_backtest(snapshot: Snapshot, chosen: list[int]) -> pd.DataFrame:
     return rows.assign(low=np.maximum(rows["low"], floor))
 
 
-def _next_steps(snapshot: FittedRun, chosen: list[int]) -> pd.DataFrame:
+def _next_steps(snapshot: FittedRun, chosen: list[int]) -> pd.DataFrame | None:
     table, model = _table(snapshot), snapshot.model()
     assert isinstance(model, Forecaster)
     layout, panel = table.layout, table.panel
@@ -203,9 +208,13 @@ def _next_steps(snapshot: FittedRun, chosen: list[int]) -> pd.DataFrame:
     steps = origins + np.tile(np.arange(layout.horizon), len(chosen))
     future = panel.keys.take(series).reset_index(drop=True)
     future = future.assign(**layout.grid.written(steps + panel.first))
-    values = model.forecast(future, quantiles=(0.1, 0.9)).iloc[:, -3:]
+    for name in layout.known:
+        future[name] = layout.shown(before(panel.values[name], series, steps + 1, 1)[:, 0], name)
+    if not (given := future[list(layout.known)].notna().all(axis=1).to_numpy()).any():
+        return None
+    values = model.forecast(future[given], quantiles=(0.1, 0.9)).iloc[:, -3:]
     values = values.set_axis(["forecast", "low", "high"], axis=1)
-    return values.assign(series=series, origin=origins, step=steps)
+    return values.assign(series=series[given], origin=origins[given], step=steps[given])
 
 
 def _largest(table: ForecastTable) -> list[int]:

@@ -16,9 +16,9 @@ from ..model import Model
 from ..problem import Problem
 from .bands import LEVELS, Bands, recent, swell
 from .fitting import fit_path, floors
+from .newcomers import like_others
 from .panel import Layout, Panel
 from .requests import NEW, Request, given_steps, next_steps
-from .windows import before
 
 QUANTILES = (0.1, 0.5, 0.9)
 
@@ -98,7 +98,9 @@ class Forecaster(Model):
         if old.any():
             values[old] = self._of_known_series(request, old, levels)
         if not old.all():
-            values[~old] = self._of_new_series(request, ~old, levels)
+            new = (request.rows if future is None else rows)[~old]
+            _note_new(layout, new)
+            values[~old] = like_others(layout, panel, new, request.ahead[~old], [0.5, *levels])
         names = [layout.target, *(f"{layout.target}_q{level:g}" for level in levels)]
         return request.rows.assign(**dict(zip(names, values.T, strict=True)))
 
@@ -143,19 +145,6 @@ class Forecaster(Model):
         values = np.column_stack([points, self.bands.around(points, widths, levels)])
         return np.maximum(values, floors(panel, *windows)[window, None])
 
-    def _of_new_series(self, request: Request, rows: np.ndarray, levels: list[float]) -> Any:
-        """With no history to go on, give the spread of the other series' latest values."""
-        layout, panel = self.layout, request.panel
-        names = request.rows.loc[rows, list(layout.series)].drop_duplicates().astype(str)
-        _note(
-            f"There is no history for {listed(names.agg(', '.join, axis=1))}. Each gets the "
-            "median and the quantiles of the other series' latest values."
-        )
-        ends = panel.ends
-        steps = max(layout.horizon, *layout.seasons[:1], 1)
-        latest = before(panel.y, np.arange(len(ends)), ends, steps)
-        return np.nanquantile(latest, [0.5, *levels])
-
 
 def _levels(quantiles: Any) -> list[float]:
     levels = (
@@ -183,6 +172,14 @@ def _note_early_ends(layout: Layout, panel: Panel) -> None:
             f"The history of {listed(names)} ends before {last}. Each is forecast "
             f"from its own last value{left_out}."
         )
+
+
+def _note_new(layout: Layout, rows: pd.DataFrame) -> None:
+    names = rows[list(layout.series)].drop_duplicates().astype(str).agg(", ".join, axis=1)
+    _note(
+        f"There is no history for {listed(names)}. Each gets the median and the quantiles of the "
+        "latest values of the series most like it."
+    )
 
 
 def _note_short(layout: Layout, panel: Panel) -> None:

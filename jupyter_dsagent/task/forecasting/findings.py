@@ -121,7 +121,7 @@ def _of_series(series: Series) -> Iterator[Finding]:
     panel, grid = series.panel, series.layout.grid
     lengths, last = (~np.isnan(panel.y)).sum(axis=1), grid.label(panel.first + panel.end - 1)
     oddities = (
-        (lengths == 0, "no value at all", "Each gets the median of the other series."),
+        (lengths == 0, "no value at all", "Each gets the median of like series."),
         (
             (lengths > 0) & (lengths < SHORT),
             f"fewer than {SHORT} values",
