@@ -7,20 +7,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import TweedieRegressor
 
 from ..plans.ensemble_cell import EnsembleSpec
 from ..record.blend import Blend, Estimate
 from ..record.result import Result
 from ..runtime.errors import DSAgentError
-from ..runtime.forecasting.bands import LEVELS, Bands, recent, swell
+from ..runtime.forecasting.bands import LEVELS, SIGNS, Bands, Unrest
 from ..task.forecasting.table import ForecastTable
 from ..task.kinds import as_for_rows
 from ..task.metrics.difference import ONE_SIDED_LEVEL, jackknife, random_blocks
 from . import blending, decisions
 from .estimate import NO_TRIES, Tries
 
-GROWTH, ELASTICITY = (0.05, 0.8), (0.0, 1.0)
+GROWTH = (0.05, 0.8)  # the power of the step ahead
+# The usual powers count as much as the errors of so many windows.
+USUAL_WINDOWS = 100
 # A series' own errors count for half once it has been through this many backtests.
 DOUBTED_WINDOWS = 3
 LARGEST_ERRORS = 0.02
@@ -65,28 +67,21 @@ def scores_by(table: ForecastTable, predictions: np.ndarray, groups: pd.Series) 
 def calibrated(table: ForecastTable, predictions: np.ndarray) -> tuple[Bands, float | None]:
     """Return the bands of these forecasts, and what 10% to 90% covers of a backtest left out."""
     cells, forecasts = table.cells, table.natural(predictions)
-    changes, swells = band_inputs(table, forecasts)
-    errors = (cells["actual"].to_numpy() - forecasts) / changes
-    ahead = cells["ahead"].to_numpy()
-    growth, elasticity = _powers(errors, ahead, swells)
-    errors /= ahead**growth * swells**elasticity
+    unrest = unrest_of(table, forecasts)
+    errors = (cells["actual"].to_numpy() - forecasts) / unrest.changes
+    powers = _powers(errors, unrest.signs, cells.groupby(["series", "origin"]).ngroups)
+    errors /= np.exp(unrest.signs @ powers)
     factors, without_own = _factors(cells, errors)
     errors /= without_own
     origins = cells["origin"].to_numpy()
     offsets = _offsets(errors, origins, is_median=table.metric.loss == "absolute")
     labels = table.layout.labels(table.panel.keys)[factors.index]
-    bands = Bands(offsets, growth, elasticity, dict(zip(labels, factors, strict=True)))
+    bands = Bands(offsets, tuple(powers.tolist()), dict(zip(labels, factors, strict=True)))
     return bands, _coverage(errors, origins)
 
 
-def band_inputs(table: ForecastTable, forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each cell's recent change and swell, as `Bands.widths` takes them."""
-    windows = table.cells.groupby(["series", "origin"])
-    window = windows.ngroup().to_numpy()
-    changes, sizes = recent(
-        table.layout, table.panel, *windows.size().index.to_frame().to_numpy().T
-    )
-    return changes[window], swell(forecasts, sizes[window])
+def unrest_of(table: ForecastTable, forecasts: np.ndarray) -> Unrest:
+    return Unrest.of(table.layout, table.panel, table.cells.assign(forecast=forecasts))
 
 
 def _estimate(table: ForecastTable, plain: Blend) -> Estimate:
@@ -116,13 +111,14 @@ def _estimate(table: ForecastTable, plain: Blend) -> Estimate:
     return Estimate(value, value * math.exp(-margin / value), value + margin)
 
 
-def _powers(errors: np.ndarray, ahead: np.ndarray, swells: np.ndarray) -> tuple[float, float]:
-    sizes = _capped(errors)
-    if not sizes.any():
-        return GROWTH[0], 0.0
-    inputs = np.log(np.column_stack([ahead, swells]))
-    slopes = PoissonRegressor(alpha=1e-3).fit(inputs, sizes / sizes.mean()).coef_
-    return float(np.clip(slopes[0], *GROWTH)), float(np.clip(slopes[1], *ELASTICITY))
+def _powers(errors: np.ndarray, signs: np.ndarray, windows: int) -> np.ndarray:
+    """Start from the usual powers, since a few calm backtests do not show what unrest does."""
+    powers = np.array(list(SIGNS.values()))
+    sizes = _capped(errors / np.exp(signs @ powers))
+    if sizes.any():
+        line = TweedieRegressor(power=1.9, alpha=USUAL_WINDOWS / windows)
+        powers += line.fit(signs - signs.mean(axis=0), sizes / sizes.mean()).coef_
+    return np.array([np.clip(powers[0], *GROWTH), *powers[1:].clip(0, 1)])
 
 
 def _factors(cells: pd.DataFrame, errors: np.ndarray) -> tuple[pd.Series, np.ndarray]:

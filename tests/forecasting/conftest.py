@@ -41,4 +41,4 @@ def sales():
 def run(sales, tmp_path_factory):
     folder = tmp_path_factory.mktemp("work")
     task = {"time": "week", "series": "store", "horizon": 8, "known": ["price"]}
-    return solve(sales[0], "units", **task, budget=0, jobs=1, workdir=folder, progress="off")
+    return solve(sales[0], "units", **task, budget=0, workdir=folder, progress="off")

@@ -138,6 +138,24 @@ def test_bands_cover_later_values_and_widen():
     assert (np.diff(high - low, axis=1) > 0).all()
 
 
+def test_bands_widen_when_a_calm_pattern_breaks():
+    rng, hours = np.random.default_rng(0), np.arange(24 * 84)
+    usual = 500 + 400 * np.sin(hours * np.pi / 12) * np.where(hours // 24 % 7 > 4, 0.4, 1)
+    y = usual + rng.normal(0, 10, (4, len(hours)))
+    table = table_of(y[:, :-24], "h", 24, seasons=(24, 168))
+    week_ago = y[table.cells["series"], table.cells["origin"] + table.cells["ahead"] - 169]
+    bands, _ = calibrated(table, (week_ago / table.cells["unit"]).to_numpy()[:, None])
+    path = [cell_of(Draft(models.NAIVE, {"season": 168}), Shape(table))]
+    model = Forecaster([path], [1], table.problem, table.layout, bands).fit(table.frame)
+    is_last_day = table.frame["t"] > table.frame["t"].max() - pd.Timedelta(days=1)
+    broken = table.frame.assign(y=table.frame["y"] + 100 * is_last_day)
+    calm, restless = (
+        np.diff(model.forecast(history=each, quantiles=(0.1, 0.9)).iloc[:, -2:]).mean()
+        for each in (table.frame, broken)
+    )
+    assert 30 < calm < 45 and restless > 1.5 * calm
+
+
 @pytest.mark.optin
 def test_chronos_forecasts_every_series():
     table = daily()

@@ -124,7 +124,7 @@ def test_no_backtest_moves_when_all_after_its_origin_changes(sales):
     changed = history.assign(**{n: history[n] + 977 * is_later for n in ("units", "visits")})
     first = None
     for frame in (history, changed):
-        run = solve(frame, "units", **task, budget=0, jobs=1, skip="model", progress="off")
+        run = solve(frame, "units", **task, budget=0, skip="model", progress="off")
         first = first or run
         for name, plan in first.plans.items():
             run.define(name, plan.source)
@@ -232,7 +232,7 @@ def test_a_language_model_is_told_of_the_past_and_its_plan_joins_the_lags(sales)
         "Plan the features": json.dumps({"plans": [idea]}),
         "Code features/paid": fenced(cheaper),
     }
-    options = {"budget": 0, "jobs": 1, "folds": 1, "skip": ["preprocess", "model", "tune"]}
+    options = {"budget": 0, "folds": 1, "skip": ["preprocess", "model", "tune"]}
     with serving(by_title(replies)) as server:
         run = solve(sales[0], "units", horizon=8, known="price", llm="scripted", **options)
     assert "def step(X, past)" in server.prompts[server.titles.index("Code features/paid")]

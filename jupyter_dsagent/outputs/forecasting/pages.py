@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...ensemble.forecasting import band_inputs, calibrated, scores_by
+from ...ensemble.forecasting import calibrated, scores_by, unrest_of
 from ...record.snapshot import FittedRun, Snapshot
 from ...run.evaluator import Evaluator
 from ...runtime.errors import DSAgentError, listed, suggest
@@ -184,10 +184,9 @@ def _add_series(page: Page, snapshot: FittedRun, title: str, chosen: list[int]) 
 def _last_backtest(snapshot: Snapshot, chosen: list[int]) -> pd.DataFrame:
     table, predictions = _table(snapshot), blend_of(snapshot).predictions
     cells, points = table.cells, table.natural(predictions)
-    bands, (changes, swells) = calibrated(table, predictions)[0], band_inputs(table, points)
-    names = table.layout.labels(table.panel.keys)[cells["series"]]
-    widths = bands.widths(names, changes, cells["ahead"].to_numpy(), swells)
-    low, high = bands.around(points, widths, (0.1, 0.9)).T
+    bands, names = calibrated(table, predictions)[0], table.layout.labels(table.panel.keys)
+    unrest = unrest_of(table, points)
+    low, high = bands.around(points, names[cells["series"]], unrest, (0.1, 0.9)).T
     rows = cells.assign(
         step=cells["origin"] + cells["ahead"] - 1, forecast=points, low=low, high=high
     )

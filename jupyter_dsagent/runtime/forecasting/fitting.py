@@ -14,7 +14,7 @@ from ..cells import Cell, PlanError, build_estimator
 from ..fitting import TRANSFORMING_STAGES, Rows, checked_output, fit_step, seeded_globally
 from ..problem import Problem
 from .panel import Layout, Panel
-from .windows import LONGEST_PAST, MOST_PAST_VALUES, Batch, batch_of, before, examples
+from .windows import LONGEST_PAST, MOST_PAST_VALUES, Batch, batch_of, examples
 
 # Frames the work of the plan with this name, to say where an error arose.
 Blame = Callable[[str], AbstractContextManager[Any]]
@@ -112,8 +112,9 @@ class ForecastPath:
 
 def floors(panel: Panel, series: np.ndarray, origins: np.ndarray) -> np.ndarray:
     """Return 0 for each window whose past is never negative, and no floor for the others."""
-    past = before(panel.y, series, origins, min(int(origins.max()), LONGEST_PAST))
-    return np.where((past < 0).any(axis=1), -np.inf, 0.0)
+    is_negative = panel.y[series] < 0
+    has_been = is_negative.any(axis=1) & (is_negative.argmax(axis=1) < origins)
+    return np.where(has_been, -np.inf, 0.0)
 
 
 def fit_path(

@@ -14,7 +14,7 @@ from ..cells import Cell, PlanError
 from ..errors import DSAgentError, PredictionNote, counted, listed
 from ..model import Model
 from ..problem import Problem
-from .bands import LEVELS, Bands, recent, swell
+from .bands import LEVELS, Bands, Unrest
 from .fitting import fit_path, floors
 from .newcomers import like_others
 from .panel import Layout, Panel
@@ -139,10 +139,10 @@ class Forecaster(Model):
         paths: list[Any] = [member[0][0] for member in self.members_]
         each = [path.forecast(layout, panel, *windows, _blame) for path in paths]
         points = np.average(each, axis=0, weights=self.weights)[window, ahead - 1]
-        changes, sizes = recent(layout, panel, *windows)
+        cells = {"series": series[window], "origin": windows[1][window], "ahead": ahead}
+        unrest = Unrest.of(layout, panel, pd.DataFrame(cells | {"forecast": points}))
         labels = layout.labels(panel.keys)[series][window]
-        widths = self.bands.widths(labels, changes[window], ahead, swell(points, sizes[window]))
-        values = np.column_stack([points, self.bands.around(points, widths, levels)])
+        values = np.column_stack([points, self.bands.around(points, labels, unrest, levels)])
         return np.maximum(values, floors(panel, *windows)[window, None])
 
 
