@@ -41,4 +41,7 @@ def sales():
 def run(sales, tmp_path_factory):
     folder = tmp_path_factory.mktemp("work")
     task = {"time": "week", "series": "store", "horizon": 8, "known": ["price"]}
-    return solve(sales[0], "units", **task, budget=0, workdir=folder, progress="off")
+    run = solve(sales[0], "units", **task, budget=0, workdir=folder, progress="off")
+    # Which paths a search has time to fit again depends on the machine.
+    run.ensemble("\n".join(map(str, run.leaderboard["path"])))
+    return run
