@@ -14,12 +14,13 @@ LARGE_TEST = 1000
 WHOLE_BUDGET = 0.9
 SPLIT = ["table", "seed"]
 FIGURES = ["loss", "seconds", "fitting", "accuracy", "roc_auc", "rmse", "rmsle", "ablations"]
+PREDICTING = ["row_ms", "row_ratio", "batch_ms", "batch_ratio"]
 
 
 def write_report(out: Path, peers_file: Path | None) -> str:
     """Write the report of all runs in a folder, and return its summary."""
     results = read_results(out)
-    results = results.reindex(columns=list(dict.fromkeys([*results, *FIGURES])))
+    results = results.reindex(columns=list(dict.fromkeys([*results, *FIGURES, *PREDICTING])))
     results["run"] = results["system"] + results["budget"].map(" {:g} s".format)
     results["run"] += results["cores"].map(", {} cores".format)
     results = results.merge(_best_peers(results, peers_file), on=SPLIT, how="left")
@@ -31,6 +32,9 @@ def write_report(out: Path, peers_file: Path | None) -> str:
         "Summary": results.groupby("run").apply(_summary, include_groups=False),
         "Loss ratio against the best peer": _by_table(results, "ratio"),
         "Loss": _by_table(results, "loss"),
+        "Prediction of one row and of 10,000, and as a multiple of one default LightGBM": (
+            ours.dropna(subset="row_ms").groupby(["run", "table"])[PREDICTING].median()
+        ),
         "Other ways to finish the same searches: loss against greedy weights": _ablations(ours),
         "The papers' metrics, which they measured on other test rows": _papers(ours),
     }
@@ -63,6 +67,8 @@ def _summary(runs: pd.DataFrame) -> pd.Series:
         f"worst with {LARGE_TEST:,} test rows": ratios[runs["test_rows"] >= LARGE_TEST].max(),
         "longest, in budgets": spent.max(),
         "peak GiB": runs["gib"].max(),
+        "one row, in LightGBMs": runs["row_ratio"].median(),
+        "10,000 rows, in LightGBMs": runs["batch_ratio"].median(),
         "least share fitting": runs["fitting"][spent >= WHOLE_BUDGET].min(),
     }
     return pd.Series(summary)

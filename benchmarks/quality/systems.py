@@ -8,6 +8,8 @@ import json
 import sys
 import tempfile
 import time
+import timeit
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,6 +21,7 @@ import numpy as np
 import pandas as pd
 
 STAGES = ("preprocess", "features", "model", "tune")
+BATCH_ROWS = 10_000  # the test rows, repeated where they are fewer
 
 
 @dataclass
@@ -73,6 +76,7 @@ def dsagent(job: Job, skip: tuple[str, ...] = ()) -> Predictions:
     run.leaderboard.to_csv(job.folder / "leaderboard.csv", index=False)
     (job.folder / "cells.txt").write_text(_winning_cells(run), encoding="utf-8")
     predictions = {"": _predict(run.model, job)}
+    job.details |= _prediction_times(run.model, job)
     if job.ablations:
         for name, cell in _ablations(run.snapshot()):
             predictions[name] = _predict(run.fit(cell).model(), job)
@@ -83,6 +87,34 @@ def _predict(model: Any, job: Job) -> np.ndarray:
     predict = model.predict if job.kind == "regression" else model.predict_proba
     output = np.asarray(predict(job.test)).reshape(len(job.test), -1)
     return output[:, 1:] if job.kind == "binary" else output
+
+
+def _prediction_times(model: Any, job: Job) -> dict[str, float]:
+    """Time one row and 10,000, against one default LightGBM on a frame with text as categories."""
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    both, y = _with_categories(job), job.y.iloc[:, 0]
+    plain = job.of_kind(LGBMClassifier, LGBMClassifier, LGBMRegressor)(verbose=-1)
+    plain.fit(both[: len(y)], y)
+    method, times = "predict" if job.kind == "regression" else "predict_proba", {}
+    batches = {"row": np.arange(21)[:, None], "batch": np.tile(np.arange(BATCH_ROWS), (3, 1))}
+    for name, positions in batches.items():
+        ours, theirs = (
+            _median_seconds(getattr(each, method), [rows.take(p % len(rows)) for p in positions])
+            for each, rows in ((model, job.test), (plain, both[len(y) :]))
+        )
+        times |= {f"{name}_ms": 1000 * ours, f"{name}_ratio": ours / theirs}
+    return times
+
+
+def _median_seconds(predict: Callable[[pd.DataFrame], Any], frames: list[pd.DataFrame]) -> float:
+    with warnings.catch_warnings(action="ignore"):
+        return float(np.median([timeit.timeit(partial(predict, X), number=1) for X in frames]))
+
+
+def _with_categories(job: Job) -> pd.DataFrame:
+    both = pd.concat([job.X, job.test], ignore_index=True).set_axis(range(job.X.shape[1]), axis=1)
+    return both.astype(dict.fromkeys(both.select_dtypes(exclude=["number", "bool"]), "category"))
 
 
 def _winning_cells(run: Any) -> str:
@@ -153,8 +185,7 @@ def lightautoml(job: Job, y: pd.Series) -> np.ndarray:
 def xgboost_default(job: Job, y: pd.Series) -> np.ndarray:
     from xgboost import XGBClassifier, XGBRegressor
 
-    both = pd.concat([job.X, job.test], ignore_index=True).set_axis(range(job.X.shape[1]), axis=1)
-    both = both.astype(dict.fromkeys(both.select_dtypes(exclude=["number", "bool"]), "category"))
+    both = _with_categories(job)
     build = job.of_kind(XGBClassifier, XGBClassifier, XGBRegressor)
     with job.clock():
         model = build(enable_categorical=True, n_jobs=job.cores).fit(both[: len(y)], y)

@@ -103,24 +103,27 @@ class Model(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return labels of the target's own type, or numbers on its own scale."""
-        chosen = self._decision.choose(self._calibrated(X), self.problem_)
+        chosen = self._decision.choose(self._scored(self._inputs(X)), self.problem_)
         return self._decoded(chosen)
 
     @available_if(lambda self: self.problem.is_classification)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return a column per class in `classes_`, or per target of a multilabel task."""
-        predictions = self._calibrated(X)
+        predictions = self._scored(self._inputs(X))
         return self.problem_.probabilities(predictions)
 
     @available_if(lambda self: not self.problem.is_classification)
     def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the low and high ends of each row's prediction interval."""
-        low, high = self._decision.bounds(self._calibrated(X))
+        low, high = self._decision.bounds(self._scored(self._inputs(X)))
         return self._decoded(low), self._decoded(high)
 
     def predict_table(self, X: Any) -> pd.DataFrame:
         """Return a column per target, then the probabilities or the ends of the intervals."""
-        predictions, problem = self._calibrated(X), self.problem_
+        return self._table(self._scored(self._inputs(X)))
+
+    def _table(self, predictions: np.ndarray) -> pd.DataFrame:
+        problem = self.problem_
         chosen = problem.decode(self._decision.choose(predictions, problem))
         parts = [pd.DataFrame(chosen, columns=list(problem.targets)).infer_objects()]
         if problem.kind == "multiclass":
@@ -181,6 +184,10 @@ class Model(BaseEstimator):
         return self.decision or Decision()
 
     def _calibrated(self, X: Any) -> np.ndarray:
+        return self._scored(self._inputs(X))
+
+    def _inputs(self, X: Any) -> pd.DataFrame:
+        """Read new rows as the training rows were, and warn of what is new in them."""
         check_is_fitted(self)
         X = _checked_array(X)
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
@@ -190,13 +197,16 @@ class Model(BaseEstimator):
             )
         inputs = self.schema_.conform(X)
         if not len(inputs):
-            return np.empty((0, self.problem_.width))
+            return inputs
         self.schema_.warn_of_unseen(inputs)
         firsts = [fit.steps[0] for member in self.members_ for fit in member[0] if fit.steps]
         for name, step in {step.name: step for step in firsts if step.unread}.items():
             folds = (other.unread for other in firsts if other.name == name)
             warn_of_unread(name, inputs, applied(name, step.converted, inputs), folds)
-        return self._blended(inputs)
+        return inputs
+
+    def _scored(self, inputs: pd.DataFrame) -> np.ndarray:
+        return self._blended(inputs) if len(inputs) else np.empty((0, self.problem_.width))
 
     def _blended(self, inputs: pd.DataFrame) -> np.ndarray:
         """Return calibrated predictions for rows that conform to the schema."""

@@ -4,9 +4,8 @@ import asyncio
 import contextlib
 import json
 import socket
-import threading
-import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,18 +13,18 @@ import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from .errors import DSAgentError, PredictionNote, listed
+from .batching import Job, predict_all
+from .errors import DSAgentError, listed
 from .frames import matched_columns
 from .model import Model
 from .parsing.gaps import is_gap
+from .schema import FEW_ROWS
 from .writing import with_ids
 
 NOTES_HEADER = "X-Prediction-Notes"
 NOTES_SENT, LONGEST_NOTE = 5, 300
 DRAIN_SECONDS = 2
 JSON_TYPES = {"integer": "integer", "number": "number", "boolean": "boolean", "duration": "number"}
-# Capturing warnings is process-wide, and not every library predicts safely on two threads.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def application(model: Model, interface: Mapping[str, Any], megabytes: float) -> FastAPI:
@@ -35,6 +34,9 @@ def application(model: Model, interface: Mapping[str, Any], megabytes: float) ->
     app = FastAPI(title=f"Predictions of {listed(interface['targets'])}", version="1")
     rows_in = _json_schema(interface["ids"] | interface["inputs"], list(interface["inputs"]))
     rows_out = _json_schema(interface["ids"] | interface["outputs"], list(interface["outputs"]))
+    # Capturing warnings is process-wide, and not every library predicts safely on two threads.
+    turn = asyncio.Lock()
+    waiting: list[Job] = []
 
     @app.get("/health", summary="Say that the model is loaded")
     async def health() -> dict[str, str]:
@@ -56,8 +58,13 @@ def application(model: Model, interface: Mapping[str, Any], megabytes: float) ->
         },
     )
     async def predict(request: Request) -> Response:
-        body = await _body(request, megabytes)
-        return await run_in_threadpool(_answer, model, interface, body)
+        job = Job(partial(_frame, model, interface, await _body(request, megabytes)))
+        waiting.append(job)
+        async with turn:  # first come, first served, and each takes along all who wait behind it
+            if not job.is_done:
+                jobs, waiting[:] = waiting[:], []
+                await run_in_threadpool(predict_all, model, jobs, interface.get("rowwise", False))
+        return await run_in_threadpool(_answer, job, list(interface["ids"]))
 
     return app
 
@@ -95,34 +102,32 @@ async def _body(request: Request, megabytes: float) -> bytes:
     raise HTTPException(413, f"The body is over {megabytes:g} MB. Send fewer rows at a time.")
 
 
-def _answer(model: Model, interface: Mapping[str, Any], body: bytes) -> Response:
+def _answer(job: Job, ids: list[str]) -> Response:
+    # Not DSAgentError, since an export's model holds a copy of that class of its own.
+    if isinstance(job.error, ValueError):
+        raise HTTPException(422, str(job.error)) from job.error
+    if job.error is not None:
+        raise job.error
+    assert job.table is not None
+    table = with_ids(job.table, job.frame, ids)
+    table = table.replace([float("inf"), float("-inf")], float("nan")).astype(object)
+    rows = table.where(table.notna(), None).to_dict("records")
+    notes = list(dict.fromkeys(note[:LONGEST_NOTE] for note in job.notes))[:NOTES_SENT]
+    headers = {NOTES_HEADER: json.dumps(notes)} if notes else None
+    return Response(json.dumps(rows, default=str), 200, headers, "application/json")
+
+
+def _frame(model: Model, interface: Mapping[str, Any], body: bytes) -> pd.DataFrame:
     try:
         rows = json.loads(body)
     except (ValueError, RecursionError) as error:
         raise HTTPException(400, f"The body is not JSON: {error}. Send a list of rows.") from error
-    with _ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", PredictionNote)
-        try:
-            predictions = _predicted(model, list(interface["inputs"]), list(interface["ids"]), rows)
-        # Not DSAgentError, since an export's model holds a copy of that class of its own.
-        except ValueError as error:
-            raise HTTPException(422, str(error)) from error
-    ours = (each for each in caught if each.category.__name__ == PredictionNote.__name__)
-    notes = list(dict.fromkeys(str(each.message)[:LONGEST_NOTE] for each in ours))[:NOTES_SENT]
-    headers = {NOTES_HEADER: json.dumps(notes)} if notes else None
-    return Response(json.dumps(predictions, default=str), 200, headers, "application/json")
-
-
-def _predicted(model: Model, inputs: list[str], ids: list[str], rows: Any) -> list[dict[str, Any]]:
     if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
         raise DSAgentError('Send a list of rows, as in [{"column": value, ...}], also for one row.')
-    if not rows:
-        return []
-    frame = pd.DataFrame(_named(rows, inputs, ids), dtype=object)
+    named = _named(rows, list(interface["inputs"]), list(interface["ids"]))
+    frame = pd.DataFrame(named, dtype=object)
     _check_values(model, frame)
-    table = with_ids(model.predict_table(frame), frame, ids)
-    table = table.replace([float("inf"), float("-inf")], float("nan")).astype(object)
-    return table.where(table.notna(), None).to_dict("records")
+    return frame
 
 
 def _named(rows: list[dict[str, Any]], columns: list[str], ids: list[str]) -> list[dict[str, Any]]:
@@ -144,6 +149,8 @@ def _named(rows: list[dict[str, Any]], columns: list[str], ids: list[str]) -> li
 def _check_values(model: Model, frame: pd.DataFrame) -> None:
     """Refuse what would be read as a gap, since a program does not read warnings."""
     for column in (column for column in model.schema_.fields if column.name in frame):
+        if len(frame) <= FEW_ROWS and column.quickly(frame[column.name].tolist()) is not None:
+            continue
         given = frame[column.name].dropna()
         wrong = given[[_is_nested(value, column.type) for value in given]]
         if not len(wrong) and column.type not in ("text", "empty"):

@@ -63,6 +63,7 @@ def test_one_command_runs_reports_and_resumes(suite, tmp_path):
     # The peer that ran replaces its figure in the file.
     assert results.loc["dsagent", "ratio"] == pytest.approx(results.loc["dsagent", "loss"] / 0.01)
     assert "best single path" in (out / "report.md").read_text(encoding="utf-8")
+    assert results.loc["dsagent", ["row_ratio", "batch_ratio"]].min() > 0
     assert (out / "ratios.png").stat().st_size
     assert "%%dsagent plan model/base" in next(out.glob("*/toy/cells.txt")).read_text("utf-8")
     written = {file: file.stat().st_mtime_ns for file in out.glob("*/*/*")}

@@ -19,6 +19,7 @@ import psutil
 import pytest
 
 from jupyter_dsagent.cli import main
+from jupyter_dsagent.outputs.deploy.shipping import interface_of
 
 COMMAND = [sys.executable, "-m", "jupyter_dsagent.cli"]
 
@@ -177,3 +178,11 @@ def test_mlflow_loads_the_export_and_logs_it_with_its_signature(run, new, tmp_pa
         assert model.metadata.get_output_schema().input_names() == list(run.predict(new))
         with pytest.raises(mlflow.MlflowException, match="age"):
             model.predict(new.drop(columns="age"))
+
+
+def test_requests_are_joined_only_if_no_plan_looks_at_the_batch(run, linear_run, customers):
+    assert interface_of(run.fit())["rowwise"]
+    other = linear_run(customers(), "churn")
+    other.define("features/centred", "step = lambda X: X.assign(age=X['age'] - X['age'].mean())")
+    fitted = other.fit("preprocess/base > features/centred > model/linear")
+    assert not interface_of(fitted)["rowwise"]

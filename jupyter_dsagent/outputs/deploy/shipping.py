@@ -14,6 +14,7 @@ import pandas as pd
 from ...record.snapshot import FittedRun
 from ...run.checking import reference_of
 from ...runtime.coercion import type_of
+from ...runtime.model import Model
 from ...runtime.watching.reference import Reference
 from ...task.kinds import by_kind
 from .predict import id_columns
@@ -39,8 +40,19 @@ def interface_of(snapshot: FittedRun) -> dict[str, Any]:
         "kind": problem.kind,
         "classes": problem.classes,
         "positive": problem.positive,
+        "rowwise": _is_rowwise(snapshot),
         **columns_exchanged(snapshot),
     }
+
+
+def _is_rowwise(snapshot: FittedRun) -> bool:
+    """Whether a row's answer and notes are the same in any batch, so that a server may join them.
+
+    A forecast and a check of links look at all the rows, and so may a plan of the user's own.
+    """
+    used = {member.path for member in snapshot.blend.used}
+    breaches = [result.notes for result in snapshot.results if result.path in used]
+    return type(snapshot.model()) is Model and not any(breaches)
 
 
 @by_kind
