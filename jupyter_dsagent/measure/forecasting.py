@@ -39,7 +39,8 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
     fitted = fit_path(job.path.cells, layout, panel, cut, table.problem, blaming)
     with blaming(fitted.model.name):
         parts = tuple(map(cloudpickle.dumps, (*fitted.steps, fitted.model)))
-    fitted_at, predictions = time.perf_counter(), None
+    # The imports of a path that learns nothing are not paid again by its fit on all rows.
+    fitted_at, predictions = time.perf_counter() if fitted.learns else started, None
     if len(cells):
         with seeded_globally(table.problem.seed):
             predictions = _backtest(fitted, layout, panel, cells)

@@ -1,6 +1,7 @@
 """Every built-in cell of a forecast, on awkward series, and the bands around their forecasts."""
 
 import ast
+import importlib.util
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,12 @@ from jupyter_dsagent.ensemble.forecasting import calibrated
 from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.planners.recipes.forecasting import features, models
 from jupyter_dsagent.planners.recipes.forecasting.cells import Draft
-from jupyter_dsagent.planners.recipes.forecasting.pretrained import pretrained
+from jupyter_dsagent.planners.recipes.forecasting.pretrained import (
+    BOLT,
+    download,
+    pretrained,
+    with_room,
+)
 from jupyter_dsagent.planners.recipes.forecasting.shape import Shape
 from jupyter_dsagent.runtime.cells import Cell
 from jupyter_dsagent.runtime.forecasting.fitting import fit_path
@@ -156,12 +162,45 @@ def test_bands_widen_when_a_calm_pattern_breaks():
     assert 30 < calm < 45 and restless > 1.5 * calm
 
 
+def test_chronos_reads_as_much_of_the_past_as_its_time_allows():
+    def contexts(*times):
+        return {m.name: draft.values["context"] for m, draft in pretrained(shape, *times)}
+
+    shape = Shape(table_of(np.random.default_rng(0).gamma(9, 1, (4, 4_000)), "h", 24))
+    assert contexts(60, 2) == {"model/chronos_2": 1_024, "model/chronos_bolt": 1_024}
+    assert contexts(60, 2, 10) == {"model/chronos_bolt": 1_024}
+    assert contexts(600, 2) == {"model/chronos_2": 2_048, "model/chronos_bolt": 2_048}
+    assert contexts(2, 2) == {}
+    for _, draft in pretrained(Shape(daily()), 600, 1):
+        cell_of(draft, shape)
+
+
+def test_backtests_make_room_for_chronos_only_where_it_is_wanted(monkeypatch):
+    y, options = np.random.default_rng(0).gamma(9, 1, (200, 900)), Options(jobs=2)
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    series = table_of(y, "h", 48, jobs=2).series
+    assert with_room(series, options).sample is None
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: True)
+    assert with_room(series, replace(options, skip=("model",))).sample is None
+    table = prepare(series.frame, with_room(series, options))
+    assert 75 <= table.task.sample < 200
+    assert next(pretrained(Shape(table), 60, 2))[0].name == "model/chronos_2"
+
+
 @pytest.mark.optin
 def test_chronos_forecasts_every_series():
     table = daily()
     shape = Shape(table)
-    drafts = [draft for _, draft in pretrained(shape, 600, 1)]
-    assert len(drafts) == 2, "Install the extra `pretrained`."
-    for draft in drafts:
+    for _, draft in pretrained(shape, 600, 1):
         found = forecasts_of([cell_of(draft, shape)], table)
         assert 60 < found[:4].min() < found[:4].max() < 150
+
+
+@pytest.mark.optin
+def test_a_download_is_announced_with_its_size_and_made_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    said = []
+    for _ in range(2):
+        download(BOLT, said.append).result()
+    (weights,) = tmp_path.rglob("model.safetensors")
+    assert len(said) == 1 and f"({weights.stat().st_size / 1e6:.0f} MB)" in said[0]

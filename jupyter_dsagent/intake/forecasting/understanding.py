@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from ...planners.recipes.forecasting.models import FAMILIES
+from ...planners.recipes.forecasting.pretrained import with_room
 from ...runtime.errors import DSAgentError, listed, suggest
 from ...runtime.forecasting.grid import Grid, distinct_rows
 from ...runtime.forecasting.wide import SERIES, TIME, VALUE, time_labels
@@ -88,6 +89,7 @@ def understand_forecast(
     task = replace(task, known=task.known or _known(frame, task, grid, words))
     series = read_series(source.frame, task)
     series = replace(series, task=sized(series, power_of(options)))
+    series = replace(series, task=with_room(series, options))
     findings = (
         *_unheeded(series, words, options),
         *(Finding("reading", None, note) for note in source.notes),

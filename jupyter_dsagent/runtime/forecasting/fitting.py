@@ -84,6 +84,10 @@ class ForecastPath:
     steps: tuple[WindowStep, ...]
     model: WindowModel
 
+    @property
+    def learns(self) -> bool:
+        return self.model.learns or any(hasattr(s.transformer, "transform") for s in self.steps)
+
     def forecast(
         self,
         layout: Layout,
@@ -94,7 +98,7 @@ class ForecastPath:
     ) -> np.ndarray:
         """Return a row of `horizon` steps for each series. What was never negative stays so."""
         lookback = layout.lookback
-        if not (self.model.learns or any(hasattr(s.transformer, "transform") for s in self.steps)):
+        if not self.learns:
             lookback = max(lookback, min(int(origins.max()), LONGEST_PAST))
         size = max(MOST_PAST_VALUES // max(lookback * len(panel.values), 10 * layout.horizon), 1)
         parts = []

@@ -1,5 +1,6 @@
 """Offer the built-in plans of a forecast, stage by stage."""
 
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 
@@ -9,12 +10,18 @@ from ....task.forecasting.table import ForecastTable
 from ...base import YARDSTICK, Probe, Proposal
 from . import features, models
 from .cells import Draft
-from .pretrained import download, pretrained
+from .pretrained import download, is_wanted, pretrained
 from .shape import Shape
 
 BASE, LAGS = "preprocess/base", "features/lags"
 # How much of the time left may go to waiting for a download.
 PATIENCE = 0.1
+# And how much to a pretrained model, which comes after the first trees.
+SPARED = 0.8
+NO_CHRONOS = (
+    "Chronos was left out, since it is too slow for these series. To try it, give a larger "
+    "--budget, or a smaller `sample` in the task, and name `chronos` among the --models."
+)
 # A feature plan stays on a model's path unless it cost the yardstick more than this share.
 HARMLESS = 0.01
 
@@ -44,12 +51,13 @@ def stage_proposals(stage: str, snapshot: Snapshot, probe: Probe) -> Iterator[Pr
     shape = _shape(snapshot)
     if snapshot.options.planner == "llm":
         return
-    if stage == "features":
+    if stage in ("preprocess", "features"):
         _downloads(shape, snapshot, probe)
+    if stage == "features":
         yield from _feature_proposals(shape, snapshot)
-    elif stage == "model":
+    if stage in ("model", "improve"):
         yield from _model_proposals(shape, snapshot, probe)
-    elif stage == "tune":
+    if stage in ("tune", "improve"):
         yield from _tune_proposals(shape, snapshot)
 
 
@@ -66,8 +74,11 @@ def _feature_proposals(shape: Shape, snapshot: Snapshot) -> Iterator[Proposal]:
 
 def _model_proposals(shape: Shape, snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
     first, *others = models.learned(shape)
-    downloads = _downloads(shape, snapshot, probe)
+    downloads = _downloads(shape, snapshot, probe, is_due=True)
     larger = [draft for draft, _ in downloads.values()]
+    is_untried = not any(name.startswith("model/chronos") for name in snapshot.plans)
+    if not larger and is_untried and is_wanted(snapshot.task, snapshot.options):
+        probe.notify(NO_CHRONOS)
     for draft in (*models.statistical(shape), first, *larger[:1], *others, *larger[1:]):
         if _is_tried(draft.name, snapshot) or not _is_allowed(draft, snapshot):
             continue
@@ -101,14 +112,13 @@ def _useful_steps(snapshot: Snapshot) -> PlanPath:
 
 
 def _downloads(
-    shape: Shape, snapshot: Snapshot, probe: Probe
+    shape: Shape, snapshot: Snapshot, probe: Probe, is_due: bool = False
 ) -> dict[str, tuple[Draft, Future[None]]]:
-    affordable = pretrained(shape, snapshot.options.budget * snapshot.cores, snapshot.cores)
-    return {
-        draft.name: (draft, download(model, probe.notify))
-        for model, draft in affordable
-        if _is_allowed(draft, snapshot) and "model" not in snapshot.options.skip
-    }
+    if not is_wanted(snapshot.task, snapshot.options):
+        return {}
+    left = SPARED * probe.seconds_left() if is_due else math.inf
+    affordable = pretrained(shape, snapshot.options.budget, snapshot.cores, left)
+    return {draft.name: (draft, download(model, probe.notify)) for model, draft in affordable}
 
 
 def _has_arrived(draft: Draft, weights: Future[None], probe: Probe) -> bool:

@@ -83,9 +83,9 @@ class Shape:
         return ["level", time_name(layout), *(input_name(str(name)) for name in many)]
 
     @cached_property
-    def windows(self) -> int:
-        """How many series all backtests forecast, together."""
-        return self.table.cells.groupby(["series", "origin"]).ngroups
+    def origins(self) -> np.ndarray:
+        """The origin of each window that the backtests forecast."""
+        return self.table.cells.drop_duplicates(["series", "origin"])["origin"].to_numpy()
 
     @cached_property
     def values(self) -> int:
