@@ -16,8 +16,8 @@ from .ensemble.blending import score_holdout
 from .intake.earlier import Earlier
 from .intake.opening import Opening, change_options, load_run, open_run
 from .outputs.deploy.check_page import ShownCheck
-from .outputs.deploy.export import export, refresh_export
-from .outputs.deploy.predict import predictions_for
+from .outputs.deploy.export import export, follow_refit
+from .outputs.deploy.predict import predictions_of
 from .outputs.forecasting.forecasts import Forecasts
 from .outputs.markup.page import Page
 from .outputs.standings.compare import comparison
@@ -284,8 +284,8 @@ class Run:
         row, or "high" or "low", and gives only reasons that lead towards it. Rows are looked
         up in `tables`, by default the run's own. `table` or `query` picks them from a database.
         """
-        snapshot, data, reading = with_fresh(self.fit(), data, reading | {"tables": tables})
-        predictions = predictions_for(snapshot, data, reasons, reading, against)
+        settings = {"tables": tables, **reading}
+        predictions = predictions_of(self.fit(), data, reasons, against, settings)
         if out is None:
             return predictions.frame()
         predictions.write(file := Path(out).expanduser())
@@ -335,8 +335,7 @@ class Run:
         `tables` replaces the related tables, as in `predict`.
         """
         done = refit(self._evaluator, data, append, fresh, tables=tables, **reading)
-        if self.state.folder is not None and not done.is_repeat:
-            refresh_export(self.fit(), self.state.folder.path)
+        follow_refit(self._evaluator, done)
         return done
 
     def compare(self, *others: "Run", out: FilePath | None = None) -> pd.DataFrame:

@@ -37,7 +37,10 @@ class Survey:
                 f"This notebook's cells were written in format {message['stamps']} by a newer "
                 f"jupyter_dsagent; this one reads format {VERSION}. Upgrade jupyter_dsagent."
             )
-        cells = (LiveCell(c["id"], c["source"], c["edited"], c["origin"]) for c in message["cells"])
+        cells = (
+            LiveCell(c["id"], c["source"], c["edited"], c["origin"], c.get("author"))
+            for c in message["cells"]
+        )
         return cls(tuple(cells), message["seen"], message.get("follows", False))
 
 
@@ -51,7 +54,11 @@ class Update:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def message(self) -> dict[str, Any]:
-        return {KEY: {"v": VERSION, **asdict(self)}}
+        update = asdict(self)
+        for cell in update["cells"]:
+            if cell["author"] is None:
+                del cell["author"]
+        return {KEY: {"v": VERSION, **update}}
 
     def applied_to(self, cells: Sequence[LiveCell]) -> tuple[LiveCell, ...]:
         """Foresee what the extension makes of these cells, order aside."""
@@ -65,7 +72,7 @@ class Update:
             if block.source is None:
                 continue
             if index == len(result):
-                result.append(LiveCell("", block.source, False, self.origin))
+                result.append(LiveCell("", block.source, False, self.origin, block.author))
             else:
                 cell = _rewritten(result[index], block.source, block)
                 result[index] = replace(cell, origin=self.origin or cell.origin)
@@ -83,5 +90,5 @@ def _rewritten(cell: LiveCell, source: str, block: Block) -> LiveCell:
         first_line = cell.source.lstrip().partition("\n")[0]
         return replace(cell, source=f"{first_line}\n{body_of(source)}", edited=True)
     if not cell.edited or cell.source == block.replaces:
-        return replace(cell, source=source)
+        return replace(cell, source=source, author=block.author)
     return cell

@@ -44,9 +44,9 @@ class Verdict:
 
 
 @contextmanager
-def acting(evaluator: Evaluator) -> Iterator[None]:
+def acting(evaluator: Evaluator, since: float | None = None) -> Iterator[None]:
     """Frame a call that changes the run. The journal first takes the cells that it acts on."""
-    evaluator.started = evaluator.clock.now()
+    evaluator.started = evaluator.clock.now() if since is None else since
     evaluator.state.save()
     keep_names(evaluator)
     with evaluator.working():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from ..plans.ensemble_cell import plans_in
 from ..plans.placement import model_behind
@@ -21,6 +21,7 @@ class Cells:
     plans: Mapping[str, Sequence[str]] = field(default_factory=dict)
     ensemble: str | None = None
     is_whole: bool = False  # the run has no other cell
+    authors: Mapping[str, str | None] = field(default_factory=dict)  # as unedited cells name them
 
 
 def reconcile(cells: Cells, state: "RunState") -> None:
@@ -31,7 +32,11 @@ def reconcile(cells: Cells, state: "RunState") -> None:
         if len(texts) != 1 or (not cells.is_whole and is_coded_since(state, name, texts[0])):
             continue
         is_new = name not in state.plans
-        define(state, name, texts[0].rstrip() + "\n")
+        author = next((each for each in get_args(Author) if each == cells.authors.get(name)), None)
+        is_found = author is not None and is_new and name not in state.deleted
+        define(state, name, texts[0].rstrip() + "\n", author if is_found else None)
+        if is_found:
+            state.set(found=sorted({*state.found, name}))
         twins = (old for old in gone if state.plans[old].is_twin_of(state.plans[name]))
         if is_new and (old := next(twins, None)):
             state.rename(old, name)

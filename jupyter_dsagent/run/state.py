@@ -25,6 +25,7 @@ SETTINGS = (
     "version",
     "ensemble_cell",
     "shown",
+    "found",
     "stages",
     "elapsed",
     "searched",
@@ -54,6 +55,7 @@ class RunState:
         self.ensemble_cell: str | None = None  # as it was last suggested or fitted
         # The plans that have had a cell. Work folders of format 1 do not say.
         self.shown: list[str] | None = None
+        self.found: list[str] = []  # plans that only their cells gave, as after a lost work folder
         self.stages: list[str] = []  # those that are finished
         self.elapsed = 0.0
         self.searched = False  # a search ended, by itself or by an interrupt

@@ -20,7 +20,7 @@ from ..runtime.errors import DSAgentError
 from ..settings import STAGES
 from ..workers.threads import Threads
 from .finishing import finish
-from .loose_ends import require_a_start, tell_loose_ends
+from .loose_ends import require_a_start, require_the_yardstick, tell_loose_ends
 from .planners import planners_for
 from .queue import Feed, ProposalQueue
 from .reflection import reflect
@@ -36,21 +36,23 @@ def search(evaluator: Evaluator) -> None:
             "All four stages are done. To search further, call `run.improve(SECONDS)`."
         )
     stages = state.stages_left[:1] if options.pause else state.stages_left
-    Search(evaluator, options.budget, spent_before(evaluator)).run(stages)
+    _run(evaluator, stages, options.budget, spent_before(evaluator))
 
 
 def improve(evaluator: Evaluator, seconds: float) -> None:
     """Search further, for so many seconds."""
-    Search(evaluator, seconds).run([*evaluator.state.stages_left, "improve"])
+    _run(evaluator, [*evaluator.state.stages_left, "improve"], seconds)
+
+
+def _run(evaluator: Evaluator, stages: Sequence[str], seconds: float, spent: float = 0) -> None:
+    opened_at, evaluator.opened_at = evaluator.opened_at, None  # only the first search pays for it
+    with acting(evaluator, since=opened_at):
+        Search(evaluator, seconds, spent).run(stages)
 
 
 class Search:
-    def __init__(self, evaluator: Evaluator, seconds: float, spent: float = 0) -> None:
+    def __init__(self, evaluator: Evaluator, seconds: float, spent: float) -> None:
         self._evaluator, self._state = evaluator, evaluator.state
-        self._started = (
-            evaluator.clock.now() if evaluator.opened_at is None else evaluator.opened_at
-        )
-        evaluator.started, evaluator.opened_at = self._started, None
         # Models are sized for the time that this search has, if that is more than the first had.
         self._options = replace(evaluator.options, budget=max(evaluator.options.budget, seconds))
         self._planners = planners_for(evaluator, seconds)
@@ -64,22 +66,20 @@ class Search:
         """Work through these stages and suggest an ensemble. An interrupt keeps what finished."""
         evaluator, interrupted = self._evaluator, False
         fitted_before = evaluator.dispatcher.fitting_seconds
-        with acting(evaluator):
-            evaluator.started = self._started
-            try:
-                self._work_through(stages)
-            except KeyboardInterrupt:
-                interrupted = True
-            finally:
-                self._over = True
-                evaluator.dispatcher.stop(self._threads.close())
-            if interrupted:
-                self._keep_what_finished()
-            elapsed = evaluator.clock.now() - self._started
-            fitted = evaluator.dispatcher.fitting_seconds - fitted_before
-            self._state.set(elapsed=evaluator.elapsed, searched=True)
-            share = fitted / (elapsed * evaluator.slots) if elapsed else 0
-            evaluator.emit(Finished(elapsed, interrupted, share))
+        try:
+            self._work_through(stages)
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            self._over = True
+            evaluator.dispatcher.stop(self._threads.close())
+        if interrupted:
+            self._keep_what_finished()
+        elapsed = evaluator.clock.now() - evaluator.started
+        fitted = evaluator.dispatcher.fitting_seconds - fitted_before
+        self._state.set(elapsed=evaluator.elapsed, searched=True)
+        share = fitted / (elapsed * evaluator.slots) if elapsed else 0
+        evaluator.emit(Finished(elapsed, interrupted, share))
 
     def _work_through(self, stages: Sequence[str]) -> None:
         evaluator = self._evaluator
@@ -191,14 +191,14 @@ class Search:
             self._ask("code", [planner for planner in self._planners if planner.allowance])
         if not state.stages:
             return
-        require_a_start(evaluator, stages, is_measured=False)
+        require_the_yardstick(state, stages)
         self._look_closer()
         for stage in state.stages:
             self._budget.stage = stage
             stale = [e.path for e in evaluator.entries() if e.status == "edited"]
             self._measure([Proposal((), path, 0) for path in stale if _tested_in(path) == stage])
             self._settle(stage)
-        require_a_start(evaluator, stages, is_measured=True)
+        require_a_start(evaluator, stages)
 
     def _measure_users_plans(self, stage: str) -> None:
         """Give each of the user's plans of a stage a score or an error, whatever the time left."""
@@ -212,7 +212,8 @@ class Search:
         hosts = [entry.path for entry in ranked] if stage == "tune" else paired
         proposals = []
         for name, plan in state.plans.items():
-            if plan.author == "you" and plan.stage == stage and plan.is_coded and name not in heard:
+            is_owed = plan.author == "you" or name in state.found
+            if is_owed and plan.stage == stage and plan.is_coded and name not in heard:
                 path = place(plan, state.plans, hosts)
                 if path is not None and path.of("preprocess") and state.holds(path):
                     proposals.append(Proposal((), path, 0))

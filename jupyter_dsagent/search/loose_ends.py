@@ -8,37 +8,37 @@ from ..run.evaluator import Evaluator
 from ..run.probe import probe_for
 from ..run.reconcile import how_to_restore
 from ..run.snapshots import take_snapshot
+from ..run.state import RunState
 from ..runtime.errors import DSAgentError
 
+BASELINE = ("preprocess/base", YARDSTICK)
+AGAIN = "then run this again. No stage was used up."
 
-def require_a_start(evaluator: Evaluator, stages: Sequence[str], is_measured: bool) -> None:
-    """Refuse to go on from cells that give the next stage nothing to build on."""
-    state = evaluator.state
-    again = "then run this again. No stage was used up."
+
+def require_the_yardstick(state: RunState, stages: Sequence[str]) -> None:
     if YARDSTICK in state.deleted and "features" in stages:
         raise DSAgentError(
             f"Feature plans are compared on {YARDSTICK}, whose cell was deleted. First "
-            f"{how_to_restore(state, YARDSTICK)}, {again}"
+            f"{how_to_restore(state, YARDSTICK)}, {AGAIN}"
         )
-    if not is_measured:
-        return
+
+
+def require_a_start(evaluator: Evaluator, stages: Sequence[str]) -> None:
+    """Refuse to go on from measured cells that give the next stage nothing to build on."""
+    state, ranked = evaluator.state, evaluator.ranked()
     failed = [entry for entry in evaluator.entries() if entry.status == "failed"]
-    if evaluator.ranked():
+    if ranked:
         # The user's mistake in a baseline must not hand the search to one of its alternatives.
-        own = [name for name, plan in state.plans.items() if plan.author == "you"]
-        broken = set(own).difference(*(entry.path.names for entry in evaluator.ranked()))
-        failed = [e for e in failed if e.path.names == ("preprocess/base", YARDSTICK)]
-        failed = [
-            entry for entry in failed if stages != ["improve"] and broken & {*entry.path.names}
-        ]
+        working = {name for entry in ranked for name in entry.path.names}
+        own = {name for name, plan in state.plans.items() if plan.author == "you"}
+        stops = stages != ["improve"] and not (own - working).isdisjoint(BASELINE)
+        failed = [entry for entry in failed if stops and entry.path.names == BASELINE]
     if failed and failed[0].result:
-        raise DSAgentError(f"{failed[0].result.failure}\nMend that cell, {again}")
-    if not evaluator.ranked():
-        gone = [name for name, plan in state.deleted.items() if plan.is_baseline] or list(
-            state.deleted
-        )
-        remedy = f"First {how_to_restore(state, gone[0])}" if gone else "Add a plan"
-        raise DSAgentError(f"The cells that are left make no whole path. {remedy}, {again}")
+        raise DSAgentError(f"{failed[0].result.failure}\nMend that cell, {AGAIN}")
+    if not ranked:
+        gone = sorted(state.deleted.values(), key=lambda plan: not plan.is_baseline)
+        remedy = f"First {how_to_restore(state, gone[0].name)}" if gone else "Add a plan"
+        raise DSAgentError(f"The cells that are left make no whole path. {remedy}, {AGAIN}")
 
 
 def tell_loose_ends(

@@ -16,6 +16,8 @@ function stamp(cell: ICellModel): IStamp | null {
 
 const isEdited = (cell: ICellModel): boolean => stamp(cell)?.written !== text(cell);
 
+const by = (author?: string) => (author ? { author } : {});
+
 const isOurs = (cell: ICellModel): boolean => cell.type === 'code' && OURS.test(text(cell));
 
 /** Whether the agent wrote this cell, in any version. */
@@ -28,7 +30,8 @@ export function survey(notebook: INotebookModel, seen: string | null): ISurvey {
     id: cell.id,
     source: text(cell),
     edited: isEdited(cell),
-    origin: stamp(cell)?.origin ?? null
+    origin: stamp(cell)?.origin ?? null,
+    ...by(stamp(cell)?.author)
   }));
   return { v: VERSION, seen, stamps, follows: true, cells };
 }
@@ -84,7 +87,7 @@ function newCell(write: IWrite, origin: string | null) {
     cell_type: write.type,
     source,
     metadata: {
-      [KEY]: { v: VERSION, written: source, origin },
+      [KEY]: { v: VERSION, written: source, origin, ...by(write.author) },
       ...(write.collapsed ? { jupyter: { source_hidden: true } } : {}),
       // A cell with no outputs has nothing to distrust; one untrusted cell taints the notebook.
       ...(write.type === 'code' ? { trusted: true } : {})
@@ -108,6 +111,9 @@ function rewrite(cell: ICellModel, write: IWrite, origin: string | null): void {
     cell.sharedModel.setSource(source);
   }
   // What the user edited or chose stays marked as theirs.
-  const written = edited || write.force ? (stamp(cell)?.written ?? '') : source;
-  cell.setMetadata(KEY, { v: VERSION, written, origin: origin ?? stamp(cell)?.origin ?? null });
+  const old = stamp(cell);
+  const { written, author } =
+    edited || write.force ? { written: '', ...old } : { written: source, author: write.author };
+  origin ??= old?.origin ?? null;
+  cell.setMetadata(KEY, { v: VERSION, written, origin, ...by(author) });
 }

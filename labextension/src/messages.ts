@@ -44,6 +44,8 @@ export interface IWrite {
   run: boolean;
   /** Scroll to the cell. */
   reveal: boolean;
+  /** Who wrote a plan. It is kept in the stamp, and so outlasts the work folder. */
+  author?: string;
 }
 
 /** Kept in the metadata of each cell that the extension wrote. */
@@ -51,6 +53,7 @@ export interface IStamp {
   v: number;
   written: string;
   origin: string | null;
+  author?: string;
 }
 
 /** Notebook to kernel: the current text of every dsagent cell, run or not. */
@@ -62,5 +65,5 @@ export interface ISurvey {
   stamps: number;
   /** The extension also sends a Survey when cells change, and when it is asked for one. */
   follows: true;
-  cells: { id: string; source: string; edited: boolean; origin: string | null }[];
+  cells: { id: string; source: string; edited: boolean; origin: string | null; author?: string }[];
 }

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.notebook.kernel import FIRST, FORGET_RUNS, SETUP, started_kernel
+from tests.notebook.surveying import SurveyingNotebook
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -34,6 +35,13 @@ def kernel(shared_kernel, tmp_path):
 def searched(kernel):
     """The reply to the first cell."""
     return kernel.run(FIRST)
+
+
+@pytest.fixture
+def notebook(kernel):
+    notebook = SurveyingNotebook(kernel, FIRST)
+    notebook.run(FIRST)
+    return notebook
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,7 @@ class Cell:
     type: str = "code"
     written: str | None = None
     origin: str | None = None
+    author: str | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
@@ -86,6 +87,7 @@ class SurveyingNotebook:
     def _survey(self):
         cells = [
             {"id": c.id, "source": c.source, "edited": c.source != c.written, "origin": c.origin}
+            | {"author": c.author}
             for c in self.cells
             if c.type == "code" and OURS.match(c.source)
         ]
@@ -121,6 +123,7 @@ class SurveyingNotebook:
                 limit = find(update["above"])
                 cursor = cursor + 1 if limit is None else min(cursor + 1, limit)
                 new = Cell(write["source"], write["type"], write["source"], update["origin"])
+                new.author = write.get("author")
                 self.cells.insert(cursor, new)
             else:
                 continue
@@ -140,5 +143,6 @@ def _rewrite(cell, write, origin):
         cell.source = cell.source.partition("\n")[0] + "\n" + write["source"].partition("\n")[2]
     elif not is_edited:
         cell.source = cell.written = write["source"]
+        cell.author = write.get("author")
     elif cell.source == write["replaces"]:
         cell.source = write["source"]

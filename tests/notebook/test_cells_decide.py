@@ -14,13 +14,6 @@ PATHS = "[' > '.join(cell.name for cell in path) for path in model.paths]"
 
 
 @pytest.fixture
-def notebook(kernel):
-    notebook = SurveyingNotebook(kernel, FIRST)
-    notebook.run(FIRST)
-    return notebook
-
-
-@pytest.fixture
 def paused(kernel):
     notebook = SurveyingNotebook(kernel, f"{FIRST} --pause")
     notebook.run(FIRST)

@@ -16,13 +16,6 @@ PLAN, TASK, ENSEMBLE, PICK = (
 BASE = "preprocess/base > model/base"
 
 
-@pytest.fixture
-def notebook(kernel):
-    notebook = SurveyingNotebook(kernel, FIRST)
-    notebook.run(FIRST)
-    return notebook
-
-
 def rerun(notebook, flags):
     notebook.cells[0].source = f"{FIRST} {flags}".strip()
     return notebook.run(notebook.cells[0])
@@ -112,3 +105,13 @@ def test_a_paused_run_goes_on_from_its_cells_when_the_work_folder_is_lost(kernel
     shutil.rmtree(kernel.value("str(run.state.folder.path)"))
     notebook.restart_and_run_all()
     assert f"{PLAN}model/linear" in notebook.heads and notebook.heads[-1] == "%dsagent next tune"
+
+
+def test_authors_outlast_the_work_folder(notebook, kernel):
+    notebook.run(notebook.add(PARITY, above=PICK))
+    notebook.cell(f"{PLAN}model/linear").source += "\nUNUSED = 1"
+    shutil.rmtree(kernel.value("str(run.state.folder.path)"))
+    notebook.restart_and_run_all()
+    authors = kernel.value("{name: plan.author for name, plan in run.plans.items()}")
+    assert [authors.pop(name) for name in ("model/linear", "features/parity")] == ["you", "you"]
+    assert set(authors.values()) == {"built-in"}

@@ -29,6 +29,7 @@ class LiveCell:
     source: str
     edited: bool  # or typed by the user
     origin: str | None  # the key of the request that it answers
+    author: str | None = None  # of the plan, when the cell was written
 
     @property
     def head(self) -> Head:
@@ -122,6 +123,7 @@ class CellContext(Context):
             ensembles[0] if len(ensembles) == 1 else None,
             # With none of its cells, a notebook has yet to be given them.
             is_whole=bool(tasks or plans or ensembles),
+            authors={c.head.subject: c.author for c in self.cells("plan") if not c.edited},
         )
 
     def head(self, kind: str, subject: str = "") -> Head:
@@ -165,7 +167,8 @@ class CellContext(Context):
         blocks = []
         for name in sorted((name for name in names if name not in present), key=_place):
             blocks += self.landmark(name)
-            blocks.append(self.head("plan", name).block(plans[name].source, reveal=True))
+            head, plan = self.head("plan", name), plans[name]
+            blocks.append(head.block(plan.source, reveal=True, author=plan.author))
         return blocks
 
     def landmark(self, name: str) -> list[Block]:
@@ -177,9 +180,10 @@ class CellContext(Context):
         state = self.run_as_left.state
         texts = {self.head("plan", name): plan.source for name, plan in state.plans.items()}
         texts[self.head("task")] = state.task_cell
+        authors = {name: plan.author for name, plan in state.plans.items()}
         self.write(
             [
-                head.block(text, replaces=cell.source)
+                head.block(text, replaces=cell.source, author=authors.get(head.subject))
                 for head, text in texts.items()
                 for cell in self.cells(head.kind, head.subject)
                 if cell.body.strip() != text.strip()

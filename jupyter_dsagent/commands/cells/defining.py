@@ -160,13 +160,14 @@ def overridden(run: "Run", path: PlanPath) -> list[str]:
 
 
 def _write_best(context: CellContext, name: str, panel: Panel) -> None:
-    source = context.run_as_left.plans[name].source
+    plan = context.run_as_left.plans[name]
     for cell in context.cells("plan", name)[:1]:
-        context.write([context.head("plan", name).block(source, replaces=cell.source)])
+        head = context.head("plan", name)
+        context.write([head.block(plan.source, replaces=cell.source, author=plan.author)])
         panel.line("The best parameters are now written in the cell.", "quiet")
         return
     panel.line("Add the result to the cell, or running it will search again:")
-    panel.code(source[source.rindex("best = ") :])
+    panel.code(plan.source[plan.source.rindex("best = ") :])
 
 
 def _how_to_use(context: CellContext, name: str) -> str:

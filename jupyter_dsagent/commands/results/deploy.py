@@ -61,12 +61,10 @@ def write_and_tell(
 ) -> None:
     import pandas as pd
 
-    from ...outputs.deploy.predict import predictions_for
-    from ...run.related import with_fresh
+    from ...outputs.deploy.predict import predictions_of
 
     with showing(context) as panel:
-        snapshot, data, reading = with_fresh(run.fit(), data, reading)
-        predictions = predictions_for(snapshot, data, reasons, reading, against)
+        predictions = predictions_of(run.fit(), data, reasons, against, reading)
         default = Path("submission.csv" if predictions.sample else "predictions.csv")
         file = (out or default).expanduser()
         count = predictions.write(file)

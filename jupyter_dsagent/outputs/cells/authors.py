@@ -1,13 +1,12 @@
 """For the person who reviews an agent's run: all of its plans, and who wrote each."""
 
-import re
 from itertools import groupby
 
 from ...planners.written.agents import authors
 from ...plans.plan import Plan
 from ...record.snapshot import Snapshot
 from ...settings import STAGES
-from ..markup.page import markdown_cell
+from ..markup.page import fenced, markdown_cell
 from .blocks import Block, Head
 from .layout import heading, plan_block
 
@@ -52,6 +51,4 @@ def _block(snapshot: Snapshot, plan: Plan) -> Block:
     if {entry.status for entry in entries} != {"failed"}:
         return plan_block(plan, "", collapsed=True)
     cause = markdown_cell(entries[0].result and entries[0].result.failure)
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", plan.source)), default=0))
-    text = f"`{plan.name}` failed: {cause}\n\n{fence}python\n{plan.source.rstrip()}\n{fence}"
-    return Block(text, type="markdown")
+    return Block(f"`{plan.name}` failed: {cause}\n\n{fenced(plan.source)}", type="markdown")

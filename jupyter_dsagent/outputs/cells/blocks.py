@@ -25,6 +25,7 @@ class Block:
     collapsed: bool = False
     run: bool = False
     reveal: bool = False
+    author: str | None = None
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def task_blocks(task_cell: str, run: str) -> list[Block]:
 
 
 def plan_block(plan: Plan, run: str, *, collapsed: bool = False) -> Block:
-    return Head("plan", plan.name, run).block(plan.source, collapsed=collapsed)
+    return Head("plan", plan.name, run).block(plan.source, collapsed=collapsed, author=plan.author)
 
 
 def stage_blocks(

@@ -155,6 +155,8 @@ def _cells(evaluator: Evaluator, snapshot: Snapshot) -> list[nbformat.NotebookNo
 
 def _cell(block: Block, origin: str) -> nbformat.NotebookNode:
     metadata = {KEY: {"v": VERSION, "written": block.source, "origin": origin}}
+    if block.author:
+        metadata[KEY]["author"] = block.author
     if block.collapsed:
         metadata["jupyter"] = {"source_hidden": True}
     make = new_code_cell if block.type == "code" else new_markdown_cell

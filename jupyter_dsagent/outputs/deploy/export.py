@@ -17,6 +17,9 @@ import jinja2
 
 from ... import runtime
 from ...record.snapshot import FittedRun, Snapshot
+from ...run.ensemble import fit_ensemble
+from ...run.evaluator import Evaluator
+from ...run.refit import Refit
 from ...runtime.engines.catalog import variable
 from ...runtime.errors import DSAgentError, listed
 from ...runtime.estimators import final_estimator
@@ -79,6 +82,11 @@ def tables_needed(snapshot: Snapshot) -> dict[str, Any]:
     return {}
 
 
+def follow_refit(evaluator: Evaluator, done: Refit) -> None:
+    if evaluator.state.folder is not None and not done.is_repeat:
+        refresh_export(fit_ensemble(evaluator), evaluator.state.folder.path)
+
+
 def refresh_export(snapshot: FittedRun, folder: Path) -> None:
     """Give an export in a run's work folder the run's new model, or say that it lacks it."""
     if not is_export(folder):
@@ -91,7 +99,7 @@ def refresh_export(snapshot: FittedRun, folder: Path) -> None:
         message = f"The export in {folder} now holds the new model."
     if stale := [name for name in OF_ONE_MOMENT if (folder / name).exists()]:
         message += f" {listed(stale)} came from the earlier one."
-    warnings.warn(message, UserWarning, stacklevel=3)
+    warnings.warn(message, UserWarning, stacklevel=4)
 
 
 @by_kind

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ...record.snapshot import FittedRun, Snapshot
+from ...run.related import with_fresh
 from ...runtime.coercion import type_of
 from ...runtime.errors import DSAgentError, PredictionNote, listed
 from ...runtime.reading.table import read_chunks, read_table
@@ -84,6 +85,14 @@ class Predictions:
         for rows in read_chunks(data, with_text_ids(table.schema, text_ids), CHUNK_ROWS, **reading):
             yield rows.set_axis(pd.RangeIndex(start, start + len(rows)))
             start += len(rows)
+
+
+def predictions_of(
+    snapshot: FittedRun, data: Any, reasons: bool, against: Any, settings: dict[str, Any]
+) -> Predictions:
+    """`settings` say how the rows are read, and which related tables they are looked up in."""
+    snapshot, rows, reading = with_fresh(snapshot, data, settings)
+    return predictions_for(snapshot, rows, reasons, reading, against)
 
 
 @by_kind

@@ -107,8 +107,7 @@ class Page(Panel):
         return self
 
     def code(self, source: str) -> Self:
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", source)), default=0))
-        self._markdown.append(f"{fence}python\n{source.rstrip()}\n{fence}")
+        self._markdown.append(fenced(source))
         super().code(source)
         return self
 
@@ -139,6 +138,12 @@ class Page(Panel):
 def check_page_path(file: Path) -> None:
     if file.suffix.lower() not in (".html", ".htm", ".md"):
         raise DSAgentError(f"{file} is neither HTML nor Markdown. End its name in .html or .md.")
+
+
+def fenced(source: str) -> str:
+    """Write Python as a Markdown block, whose fence is longer than any in the source."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", source)), default=0))
+    return f"{fence}python\n{source.rstrip()}\n{fence}"
 
 
 def markdown_cell(text: object) -> str:
