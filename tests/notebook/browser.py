@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import nbformat
@@ -66,7 +66,10 @@ def wait_for_url(home, process):
     deadline = time.monotonic() + PATIENCE_MS / 1000
     while time.monotonic() < deadline and process.poll() is None:
         if "is running at" in (home / "server.log").read_text():
-            return json.loads(next((home / "runtime").glob("jpserver-*.json")).read_text())["url"]
+            # The server says so before it has written this file whole.
+            with suppress(StopIteration, json.JSONDecodeError):
+                details = next((home / "runtime").glob("jpserver-*.json"))
+                return json.loads(details.read_text())["url"]
         time.sleep(0.1)
     raise RuntimeError((home / "server.log").read_text())
 
