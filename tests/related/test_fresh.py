@@ -19,7 +19,7 @@ ORDERS["clerk"] = np.resize(["Quincy", "Wanda"], len(ORDERS))
 TABLES = TABLES | {"orders": ORDERS}
 CUT = SNAPSHOTS["date"].max() - pd.Timedelta("30 days")
 OLD, NEW = (ORDERS[(ORDERS["placed_at"] < CUT) == is_old] for is_old in (True, False))
-OPTIONS = {"time": "date", "links": LINKS, "budget": 0, "jobs": 1, "progress": "off"}
+OPTIONS = {"time": "date", "links": LINKS, "budget": 0, "progress": "off"}
 PLAN = """def look_up(tables):
     orders = tables["orders"]
     return [orders.where("channel", "webshop").count(), orders.distinct("clerk")]

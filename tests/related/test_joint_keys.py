@@ -66,7 +66,7 @@ def test_a_declared_key_is_followed(tmp_path):
 
 def test_a_run_finds_both_tables_and_its_model_can_be_pickled():
     tables = {"sales": SALES, "listings": LISTINGS}
-    run = solve(ROWS, "y", time="time", tables=tables, budget=0, jobs=1, progress="off")
+    run = solve(ROWS, "y", time="time", tables=tables, budget=0, progress="off")
     assert set(OF_LISTINGS) <= set(run.task.links)
     assert run.estimate.value < 0.6 * ROWS["y"].std()
     model = pickle.loads(pickle.dumps(run.model)).with_tables(tables)

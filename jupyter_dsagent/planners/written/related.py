@@ -34,4 +34,8 @@ def related_lines(table: Table) -> list[str]:
             )
         names = ", ".join(map(repr, shortest_names(route, every)))
         lines.append(f"tables[{names}]: {rows}{f', dated by {stamp}' if stamp else ''}; {columns}")
+    lines += [
+        f"tables.across({name!r}, same={column!r}): the earlier rows of anybody with X's {column}"
+        for name, column in layout.shared
+    ]
     return lines

@@ -1,7 +1,7 @@
 """The related tables, each sorted once by key and time. Plans never hold this, only windows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from .. import coercion
 from ..errors import DSAgentError, suggest
 from ..schema import find_column
 from .joint import Joint, joined, key_column, parts_of
+from .keys import key_codes
 from .layout import Layout
 from .links import MAIN, Hop, Link, Route, hops_from
 from .ranges import bisect
@@ -69,6 +70,12 @@ class Database:
         # Workers share the sorting. Another thread may be adding to it.
         kept = {key: value for key, value in self._kept.copy().items() if isinstance(value, Sorted)}
         return {**vars(self), "looked_up": {}, "_kept": kept}
+
+    def sharing(self, shared: tuple[tuple[str, str], ...]) -> "Database":
+        """Return these tables, sorted as they are, with the columns that `across` may match."""
+        twin = Database(replace(self.layout, shared=shared), self.frames)
+        twin._kept = self._kept
+        return twin
 
     def raw(self, table: str, column: str) -> pd.Series:
         if table not in self.frames:
@@ -159,6 +166,29 @@ class Database:
                 )
         found = self.sorted(route)
         return found, *found.find(self.layout.keys(keys, route[0].link), now)
+
+    def across(
+        self, table: str, same: str | None, anchors: pd.DataFrame, now: np.ndarray
+    ) -> tuple[Sorted, np.ndarray, np.ndarray]:
+        """Return a table's rows whatever their keys, or those with the main row's value."""
+        stamped = [name for name in self.layout.stamps if name != MAIN]
+        if table not in stamped:
+            raise DSAgentError(f"No table {table!r} has a stamp. {suggest(table, stamped)}")
+        shared = [name for each, name in self.layout.shared if each == table]
+        if same is not None and same not in shared:
+            raise DSAgentError(
+                f"{same!r} is no category that {table!r} shares with the models' inputs. "
+                + suggest(same, shared)
+            )
+
+        def keys(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+            return key_codes(column) if same else (np.zeros(len(column), int), pd.Index([""]))
+
+        own = self.raw(table, same or self.layout.stamps[table])
+        found = self._keep(
+            ("across", table, same), lambda: Sorted.of(*keys(own), self.known(table))
+        )
+        return found, *found.find(keys(anchors[same or self.layout.stamps[MAIN]]), now)
 
     def sorted(self, route: Route) -> Sorted:
         """Sort the last table of one hop up, or of hops down, by the first hop's key."""

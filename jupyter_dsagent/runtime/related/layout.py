@@ -26,6 +26,7 @@ class Layout:
     matched: Mapping[Link, float] = field(default_factory=dict)  # the share of keys that are found
     early: Mapping[str, float] = field(default_factory=dict)  # a time by which a table had begun
     levels: Mapping[tuple[str, str], Levels] = field(default_factory=dict, repr=False)
+    shared: tuple[tuple[str, str], ...] = ()  # stamped tables' columns that the main table has too
 
     @property
     def routes(self) -> list[Route]:
@@ -33,8 +34,9 @@ class Layout:
 
     @property
     def anchors(self) -> list[str]:
-        """The main table's columns that say which rows are its own: the keys and the time."""
-        return list(dict.fromkeys([*self.linked(MAIN), *filter(None, [self.stamps.get(MAIN)])]))
+        """The main table's columns that say which rows it sees: keys, time and shared ones."""
+        names = [*self.linked(MAIN), *filter(None, [self.stamps.get(MAIN)])]
+        return list(dict.fromkeys([*names, *(name for _, name in self.shared)]))
 
     def linked(self, table: str) -> list[str]:
         """Return a table's columns that are keys of links, or parts of them."""

@@ -11,7 +11,7 @@ import pandas as pd
 from ..coercion import spell
 from ..errors import DSAgentError, listed
 from .clocks import DAY
-from .database import Database, picked
+from .database import Database, Sorted, picked
 from .links import find_route
 from .ranges import bisect, compacted, reduced, spelled_out
 
@@ -31,8 +31,18 @@ class Tables:
     def __getitem__(self, names: str | Sequence[str]) -> "Window":
         names = [names] if isinstance(names, str) else list(names)
         route = find_route(names, self._database.layout.routes)
-        found, low, high = self._database.follow(route, self._anchors, self._now)
-        table, name = route[-1].table, column_name(*names)
+        found = self._database.follow(route, self._anchors, self._now)
+        return self._window(column_name(*names), route[-1].table, *found)
+
+    def across(self, table: str, same: str | None = None) -> "Window":
+        """Return everybody's earlier rows, or those with the main row's value in a column."""
+        found = self._database.across(table, same, self._anchors, self._now)
+        name = column_name(table, "of_same", same) if same else column_name("all", table)
+        return self._window(name, table, *found)
+
+    def _window(
+        self, name: str, table: str, found: Sorted, low: np.ndarray, high: np.ndarray
+    ) -> "Window":
         whole = Window(name, self._database, table, self._now, found.rows, found.known, low, high)
         return whole._narrowed(low, high)
 

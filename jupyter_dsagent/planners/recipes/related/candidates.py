@@ -26,6 +26,7 @@ MOST_NUMBERS, MOST_CATEGORIES, MOST_LEVELS = 16, 6, 5
 # A cell names only a level that many rows share, and so never a person.
 FEWEST_OF_LEVEL = 20
 MOST_PAIRS_PER_ROW = 100
+FEWEST_OF_OTHERS = 8  # rows in the shortest window across keys
 LONG_HISTORY = 1_000
 FEW_LEVELS = 200
 COUNTS = frozenset({"quantity", "qty", "units", "nbr", "pieces", "nights", "hours"})
@@ -40,6 +41,7 @@ class Reach:
     route: Route
     names: tuple[str, ...]  # the route, as a cell names it
     window: Window
+    across: tuple[str, ...] | None = None  # the arguments, where `tables.across` opens the window
 
     @property
     def table(self) -> str:
@@ -95,8 +97,20 @@ class Reach:
 def candidates(reach: Reach) -> list[Feature]:
     if not reach.counts.any():
         return []
+    if reach.across:
+        return list(_of_others(reach))
     found = _of_one_row(reach) if reach.is_single else _of_many_rows(reach)
     return list(dict.fromkeys(found))
+
+
+def _of_others(reach: Reach) -> Iterator[Feature]:
+    """How things have lately gone for everybody follows a drift that no model can foresee."""
+    numbers = [name for name in reach.numbers if name not in (reach.across or ())][:MOST_NUMBERS]
+    levels = list(_levels(reach, numbers, reach.categories[:MOST_CATEGORIES]))
+    for span in _spans(reach, reach.window.last(FEWEST_OF_OTHERS).since_first().median())[:3]:
+        window = (("within", span),)
+        yield from (Summary(("mean", name), window) for name in numbers)
+        yield from (Summary(("share", *level), window) for level in levels)
 
 
 def _of_one_row(reach: Reach) -> Iterator[Feature]:
@@ -108,7 +122,8 @@ def _of_one_row(reach: Reach) -> Iterator[Feature]:
 
 def _of_many_rows(reach: Reach) -> Iterator[Feature]:
     numbers, categories = reach.numbers[:MOST_NUMBERS], reach.categories[:MOST_CATEGORIES]
-    spans: list[tuple[Call, ...]] = [(("within", span),) for span in _spans(reach)]
+    shortest = reach.window.since_last().quantile(FILLED_SHARE) if reach.is_stamped else np.nan
+    spans: list[tuple[Call, ...]] = [(("within", span),) for span in _spans(reach, shortest)]
     # Where rows come at a fixed pace, the last rows are a span and a sum is a mean.
     is_regular = bool(spans) and _is_steady(reach.window.within(spans[-1][0][1]).count())
     lasts: list[tuple[Call, ...]] = [
@@ -160,14 +175,13 @@ def _rhythm(spans: list[tuple[Call, ...]]) -> Iterator[Feature]:
         yield Formula("recent_share", "{} / ({} + 1)", recent)
 
 
-def _spans(reach: Reach) -> list[str | int]:
+def _spans(reach: Reach, shortest: float) -> list[str | int]:
     """Return a short, a middle and a long window, none of which holds the whole history."""
     if not reach.is_stamped:
         return []
     ladder: dict[str | int, float] = {span: span for span in NUMBERED_SPANS}
     if reach.database.layout.counts_days:
         ladder = {span: pd.Timedelta(span) / pd.Timedelta(days=1) for span in SPANS}
-    shortest = reach.window.since_last().quantile(FILLED_SHARE)
     longest = reach.window.since_first().quantile(0.9)
     spans: list[str | int] = []
     for span, length in ladder.items():

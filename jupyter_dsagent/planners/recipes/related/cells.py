@@ -104,10 +104,15 @@ def _length(values: Values) -> int:
 
 
 def _opening(reach: Reach) -> str:
+    if reach.across:
+        return "tables" + spelled(("across", *reach.across))
     return f"tables[{', '.join(map(literal, reach.names))}]"
 
 
 def _what(reach: Reach) -> str:
+    if reach.across:
+        whose = f"with the same {reach.across[1]}" if reach.across[1:] else "of everybody"
+        return f"Summarise the recent {reach.table} {whose}."
     *between, table = (hop.name for hop in reach.route)
     way = f", through {' and '.join(between)}" if between else ""
     if reach.is_single:

@@ -27,7 +27,7 @@ MOST_PLANS = 7
 LEAST_SHARE = 0.015
 # A table with this much of the best one's gain is in the baseline too. Alike tables add little
 # one at a time, which noisy folds cannot show, and yet more together.
-RIVAL_SHARE = 0.4
+RIVAL_SHARE, MOST_RIVALS = 0.4, 3
 MOST_OF_SECOND_PLAN = 12
 
 
@@ -44,12 +44,12 @@ _menus: weakref.WeakKeyDictionary[Table, _Menu] = weakref.WeakKeyDictionary()
 
 
 def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd.DataFrame]:
-    """The baseline reads the best table or two, since the main one may hold little but keys."""
+    """The baseline reads the best tables, since the main one may hold little but keys."""
     table = snapshot.table
     menu = _menu(table)
     if not menu.recipes:
         return as_for_rows(planner.first_features)(snapshot, context)
-    count = 2 if menu.shares[1:2] >= [RIVAL_SHARE * menu.shares[0]] else 1
+    count = sum(share >= RIVAL_SHARE * menu.shares[0] for share in menu.shares[:MOST_RIVALS])
     plans = [
         snapshot.plans.get(each.name) or Plan(each.name, each.write(context) or "", "built-in")
         for each in menu.recipes[:count]
@@ -84,7 +84,7 @@ def _menu(table: Table) -> _Menu:
                 recipes.append(recipe)
                 chosen.append(kept)
                 gains.append(share)
-        seen = [reach for reach in scouted.reaches if reach.counts.any()]
+        seen = [reach for reach in scouted.reaches if reach.counts.any() and not reach.across]
         words = (words_recipe(_name(reach, "_words"), reach) for reach in seen)
         _menus[table] = _Menu(scouted, recipes, chosen, gains, list(filter(None, words))[:2])
     return _menus[table]

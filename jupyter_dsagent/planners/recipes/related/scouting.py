@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ....runtime.fitting import model_inputs
+from ....runtime.related.clocks import DAY
 from ....runtime.related.database import Database
 from ....runtime.related.links import shortest_names
 from ....runtime.related.window import Tables
@@ -21,6 +22,11 @@ MOST_OWN_COLUMNS = 50
 MOST_CELLS = 2_000_000  # that the rough model sees for each output
 # A summary that only grows with time, such as a count of all hours so far, is out of range later.
 DRIFTING = 0.95
+# One whose variance lies between eras by this share stands for the era, and will not hold later.
+OF_ERA = 0.25
+FEWEST_ERAS, MOST_ERAS, YEAR = 3, 6, 365 * DAY
+FEWEST_TIMES = 50
+MOST_ROWS_ACROSS = 2_000_000  # since predicting a single row goes through all of them
 ALIKE = 0.985
 PARAMETERS = {
     "learning_rate": 0.12,
@@ -55,19 +61,23 @@ class Scouted:
         positions = np.sort(np.random.default_rng(0).choice(len(table.X), count, replace=False))
         X = table.X.take(positions).reset_index(drop=True)
         database: Database = table.context
-        tables, every = Tables(database, X), database.layout.routes
+        now = database.times(X)
         reaches: list[Reach] = []
         found: list[Candidate] = []
-        for route in every:
-            if len(found) < MOST_CANDIDATES:
-                names = shortest_names(route, every)
-                reaches.append(Reach(database, route, names, tables[names]))
-                found += _computed(reaches[-1])
+        for reach in _reaches(database, X):
+            reaches.append(reach)
+            found += _computed(reach)
+            if len(found) >= MOST_CANDIDATES:
+                break
         own = model_inputs(X, table.problem).iloc[:, :MOST_OWN_COLUMNS]
         y = components(outcomes(table)[positions])[:, 0]
         ranks = _ranks([*(each.values for each in found), *(own[name] for name in own)], y)
-        when = _ranks([pd.Series(database.times(X))], y)
+        when = _ranks([pd.Series(now)], y)
         steady = np.abs(_unit(ranks).T @ _unit(when))[:, 0] < DRIFTING
+        if database.layout.counts_days:
+            of_era, in_gaps = _between_years(ranks, now)
+            is_level = [bool(each.reach.across) for each in found] + [True] * own.shape[1]
+            steady &= ~in_gaps & (~of_era | is_level)
         steady[len(found) :] = True
         found = [each for each, keep in zip(found, steady, strict=False) if keep]
         return cls(positions, reaches, found, ranks[:, steady])
@@ -99,6 +109,39 @@ def outcomes(table: Table) -> np.ndarray:
     if table.problem.kind == "multiclass":
         return (table.truth == np.arange(table.problem.width)).astype(float)
     return table.truth
+
+
+def _reaches(database: Database, X: pd.DataFrame) -> Iterator[Reach]:
+    layout, tables = database.layout, Tables(database, X)
+    every = layout.routes
+    for route in every:
+        names = shortest_names(route, every)
+        yield Reach(database, route, names, tables[names])
+    # At a few dates, what all rows share would only tell those apart.
+    if pd.Series(database.times(X)).nunique() < FEWEST_TIMES:
+        return
+    ends = {route[-1].table: route for route in reversed(every)}
+    for table, route in ends.items():
+        if table in layout.stamps and len(database.frames[table]) <= MOST_ROWS_ACROSS:
+            for across in [*(pair for pair in layout.shared if pair[0] == table), (table,)]:
+                yield Reach(database, route, (table,), tables.across(*across), across)
+
+
+def _between_years(ranks: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the columns whose values, and those whose gaps, mostly tell which era a row is from.
+
+    An era is a year or more, so that seasons do not count.
+    """
+    times = pd.Series(now)
+    count = min((times.quantile(0.99) - times.quantile(0.01)) // YEAR, MOST_ERAS)
+    if not count >= FEWEST_ERAS:
+        return (np.zeros(ranks.shape[1], dtype=bool),) * 2
+    frame, eras = pd.DataFrame(ranks), np.ceil(times.rank(pct=True) * count)
+    within = (frame - frame.groupby(eras).transform("mean")).var()
+    gaps = frame.isna().groupby(eras).mean()
+    return (within < (1 - OF_ERA) * frame.var()).to_numpy(), (
+        gaps.max() - gaps.min() > 0.5
+    ).to_numpy()
 
 
 def _computed(reach: Reach) -> Iterator[Candidate]:

@@ -10,7 +10,7 @@ from ....runtime.related.window import Window
 from ..rendering import literal
 
 Call = tuple[Any, ...]  # a method of Window, and its arguments
-KEYWORDS = {"sum": "times", "mean": "times", "top": "by"}
+KEYWORDS = {"sum": "times", "mean": "times", "top": "by", "across": "same"}
 
 
 @dataclass(frozen=True)
