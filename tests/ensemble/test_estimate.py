@@ -105,7 +105,7 @@ def test_the_estimate_allows_for_a_trend_that_trees_cannot_follow(trend):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"day": np.arange(1200), "x": rng.normal(size=1200)})
     frame["y"] = 2 * frame.x + trend * frame.day / 900 + rng.normal(size=1200)
-    run = solve(frame[:900], "y", time="day", budget=0, jobs=1, progress="off")
+    run = solve(frame[:900], "y", time="day", budget=0, progress="off")
     later = np.sqrt(np.mean((run.model.predict(frame[900:]) - frame.y[900:]) ** 2))
     assert run.estimate.low < later < run.estimate.high
     assert run.estimate.value == pytest.approx(later, rel=0.2)
@@ -165,7 +165,7 @@ def test_a_run_counts_overwritten_plans_against_an_ensemble_that_holds_one(tmp_p
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=ROWS)})
     frame["y"] = frame.x + 1.7 * rng.normal(size=ROWS) > 0
-    run = solve(frame, "y", budget=0, jobs=1, folds=2, progress="off", workdir=tmp_path)
+    run = solve(frame, "y", budget=0, folds=2, progress="off", workdir=tmp_path)
     source = "from sklearn.linear_model import LogisticRegression\nstep = LogisticRegression(C={})"
     run.plan("model/mine", source.format(1))
     run.ensemble("preprocess/base > model/mine")

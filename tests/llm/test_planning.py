@@ -163,16 +163,16 @@ def test_words_become_settings_but_flags_win_and_inventions_are_dropped(server):
 
 
 @pytest.mark.parametrize(
-    ("response", "message"),
+    ("response", "seconds", "message"),
     [
-        (error(401, "Incorrect API key"), "refused the API key"),
-        (completion("", delay=600), "timed out"),
+        (error(401, "Incorrect API key"), 600, "refused the API key"),
+        (completion("", delay=600), 3, "timed out"),
     ],
 )
-def test_a_failing_server_costs_one_message(server, caplog, response, message):
+def test_a_failing_server_costs_one_message(server, caplog, response, seconds, message):
     server.script(response)
     with caplog.at_level(logging.WARNING):
-        run = solve(loans(), "late", "Predict late.", **QUICK | {"llm_budget": 3})
+        run = solve(loans(), "late", "Predict late.", **QUICK | {"llm_budget": seconds})
     assert run.leaderboard["score"].notna().any()
     assert caplog.text.count(message) == 1
     assert os.environ["OPENAI_API_KEY"] not in caplog.text

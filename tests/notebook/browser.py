@@ -1,6 +1,7 @@
 """A real Jupyter server on loopback, and a notebook page in Chromium to drive."""
 
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -11,8 +12,6 @@ from pathlib import Path
 
 import nbformat
 from playwright.sync_api import expect
-
-from tests.one_worker import on_one_core
 
 BUILD = Path(__file__).parents[2] / "labextension" / "dist"
 PATIENCE_MS = 120_000
@@ -36,7 +35,8 @@ def jupyter_server(home, *, extension=True, settings=SETTINGS):
     shutil.copytree(BUILD, home / "data" / "labextensions" / "jupyter-dsagent")
     token = secrets.token_hex()
     environment = {
-        **on_one_core(),
+        **os.environ,
+        "LOKY_MAX_CPU_COUNT": "1",  # so that each kernel starts one worker
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(home / "config"),
         "JUPYTER_PATH": str(home / "data"),

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 from jupyter_client.manager import start_new_kernel
 
-from tests.one_worker import on_one_core
-
 PATIENCE = 300
 
 # Only a plan that sees `code % 2` can find the last term.
@@ -102,7 +100,8 @@ def _printed(content):
 
 @contextmanager
 def started_kernel(folder, every_core=False):
-    environment = dict(os.environ) if every_core else on_one_core()
+    """A kernel that sees one core starts one worker, which saves seconds."""
+    environment = os.environ | ({} if every_core else {"LOKY_MAX_CPU_COUNT": "1"})
     manager, client = start_new_kernel(startup_timeout=PATIENCE, cwd=str(folder), env=environment)
     try:
         yield Kernel(manager, client)

@@ -159,13 +159,13 @@ def test_urgent_jobs_run_first_and_equals_in_order(executor, gate):
     assert list(np.argsort(started)) == [3, 1, 4, 0, 2]
 
 
-def test_a_job_goes_to_its_own_worker_when_that_is_free(executor, gate):
+def test_a_job_goes_to_its_own_worker_when_that_is_free(executor, gate, eventually):
     gates = [gate(executor, name) for name in "ab"]
     for held in gates:
         held.open()
     met = {0: [], 1: []}
     for affinity in (0, 1, 3, 2, 2, 1):
-        time.sleep(0.1)
+        eventually(lambda: len(executor._free) == 2)
         met[affinity % 2].append(
             result(executor, "import os; result = os.getpid()", affinity=affinity)
         )

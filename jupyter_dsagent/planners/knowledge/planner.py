@@ -27,6 +27,7 @@ class KnowledgeFirst:
 
     def __init__(self, knowledge: Knowledge, then: Planner) -> None:
         self._knowledge, self._then = knowledge, then
+        self._plugins = entry_points(group=PLUGIN_GROUP)  # this reads every installed package
         self._offered: set[str] = set()
         self._proposed: list[str] = []
 
@@ -63,7 +64,7 @@ class KnowledgeFirst:
             is_free = not re.search(rf"\b{name}\(", called) and is_due(f"features/{name}")
             if is_free and (source := _helper_cell(name, helper, snapshot)):
                 yield Plan(f"features/{name}", self._knowledge.credited(source), "knowledge")
-        for point in entry_points(group=PLUGIN_GROUP):
+        for point in self._plugins:
             if stage_of(point.name) not in STAGES:
                 probe.notify(f"The plugin {point.value} was skipped. Name its entry STAGE/NAME.")
             elif is_due(point.name) and (plan := _plugin_plan(point, snapshot, probe)):
