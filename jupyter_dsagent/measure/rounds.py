@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 from sklearn.pipeline import Pipeline
+from sklearn.utils.class_weight import compute_sample_weight
 
 from ..runtime.estimators import (
     BOOSTERS,
@@ -30,6 +31,8 @@ SLOW_GAIN = 1e-3
 NEGLIGIBLE_GAIN = 3e-4
 REFIT_GAIN = 3e-3
 CATBOOST_COLUMN_KINDS = ("cat_features", "text_features", "embedding_features")
+# These report a score that does not fall as their chances improve.
+NO_LOSS = ("binary:hinge", "binary:logitraw")
 
 
 @dataclass
@@ -64,16 +67,18 @@ def has_searchable_rounds(step: Any, chosen: Mapping[str, Any]) -> bool:
     if library_of(step) not in BOOSTERS or not sees_plain_target(step):
         return False
     chosen = {name.rpartition("__")[2]: value for name, value in chosen.items()}
-    given = final_estimator(step).get_params() | chosen
-    if value_of("n_estimators", chosen) or callable(value_of("objective", given)):
+    given = (booster := final_estimator(step)).get_params() | chosen
+    objective = value_of("objective", given)
+    if value_of("n_estimators", chosen) or callable(objective) or objective in NO_LOSS:
         return False
     if library_of(step) == "catboost":
         # Its defaults for these depend on the number of rounds.
         needed = ["learning_rate", "leaf_estimation_iterations"]
         needed += ["max_ctr_complexity"] if given.get("cat_features") else []
         return all(value_of(name, given) for name in needed)
-    # DART rescales its earlier trees, and a linear booster has none.
-    return value_of("boosting_type", given) not in ("dart", "gblinear")
+    # DART rescales its earlier trees, a linear booster has none, and a forest's are no rounds.
+    is_forest = any(kind.__name__.startswith("XGBRF") for kind in type(booster).__mro__)
+    return not is_forest and value_of("boosting_type", given) not in ("dart", "gblinear", "rf")
 
 
 def fit_watched(step: Any, rows: Rows, valid: Rows, curve: Curve) -> None:
@@ -88,6 +93,7 @@ def fit_watched(step: Any, rows: Rows, valid: Rows, curve: Curve) -> None:
             rows = replace(rows, X=encoder.fit_transform(rows.X, rows.y))
             valid = replace(valid, X=encoder.transform(valid.X))
         step = step[-1]
+    valid = _weighted_as_in_training(booster, rows, valid)
     rate = value_of("learning_rate", booster.get_params()) or 0.1
     least, is_done = _least_loss(booster, valid), curve.watcher(rate)
     match library_of(booster):
@@ -129,6 +135,26 @@ def cut(step: Any, rounds: int) -> None:
             booster.n_estimators = rounds
         case "catboost":
             booster.shrink(ntree_end=rounds)
+
+
+def _weighted_as_in_training(booster: Any, rows: Rows, valid: Rows) -> Rows:
+    """A booster that favours a class would else seem to worsen from its first round on."""
+    if library_of(booster) == "catboost" or not hasattr(booster, "predict_proba"):
+        return valid  # CatBoost does so itself
+    given, counts = booster.get_params(), np.bincount(rows.y)
+    by_class = np.ones(len(counts))
+    if len(counts) == 2:
+        by_class[1] = given.get("scale_pos_weight") or 1
+    if library_of(booster) == "lightgbm":
+        if len(counts) == 2 and value_of("is_unbalance", given):
+            by_class[1] = counts[0] / counts[1]
+        by_class *= (
+            np.bincount(rows.y, compute_sample_weight(booster.class_weight, rows.y)) / counts
+        )
+    if (by_class == 1).all():
+        return valid
+    own = 1 if valid.weights is None else valid.weights
+    return replace(valid, weights=own * by_class[valid.y.astype(int)])
 
 
 def _least_loss(booster: Any, valid: Rows) -> float:
@@ -177,6 +203,8 @@ def _fit_xgboost(booster: Any, rows: Rows, valid: Rows, is_done: IsDone) -> None
 
     own = booster.callbacks
     booster.set_params(callbacks=[*(own or ()), Watch()], eval_metric=None)
+    if booster.get_params().get("disable_default_eval_metric"):
+        booster.set_params(disable_default_eval_metric=False)
     watched = {"eval_set": [(valid.X, valid.y)], "sample_weight_eval_set": [valid.weights]}
     fit_estimator(booster, rows, verbose=False, **watched)
     booster.callbacks = own

@@ -2,7 +2,6 @@
 
 import ast
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from ..record.snapshot import Snapshot
@@ -11,18 +10,19 @@ from ..runtime.writing import Spared
 
 def spared_by(snapshot: Snapshot, *data: object) -> Spared:
     """Return what a run's writers must leave alone. `data` is what this very call reads."""
-    files = [*snapshot.source.read, *_named_in_plans(snapshot)]
+    # Unlike Path's methods, these take any text, such as a docstring too long to be a name.
+    texts = set(map(os.path.expanduser, (*snapshot.kernel_texts, *_texts_in_plans(snapshot))))
+    paths = set(filter(os.path.isfile, texts))
+    files = [*snapshot.source.read, *map(Path, paths)]
     files += [Path(each).expanduser() for each in data if isinstance(each, str | os.PathLike)]
     if snapshot.options.knowledge is not None:
         folder = Path(snapshot.options.knowledge).expanduser()
         files += [*folder.rglob("*.md"), *folder.rglob("*.py")]
-    return Spared(tuple(files), snapshot.table.schema.columns)
+    # A plan may put the folder before it, as in `DATA / "rates.csv"`.
+    names = {name for name in map(os.path.basename, texts - paths) if "." in name}
+    return Spared(tuple(files), snapshot.table.schema.columns, names)
 
 
-def _named_in_plans(snapshot: Snapshot) -> Iterator[Path]:
-    """Find the files that plans open by name, as in `pd.read_csv("rates.csv")`."""
-    trees = (plan.tree for plan in snapshot.plans.values() if plan.tree)
-    constants = {n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)}
-    # Unlike Path's methods, these take any text, such as a docstring too long to be a name.
-    paths = (os.path.expanduser(text) for text in constants if isinstance(text, str))  # noqa: PTH111
-    return (Path(path) for path in paths if os.path.isfile(path))  # noqa: PTH113
+def _texts_in_plans(snapshot: Snapshot) -> set[str]:
+    nodes = (node for plan in snapshot.plans.values() if plan.tree for node in ast.walk(plan.tree))
+    return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}

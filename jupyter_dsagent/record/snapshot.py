@@ -33,6 +33,7 @@ class Snapshot:
     events: tuple[Event, ...]  # all but Progress
     notes: tuple[Mapping[str, Any], ...]  # answers, token counts and the like; each has a "kind"
     ensemble_fault: str | None = None  # why the ensemble cell gives no blend, though it is current
+    kernel_texts: tuple[str, ...] = ()  # strings and paths that plans take from the notebook
 
     @property
     def task(self) -> Task:

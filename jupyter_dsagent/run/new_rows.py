@@ -49,9 +49,7 @@ def read_new(source: Source, table: Table, data: Any, reading: Mapping[str, Any]
     path = Path(data).expanduser().resolve()
     typed = {name: value for name, value in reading.items() if value is not None}
     options = source.reading.get(path.suffix, {}) | typed
-    classes = zip(table.problem.targets, table.problem.classes, strict=False)
-    worded = [name for name, labels in classes if all(isinstance(each, str) for each in labels)]
-    schema = with_text_ids(table.schema, worded)  # or the class "250.10" would come as 250.1
+    schema = with_text_ids(table.schema, table.problem.text_targets)
     frame, notes = read_with_notes(path, schema, table.task.target, **options)
     if notes:
         warnings.warn(f"{path.name}: {' '.join(notes)}", ReadingNote, stacklevel=4)

@@ -1,10 +1,12 @@
 """A run as plain data. Taking a Snapshot measures nothing, writes nothing and does not fail."""
 
+import os
 from collections.abc import Sequence
 
 from ..ensemble.blending import blend
 from ..ensemble.estimate import Tries
 from ..ensemble.latency import speed_in_words, with_speed
+from ..plans.compiling import kernel_names
 from ..plans.ensemble_cell import parse_ensemble
 from ..plans.plan import PlanPath
 from ..record.blend import Blend
@@ -47,7 +49,14 @@ def take_snapshot(evaluator: Evaluator) -> Snapshot:
         events=tuple(state.events),
         notes=tuple(state.notes),
         ensemble_fault=fault,
+        kernel_texts=_kernel_texts(evaluator),
     )
+
+
+def _kernel_texts(evaluator: Evaluator) -> tuple[str, ...]:
+    used = (kernel_names(plan, evaluator.namespace) for plan in evaluator.state.plans.values())
+    values = (value for names in used for value in names.values())
+    return tuple(str(value) for value in values if isinstance(value, str | os.PathLike))
 
 
 def _findings(evaluator: Evaluator, entries: Sequence[Entry]) -> tuple[Finding, ...]:

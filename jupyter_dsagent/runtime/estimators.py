@@ -1,5 +1,6 @@
 """Copy, seed and set up a plan's estimator, allowing for the habits of the boosting libraries."""
 
+import copy
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from sklearn.pipeline import Pipeline
 
 BOOSTERS = ("lightgbm", "xgboost", "catboost")
 TREES = (*BOOSTERS, "sklearn.ensemble", "sklearn.tree")
+SEEDS = ("random_state", "random_seed", "seed")
 # Names of one parameter. Given two of them, CatBoost raises and the others ignore one.
 SYNONYMS = tuple(
     frozenset(names.split())
@@ -38,6 +40,7 @@ SYNONYMS = tuple(
         "colsample_bylevel rsm",
         "colsample_bynode feature_fraction_bynode sub_feature_bynode",
         "max_bin border_count max_bins",
+        "is_unbalance unbalance unbalanced_sets",
     )
 )
 # Trees hold the target or its square in too few digits to see a range under this share of it.
@@ -71,11 +74,14 @@ def sees_plain_target(step: Any) -> bool:
 def unfitted_copy(step: Any, seed: int) -> Any:
     """Clone a step, and give the seed to each part of it that has none."""
     originals = [_make_clonable(model) for model in _catboost_models(step)]
-    step = clone(step, safe=False)
+    try:
+        step = clone(step, safe=False)
+    except RuntimeError:  # a constructor copies its lists, which `clone` takes for a fault
+        step = copy.deepcopy(step)
     for model in originals:  # they may be the notebook's own
         vars(model).pop("__sklearn_clone__", None)
     for model in _catboost_models(step):
-        given = model.get_params()  # only those that its constructor was given
+        given = _make_clonable(model).get_params()  # only those that its constructor was given
         if given.keys().isdisjoint({"random_seed", "random_state"}):
             model.set_params(random_state=seed)
         if given.keys().isdisjoint({"allow_writing_files", "train_dir"}):
@@ -83,7 +89,7 @@ def unfitted_copy(step: Any, seed: int) -> Any:
     unseeded = {
         name: seed
         for name, value in _parameters(step).items()
-        if name.rpartition("__")[2] == "random_state" and value is None
+        if name.rpartition("__")[2] in SEEDS and value is None
     }
     if unseeded:
         step.set_params(**unseeded)

@@ -41,6 +41,12 @@ class Problem:
         return self.kind != "regression"
 
     @property
+    def text_targets(self) -> list[str]:
+        """Those that a file must give as written, or the class "250.10" would come as 250.1."""
+        classes = zip(self.targets, self.classes, strict=False)
+        return [name for name, labels in classes if all(isinstance(each, str) for each in labels)]
+
+    @property
     def width(self) -> int:
         """The number of columns in a matrix of predictions."""
         return len(self.classes[0]) if self.kind == "multiclass" else len(self.targets)

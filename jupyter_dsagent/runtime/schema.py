@@ -15,7 +15,7 @@ from .errors import DSAgentError, PredictionNote, listed
 from .frames import DECIMAL, as_frame, column_name, find_column, matched_columns
 from .parsing.gaps import LOST_BY_PANDAS
 from .parsing.sizes import Span, span_of
-from .spelling.changes import replaced, size_surprises
+from .spelling.changes import flag_surprises, replaced, size_surprises
 from .spelling.text import Spelling
 
 __all__ = ["Column", "Schema", "as_frame", "column_name", "find_column"]
@@ -68,6 +68,8 @@ class Column:
             span = span_of(np.ones(1) if found == "boolean" else numbers)
             dates = Spelling.compact(numbers[~np.isnan(numbers)]) if span and span.whole else None
             return cls(name, found, decimal=decimal, span=span, spelling=dates)
+        if found == "duration":
+            return cls(name, found, span=span_of(coercion.to_seconds(values, name).to_numpy()))
         return cls(name, found)
 
     @classmethod
@@ -231,7 +233,10 @@ class Schema:
                     said += column.spelling.surprises(rows[column.name], column.name)
             elif column.span:
                 numbers = few[column.name] if few else rows[column.name].to_numpy()[:100].tolist()
-                said += size_surprises(column.name, numbers, column.span)
+                if column.type == "boolean":
+                    said += flag_surprises(column.name, numbers)
+                else:
+                    said += size_surprises(column.name, numbers, column.span)
         if len(said) > MOST_SAID + 1:
             said[MOST_SAID:] = [f"So it is in {len(said) - MOST_SAID:,} more columns."]
         if said:

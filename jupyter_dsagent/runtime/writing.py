@@ -4,14 +4,14 @@ import contextlib
 import re
 import uuid
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from .errors import DSAgentError, PredictionNote
-from .frames import find_column, matched_columns
+from .frames import matched_columns
 from .reading.table import read_chunks
 from .schema import Column, Schema
 
@@ -26,22 +26,23 @@ class Spared:
     files: tuple[Path, ...] = ()
     # The model's inputs. They show a file of data that was moved, or read by other means.
     columns: Sequence[str] = ()
+    names: Collection[str] = ()  # of files that plans open, in whichever folder
 
     def check(self, out: Path) -> None:
-        if out.exists() and any(file.exists() and out.samefile(file) for file in self.files):
+        if not out.exists():
+            return
+        if out.name in self.names or any(f.exists() and out.samefile(f) for f in self.files):
             raise DSAgentError(f"Writing to {out} would overwrite the input. Name another file.")
 
     def check_table(self, out: Path, written: Iterable[str]) -> None:
-        """Refuse to put a table that lacks the model's inputs over one that has them."""
-        if not self._are_in(written) and out.is_file() and self._are_in(_header(out)):
+        """Refuse to put a table that lacks the model's inputs over one that has most of them."""
+        lacking = set(self.columns) - set(matched_columns(self.columns, written))
+        held = matched_columns(lacking, _header(out)) if lacking and out.is_file() else ()
+        if 2 * len(held) > len(lacking):
             raise DSAgentError(
-                f"{out} holds rows with all of the model's columns, so writing to it would "
+                f"{out} holds rows with the model's columns, so writing to it would "
                 "overwrite the input. Name another file, or delete that one first."
             )
-
-    def _are_in(self, columns: Iterable[str]) -> bool:
-        names = list(columns)
-        return all(find_column(name, names) is not None for name in self.columns)
 
 
 def with_text_ids(schema: Schema, ids: Sequence[str]) -> Schema:

@@ -48,14 +48,17 @@ def home(tmp_path_factory, customers):
     (folder / "team").mkdir()
     (folder / "team" / "notes.md").write_text("# Notes\nMind the gaps.")
     customers().drop(columns=["value", "tier", "big"]).to_csv(folder / "train.csv", index=False)
-    (folder / "rates.csv").write_text("rate\n2\n")
+    for name in ("rates", "fees", "taxes"):
+        (folder / f"{name}.csv").write_text("rate\n2\n")
     return folder
 
 
 @pytest.fixture(scope="module")
 def run(linear_run, home):
-    run = linear_run(home / "train.csv", "churn", knowledge=home / "team")
+    names = {"HOME": home, "TAXES": home / "taxes.csv"}
+    run = linear_run(home / "train.csv", "churn", names, knowledge=home / "team")
     reads = f"rates = pd.read_csv({str(home / 'rates.csv')!r})\n"
+    reads += "rates += pd.read_csv(f'{HOME}/fees.csv') + pd.read_csv(TAXES)\n"
     run.plan("features/rate", reads + "def step(X):\n    return X.assign(rate=rates.rate[0])")
     return run
 
@@ -64,12 +67,17 @@ def test_no_output_replaces_a_file_that_the_run_read(run, home, customers):
     for suffix in (".csv", ".html", ".ipynb"):
         os.link(home / "train.csv", home / f"alias{suffix}")
     shutil.copy(home / "train.csv", home / "moved.csv")
+    raw = pd.read_csv(home / "train.csv").iloc[:, 1:].rename(columns=str.upper)
+    raw.to_csv(home / "raw.csv", index=False)
     before = {file: file.read_bytes() for file in home.rglob("*.*")}
     for write in (
         lambda: run.predict(customers(5), out=home / "train.csv"),
         lambda: run.predict(customers(5), out=home / "alias.csv"),
         lambda: run.predict(customers(5), out=home / "moved.csv"),
         lambda: run.predict(customers(5), out=home / "rates.csv"),
+        lambda: run.predict(customers(5), out=home / "fees.csv"),
+        lambda: run.predict(customers(5), out=home / "taxes.csv"),
+        lambda: run.predict(customers(5), out=home / "raw.csv"),
         lambda: run.compare(out=home / "train.csv"),
         lambda: run.explain(by="city").save(home / "team" / "notes.md"),
         lambda: run.report(home / "alias.html"),

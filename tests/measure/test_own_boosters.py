@@ -121,6 +121,31 @@ def test_early_stopping_weighs_the_validation_rows(frame, model):
     assert choose_rounds([curve]) > 10
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        "LGBMClassifier(is_unbalance=True, learning_rate=0.05, num_leaves=4, verbose=-1)",
+        "LGBMClassifier(scale_pos_weight=10, learning_rate=0.05, num_leaves=4, verbose=-1)",
+        "XGBClassifier(disable_default_eval_metric=True, eval_metric='auc', learning_rate=0.05)",
+    ],
+)
+def test_a_booster_that_favours_a_class_or_a_metric_is_not_stopped_at_once(frame, model):
+    frame["y"] = frame.a + frame.b + np.random.default_rng(1).normal(size=len(frame)) > 2
+    assert choose_rounds([fitted(frame, model, search=True)[0].curve]) > 15
+
+
+def test_any_estimator_may_copy_its_lists_and_gets_the_seed():
+    source = """from sklearn.base import BaseEstimator
+class Mine(BaseEstimator):
+    def __init__(self, columns, seed=None):
+        self.columns, self.seed = list(columns), seed
+    def fit(self, X, y): ...
+    def predict(self, X): ...
+step = Mine(("a",))"""
+    step = build_estimator([Cell("model/mine", source)], 7)
+    assert step.get_params() == {"columns": ["a"], "seed": 7}
+
+
 def test_a_negative_loss_that_has_stopped_falling_ends_the_fit():
     is_done = Curve(0, np.inf).watcher(0.1)
     assert any(is_done(-5.0) for _ in range(30))
@@ -132,6 +157,9 @@ def test_a_negative_loss_that_has_stopped_falling_ends_the_fit():
         ("LGBMClassifier(metric='auc')", {}, True),
         ("LGBMClassifier()", {"num_iterations": 9}, False),
         ("LGBMClassifier(boosting='dart')", {}, False),
+        ("XGBRFClassifier()", {}, False),
+        ("LGBMClassifier(boosting_type='rf')", {}, False),
+        ("XGBClassifier(objective='binary:hinge')", {}, False),
         ("XGBClassifier()", {"booster": "gblinear"}, False),
         ("CatBoostClassifier(iterations=50)", {}, False),
         (f"CatBoostClassifier(iterations=50, {CATBOOST})", {}, True),

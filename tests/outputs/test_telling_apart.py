@@ -80,6 +80,11 @@ def test_the_report_names_columns_in_full_and_a_small_part_as_small(run, tmp_pat
     assert "weighted by w" in summary
 
 
+def test_an_id_is_found_without_its_leading_zeros(linear):
+    run = linear(shops(120).assign(Id=lambda frame: frame["Id"].map("{:05}".format)), "sales")
+    assert "Why Id 00023 (row 22)" in run.explain(row=23).text
+
+
 def test_an_ignored_id_still_names_its_row(linear):
     run = linear(shops(120).astype({"Id": "Int64"}), "sales", ignore="Id")
     assert "Why Id 23 (row 22)" in run.explain(row=23).text

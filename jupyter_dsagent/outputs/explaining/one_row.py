@@ -117,4 +117,6 @@ def _position(snapshot: Snapshot, label: Any) -> int:
 def _places(frame: pd.DataFrame, column: Any, wanted: str) -> np.ndarray:
     values = _index_labels(frame) if column is None else frame[column]
     texts = values.astype(str) if values.dtype.kind in "iu" else values.map(shown)
+    if wanted.isdecimal() and not (texts == wanted).any():  # 105 for the id 00105
+        return np.flatnonzero(texts.astype(str).str.lstrip("0") == wanted.lstrip("0"))
     return np.flatnonzero(texts == wanted)

@@ -10,7 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 ISO = "ISO8601"
 MOST_SHAPES = 12
 
-_ISO = re.compile(r"[12]\d{3}-[01]\d(-[0-3]\d([T ]\d\d:.*)?)?|[12]\d{7}T\d{4}.*")
+_ISO = re.compile(r"[12]\d{3}-[01]\d(-[0-3]\d([T ]\d\d:(?!.*[AaPp][Mm]).*)?)?|[12]\d{7}T\d{4}.*")
 _TIME = re.compile(
     r"(,? |T| at |:)\d{1,2}([:.])\d\d(\2\d\d)?(\.\d+)?( ?[AaPp][Mm])?( ?[-+Z].*| UTC| GMT)?$"
 )

@@ -21,17 +21,37 @@ TIMES = _family(
     | {"mo|mon|mos|month|months": 2629800, "y|yr|yrs|year|years": 31557600}
 )
 LENGTHS = _family(
-    {"mm": 1, "cm": 10, "m|metre|metres|meter|meters": 1e3, "km|kms": 1e6}
-    | {'in|inch|inches|"': 25.4, "ft|feet|foot|'": 304.8, "mi|mile|miles": 1609344}
+    {"mm|millimetres|millimeters": 1, "cm|centimetres|centimeters": 10}
+    | {"m|metre|metres|meter|meters": 1e3, "km|kms|kilometres|kilometers": 1e6}
+    | {'in|inch|inches|"': 25.4, "ft|feet|foot|'": 304.8, "yd|yds|yards": 914.4}
+    | {"mi|mile|miles": 1609344}
 )
 MASSES = _family(
-    {"mg": 1e-3, "g|gram|grams": 1, "kg|kgs|kilogram|kilograms": 1e3, "t|tonne|tonnes": 1e6}
-    | {"oz": 28.349523125, "lb|lbs": 453.59237}
+    {"mg": 1e-3, "g|gram|grams": 1, "kg|kgs|kilo|kilos|kilogram|kilograms": 1e3}
+    | {"t|tonne|tonnes": 1e6, "oz|ounce|ounces": 28.349523125, "lb|lbs|pound|pounds": 453.59237}
 )
 MONTHS = _family({"y|yr|yrs|year|years": 12, "m|mo|mon|mos|month|months": 1})
-BYTES = _family({"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12})
+BYTES = _family({"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "mib": 2**20, "gib": 2**30})
 VOLUMES = _family({"ml|cc": 1, "cl": 10, "l|litre|litres|liter|liters": 1e3})
-FAMILIES = (MULTIPLES, MONTHS, TIMES, LENGTHS, MASSES, BYTES, VOLUMES)
+AREAS = _family(
+    {"m²|m2|sqm|sq m|sq. m": 1, "ft²|sqft|sq ft|sq. ft|sq.ft": 0.09290304}
+    | {"acre|acres": 4046.8564224, "ha|hectare|hectares": 1e4, "km²|km2": 1e6}
+)
+SPEEDS = _family({"km/h|kmh|kph|kmph": 1, "mph": 1.609344, "m/s": 3.6, "kn|knots": 1.852})
+ENERGIES = _family({"wh": 1, "kwh": 1e3, "mwh": 1e6})
+# Each is one unit in its several spellings.
+OTHERS = ("°c|℃|c|degc|deg c|celsius", "°f|℉|f|degf|deg f|fahrenheit", "%|percent|per cent|pct")
+FAMILIES = (
+    *(MULTIPLES, MONTHS, TIMES, LENGTHS, MASSES, BYTES, VOLUMES, AREAS, SPEEDS, ENERGIES),
+    *(_family({units: 1}) for units in OTHERS),
+)
+
+
+def usual_name(unit: str) -> str:
+    """Return one name for all the spellings of a unit. A single letter could be anything."""
+    for family in families_of([unit]) if len(unit) > 1 else ():
+        return max((name for name, size in family.items() if size == family[unit]), key=len)
+    return unit
 
 
 def families_of(units: Collection[str]) -> list[dict[str, float]]:

@@ -62,10 +62,17 @@ def size_surprises(name: str, numbers: list[float], span: Span | None) -> list[s
     if span is None or not span.is_foreign(numbers):
         return []
     example = next(number for number in numbers if span.is_foreign([number]))
+    sizes = " to ".join(dict.fromkeys(f"{size:g}" for size in (span.low, span.high)))
     return [
         f"{name!r} holds numbers such as {example:.6g}, where training had sizes of about "
-        f"{span.low:g} to {span.high:g}. Check their unit."
+        f"{sizes}. Check their unit."
     ]
+
+
+def flag_surprises(name: str, numbers: list[float]) -> list[str]:
+    """Databases and surveys also write yes and no as -1 and 0, or as 1 and 2."""
+    odd = [number for number in numbers if number < 0 or number > 1]
+    return [f"{name!r} holds {number:g}, where training had true and false." for number in odd[:1]]
 
 
 def warn_of(name: str, text: pd.Series, values: list[str], remark: str) -> None:

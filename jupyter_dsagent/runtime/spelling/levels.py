@@ -18,7 +18,7 @@ MOST_DISTINCT = 0.8  # of the rows; more are names or ids, which a model must no
 MOST_SINGLE = 0.1  # of the rows; with more that are one of a kind, new levels are no news
 LONGEST = 60
 CASES = ("upper", "lower", "title")
-MATCHED = "differ from training in accents or punctuation, and were matched: that one to {}."
+MATCHED = "are spelled otherwise than in training, and were matched: that one to {}."
 
 
 @dataclass(frozen=True)
