@@ -54,9 +54,10 @@ class Picker:
 
     def open(self, *, with_controls: bool) -> None:
         self.refresh()
-        self._ranking = display(self._plain_ranking(), raw=True, display_id=True)
         if with_controls:
             display(self._box)
+        # Last, because a collaborator's JupyterLab moves an output that is updated to the end.
+        self._ranking = display(self._plain_ranking(), raw=True, display_id=True)
 
     def refresh(self) -> None:
         """Follow the run and its cells, so that no stale score stays on screen."""

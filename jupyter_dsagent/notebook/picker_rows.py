@@ -12,6 +12,8 @@ from ..record.snapshot import Snapshot
 PICKER_STYLE = """<style>
 .jp-OutputArea:has(.dsagent-picker:not(.jupyter-widgets-disconnected))
   .jp-OutputArea-child:has(.dsagent-ranking) { display: none; }
+/* What holds one cell's outputs in VS Code, and in Colab. */
+:is(.cell_container, #output-area):has(.dsagent-picker) .dsagent-ranking { display: none; }
 .dsagent-picker.jupyter-widgets-disconnected > * { display: none; }
 .dsagent-picker.jupyter-widgets-disconnected::before { font: inherit; padding: 0; opacity: .72;
   content: "The kernel has restarted. To tick paths, run the cells above and this one again."; }

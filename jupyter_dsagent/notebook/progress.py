@@ -69,7 +69,8 @@ class ProgressPanel:
         self._draw()
 
     def close(self) -> None:
-        for output in self._outputs:
+        # A collaborator's JupyterLab moves an updated output to the end, and would miss the first.
+        for output in reversed(self._outputs):
             output.update(NOTHING, raw=True)
 
     def _draw(self) -> None:

@@ -68,7 +68,7 @@ def test_an_unrun_edit_and_a_pick_reach_the_model_and_survive_a_restart(server, 
     assert "dsagent_live" not in notebook.file.read_text(encoding="utf-8")
     assert (
         html.escape(best)
-        in saved.cells[notebook.index("%dsagent pick")].outputs[0].data["text/html"]
+        in saved.cells[notebook.index("%dsagent pick")].outputs[-1].data["text/html"]
     )
 
 
