@@ -14,7 +14,7 @@ from jupyter_dsagent.outputs.remember import remember
 from jupyter_dsagent.planners.knowledge.folder import Knowledge
 from jupyter_dsagent.planners.written.briefing import team_notes
 
-DOCS = Path(__file__).parents[2] / "docs" / "knowledge.md"
+DOCS = Path(__file__).parents[2] / "docs" / "extending.md"
 FILES = {
     "signals.py": '''
 def phase(Flow_Rate, *, pressure, period=0.37, **ignored):
