@@ -163,6 +163,7 @@ def test_what_is_doubtful_is_said_and_can_be_settled(read):
     frame, notes = read(content, decimal=",")
     assert frame["weight"].tolist() == [1250, 2500] and not notes
     assert "row 3 with too few fields" in read("a,b,c\n1,2,3\n4,5\n6,7,8\n")[1]
+    assert "at spaces" in (notes := read('"a" "b"\n"x" 1 2\n')[1]) and "one name short" in notes
     assert "repeat to 'a.1'" in read("a,a\n1,2\n")[1]
 
 
@@ -345,6 +346,8 @@ def test_a_long_file_is_known_by_the_lines_that_tell(read, encoding, plain):
         ("## v4\n#id,a\nx,u\ny,v\n", {"#id": ["x", "y"], "a": ["u", "v"]}),
         ("# of rooms,a\n3,u\n4,v\n", {"# of rooms": [3, 4], "a": ["u", "v"]}),
         ("full name\nAnn Lee\nBo Hill\n", {"full name": ["Ann Lee", "Bo Hill"]}),
+        ("flat size\n12 sqm\n13 sqm\n", {"flat size": ["12 sqm", "13 sqm"]}),
+        ("#f00,1\n#0f0,2\nred,3\n", {"0": ["#f00", "#0f0", "red"], "1": [1, 2, 3]}),
         ("price\n1,5\n2,75\n3\n", {"price": [1.5, 2.75, 3]}),
     ],
 )

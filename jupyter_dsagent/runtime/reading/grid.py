@@ -39,6 +39,8 @@ def grid_frames(
         dialect = detect_dialect(path, options["encoding"], options.get("sep"))
         cells, separator = text_rows(path, options["encoding"], dialect), dialect.delimiter
         has_strays = dialect.has_strays
+        if separator == " " and "sep" not in options:
+            notes.append("Split the rows at spaces. --sep names another separator.")
     else:
         (cells, merges), separator = sheet_rows(path, options.get("sheet"), wanted, notes), None
     merges = [merge for merge in merges if merge.top <= ROWS_SURVEYED + (header or 0)]

@@ -138,6 +138,7 @@ class Layout:
         cells = self._header or [str(i) for i in range(max(len(row.cells) for row in body))]
         if _has_row_names(body, len(cells), has_strays):
             cells = ["", *cells]
+            self.notes.append("The heading is one name short, so the first column has none.")
         names: dict[str, None] = {}
         renamed = []
         for position, cell in enumerate(cells):

@@ -69,7 +69,7 @@ def text_rows(path: Path, encoding: str, dialect: Dialect) -> Iterator[list[str]
             yield taken[-1].removeprefix("# " if not number and dialect.delimiter == " " else "")
 
     with open_text(path, encoding) as text:
-        yield from ([_cleaned(line).strip()] for line in islice(text, dialect.comments))
+        yield from (_cleaned(line).strip().splitlines() for line in islice(text, dialect.comments))
         reader = dialect.reader(remembered(text))
         try:
             for row in reader:
@@ -112,12 +112,16 @@ def _without_formula(cell: str) -> str:
 
 
 def _comments(above: list[str], first: str, dialect: Dialect) -> int:
-    """Count the lines that are comments. The last may be the heading, as in "#id,name"."""
-    if not above or not above[-1]:
-        return len(above)
-    [last], [below] = (dialect.reader([line]) for line in (above[-1].removeprefix("# "), first))
-    is_prose = above[-1].startswith("# ") and not any(map(NUMBER.fullmatch, map(str.strip, below)))
-    return len(above) - (len(last) == len(below) and not is_prose)
+    """Count the lines that are comments. The last may belong to the table, as "#id,name" does."""
+    [below] = dialect.reader([first])
+    is_data = any(NUMBER.fullmatch(cell.strip()) for cell in below)
+    for count in range(len(above), 0, -1):
+        line = above[count - 1]
+        [cells] = dialect.reader([line.removeprefix("# ")])
+        may_be_names = is_data and count == len(above)
+        if len(cells) != len(below) or (line.startswith(("# ", "##")) and not may_be_names):
+            return count
+    return 0
 
 
 def _is_spaced(lines: list[str], spaced: Dialect) -> bool:
@@ -126,9 +130,10 @@ def _is_spaced(lines: list[str], spaced: Dialect) -> bool:
     widths = {len(row) for row in rows}
     if len(names) < 2 or widths not in ({len(names)}, {len(names) + 1}):
         return False
+    columns = list(zip(*rows, strict=True))
     return lines[0].startswith('"') or any(
         2 * sum(bool(NUMBER.fullmatch(cell)) for cell in column) > len(rows)
-        for column in zip(*rows, strict=True)
+        for column in (columns if len(columns) > 2 else columns[1:])  # "12 kg" is one value
     )
 
 
