@@ -14,6 +14,7 @@ from ..task.task import Task
 from .aims import asked
 from .grammar import Mood, clauses, is_english, mood
 from .methods import methods_unmet
+from .relating import LINK_CUE, STAMP_CUE, is_stated
 from .words import mentions, metrics_named, sentences, target_candidates
 
 LONGEST_QUOTE = 160
@@ -56,14 +57,8 @@ FAMILIES = {
     "network": r"neural|mlp",
     "kernel": r"svm|support vector",
 }
-# Words cannot set these, so even a statement about them has to be answered.
-RELATING = {
-    "stamps": (r"\b(?:time.?)?stamp|\bcut.?off|\bbec[oa]mes? known|\bdated by", "TABLE=COLUMN"),
-    "links": (
-        r"->|\bforeign key|\b(?:join|link)(?:s|ed)?\b|\b(?:refers?|points?|belongs?) to\b",
-        "TABLE.COLUMN -> TABLE.KEY",
-    ),
-}
+# Even a statement about these has to be answered.
+RELATING = {"stamps": (STAMP_CUE, "TABLE=COLUMN"), "links": (LINK_CUE, "TABLE.COLUMN -> TABLE.KEY")}
 # "Predict who drops out" leaves nothing out, and "ignore the ids" does.
 LEAVE_OUT = (
     r"\b(?:ignor|exclud|remov|omit|skip|discard|disregard|avoid|leak)\w*|\bdrop(?:ped)?\b(?! out)|"
@@ -235,7 +230,7 @@ def _flags_wanted(clause: Clause, columns: Sequence[str]) -> list[str] | None:
         ]
     relating = [flag(name, form) for name, (cue, form) in RELATING.items() if clause.says(cue)]
     if relating and clause.task.links and not clause.says(f"{GOAL}|{LEAVE_OUT}"):
-        return relating
+        return [] if is_stated(clause.text, clause.task.links, clause.task.stamps) else relating
     if clause.mood == "statement" and not clause.says(BEARING):
         return None
     for name, pattern, request in RULES:

@@ -23,6 +23,7 @@ from ..task.task import FORECAST_SETTINGS, Task, default_transform
 from .aims import with_objective, with_words, without_offset
 from .forecasting.understanding import is_forecast, understand_forecast
 from .instructions import FAMILIES, unheeded
+from .relating import with_relations
 from .target import target_of
 from .words import metrics_named, sentences
 
@@ -47,6 +48,7 @@ def understand(
         raise DSAgentError(f"`{stray[0]}` is for a forecast. Give {flag('horizon', 'N')} too.")
     columns = list(frame.columns)
     keep = named_columns(own_names(options.keep, source), columns, "keep")
+    options = with_relations(options, words, source)
     task = with_tables(_stated_task(source, target, words, options), source, options)
     task = resolved(task, columns)
     if both := [name for name in keep if name in task.ignore]:

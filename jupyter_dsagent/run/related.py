@@ -8,14 +8,24 @@ from ..runtime.errors import DSAgentError, suggest
 from ..runtime.model import Model
 from ..runtime.related.database import Database
 from ..runtime.related.model import RelatedModel
+from ..runtime.related.reference import RelatedReference
 from ..runtime.related.sources import Gathered, gather, is_database
+from ..runtime.watching.reference import Reference
 from ..settings import FRESH
+from ..task.kinds import as_for_rows
 from ..task.table import Table
+from . import checking
 from .appending import appended
 
 
 def handed_out(model: Model, table: Table) -> Model:
     return RelatedModel.of(model, table.context)
+
+
+def reference_of(snapshot: FittedRun) -> Reference:
+    own = as_for_rows(checking.reference_of)(snapshot)
+    model = RelatedModel.of(snapshot.model(), snapshot.table.context)
+    return RelatedReference(**vars(own)).of_tables(model, snapshot.table.X)
 
 
 def with_fresh(

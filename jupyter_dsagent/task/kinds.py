@@ -53,6 +53,7 @@ KINDS: Mapping[str, Mapping[str, str]] = {
         "first_features": "planners.recipes.related.planner",
         "feature_recipes": "planners.recipes.related.planner",
         "handed_out": "run.related",
+        "reference_of": "run.related",
         "without_rows": "outputs.deploy.related",
         "tables_needed": "outputs.deploy.related",
         "add_links": "outputs.explaining.related",

@@ -1,6 +1,7 @@
 """Fresh tables that are not as the training's were."""
 
 import pickle
+import sys
 import warnings
 
 import numpy as np
@@ -11,7 +12,7 @@ from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.run.appending import appended
 from jupyter_dsagent.runtime.errors import PredictionNote
 from jupyter_dsagent.runtime.related.database import Database
-from tests.related.shop import LINKS, shop, view
+from tests.related.shop import LINKS, shop, view, write_sqlite
 
 SNAPSHOTS, TABLES = shop()
 ORDERS = TABLES["orders"].sort_values("placed_at", kind="stable", ignore_index=True)
@@ -59,6 +60,30 @@ def test_a_stray_later_date_does_not_hide_that_a_table_is_stale(run):
     fresh = TABLES | {"orders": pd.concat([OLD, stray])}
     with pytest.warns(PredictionNote, match="what happened since is missing"):
         run.predict(SNAPSHOTS.tail(5), tables=fresh)
+
+
+def test_check_compares_the_related_columns_that_plans_read(run):
+    later = SNAPSHOTS.tail(150).drop(columns="churned").assign(date=ORDERS["placed_at"].max())
+    is_new = ORDERS["placed_at"] > SNAPSHOTS["date"].max()
+    moved = ORDERS.assign(channel=ORDERS["channel"].mask(is_new, "counter"), amount=0.0)
+    for orders, wanted in ((ORDERS, set()), (moved, {"orders.channel"})):
+        findings = run.check(later, tables=TABLES | {"orders": orders}).findings
+        assert {each.column for each in findings if "." in str(each.column)} == wanted
+
+
+def test_mlflow_finds_the_tables_through_a_variable(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    from mlflow.pyfunc import load_model
+
+    folder, rows = str(run.export(tmp_path / "out")), SNAPSHOTS.drop(columns="churned").tail(9)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.delitem(sys.modules, "mlflow_model", raising=False)
+    with pytest.raises(ValueError, match="Set DSAGENT_TABLES"):
+        load_model(folder).predict(rows)
+    monkeypatch.setenv("DSAGENT_TABLES", str(write_sqlite(tmp_path / "shop.db", **TABLES)))
+    found = load_model(folder).predict(rows)["churned_probability"]
+    del sys.modules["mlflow_model"]
+    np.testing.assert_array_equal(found, run.model.predict_proba(rows)[:, 1])
 
 
 @pytest.mark.filterwarnings("ignore:The fresh 'orders' lacks")

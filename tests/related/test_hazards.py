@@ -86,8 +86,26 @@ def test_a_condition_on_the_events_is_listed_as_not_acted_on(events):
     assert "Not acted on" in made(f"No {events} in the next 90 days")[0].notes[0]
 
 
-def test_words_about_links_and_stamps_name_their_flags():
-    words = "orders.customer refers to customers.id. The stamp of orders is placed_at."
+@pytest.mark.parametrize(
+    "words",
+    [
+        "orders.buyer refers to customers.id. The stamp of orders is shipped.",
+        "Predict churned. Join customers.id with orders.buyer. Orders are dated by shipped.",
+        "Join orders to customers on buyer and id; use orders.shipped as the timestamp.",
+    ],
+)
+def test_words_set_links_and_stamps(words):
+    orders = ORDERS.rename(columns={"customer": "buyer"})
+    orders["shipped"] = orders["placed_at"] + pd.Timedelta("2 days")
+    source = open_source(SNAPSHOTS, Options.of(tables=TABLES | {"orders": orders}))
+    found = understand(source, ["churned"], words, Options())
+    assert {LINKS[0], "orders.buyer -> customers.id"} == set(found.task.links)
+    assert dict(found.task.stamps) == {"orders": "shipped"}
+    assert "Not acted on" not in said(found)
+
+
+def test_other_words_about_links_and_stamps_name_their_flags():
+    words = "Do not link orders.customer to customers.id. The stamp of orders is when it was paid."
     text = said(understand(SOURCE, ["churned"], words, Options()))
     assert "--links" in text and "--stamps" in text
 

@@ -154,11 +154,9 @@ def _write_texts(
     facts["can_check"] = (folder / "reference.pkl").exists()
     facts["fairness"], charts = _fairness(snapshot).markdown("card")
     write_files({folder / name: data for name, data in charts.items()}, Spared())
-    # MLflow has no way to hand a model its related tables.
-    left_out = {"check": not facts["can_check"], "mlflow_model": bool(snapshot.task.links)}
-    for name, text in {} if left_out["mlflow_model"] else mlflow_files(schema).items():
+    for name, text in mlflow_files(schema).items():
         _write(folder / name, text)
-    scripts = [f"{name}.py" for name in SCRIPTS if not left_out.get(name)]
+    scripts = [f"{name}.py" for name in SCRIPTS if name != "check" or facts["can_check"]]
     for name in (*scripts, "Dockerfile", "README.md"):
         choices = [f"{snapshot.task.task_kind}/{name}.jinja", f"{name}.jinja"]
         _write(folder / name, environment.select_template(choices).render(facts))

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -101,10 +102,7 @@ class Reference:
             predictions = model._calibrated(frame)
             read = _as_plans_read(model, model.schema_.conform(frame))
         worth = self._worth(read)
-        compared = [
-            summary.compare(Subject(name), read[name], worth)
-            for name, summary in self.columns.items()
-        ]
+        compared = list(self.compared(model, read, worth))
         labels = known_labels(model.problem_, frame)
         if labels is not None and trained_on is not None:
             labels = labels[~trained_on].reindex(frame.index)
@@ -136,6 +134,12 @@ class Reference:
         notes = self._notes(check, labels is not None, is_unweighted)
         said = (str(each.message) for each in caught if issubclass(each.category, UserWarning))
         return replace(check, notes=[*notes, *dict.fromkeys(said)])
+
+    def compared(
+        self, model: Model, inputs: pd.DataFrame, worth: float
+    ) -> Iterator[tuple[Drift, list[Sign]]]:
+        for name, summary in self.columns.items():
+            yield summary.compare(Subject(name), inputs[name], worth)
 
     def _compare_targets(
         self, model: Model, labels: pd.DataFrame | None, worth: float
