@@ -26,7 +26,9 @@ USUAL_WINDOWS = 100
 # A series' own errors count for half once it has been through this many backtests.
 DOUBTED_WINDOWS = 3
 LARGEST_ERRORS = 0.02
-HALVINGS = 4  # of a backtest's weight, from the last back to the first
+HALVINGS = 6  # of a backtest's weight, from the last back to the first
+# The next errors are a little larger than those that the paths and their weights were chosen on.
+HINDSIGHT = 1.03
 
 
 def check_settings(spec: EnsembleSpec, table: ForecastTable) -> None:
@@ -142,7 +144,8 @@ def _quantiles(errors: np.ndarray, origins: np.ndarray, levels: np.ndarray) -> n
     distinct, turn = np.unique(origins, return_inverse=True)
     order = np.argsort(errors)
     weights = 2.0 ** (HALVINGS * turn[order] / len(distinct))
-    return np.interp(levels, weights.cumsum() / (weights.sum() + weights.mean()), errors[order])
+    shares = weights.cumsum() / (weights.sum() + weights.mean())
+    return HINDSIGHT * np.interp(levels, shares, errors[order])
 
 
 def _offsets(errors: np.ndarray, origins: np.ndarray, is_median: bool) -> np.ndarray:

@@ -46,3 +46,16 @@ def test_a_cluster_gives_the_local_predictions_even_if_it_loses_a_worker(
     close_cluster_executor()
     assert np.array_equal(predictions[:2], predictions[2:])
     assert not np.allclose(predictions[0], predictions[1])
+
+
+def test_a_cluster_backtests_a_forecast_as_this_machine_does(dask_cluster):
+    rng, days = np.random.default_rng(0), pd.date_range("2020-01-01", periods=60)
+    frame = pd.DataFrame({"item": np.arange(5).repeat(60), "day": np.tile(days, 5)})
+    frame["y"] = rng.poisson(10 + 5 * (frame["day"].dt.day_of_week > 4))
+    dask_cluster.add_workers(1)
+    forecasts = []
+    for cluster in (dask_cluster.address, None):
+        run = solve(frame, "y", horizon=7, budget=0, cluster=cluster)
+        forecasts.append(run.ensemble("\n".join(map(str, run.leaderboard["path"]))).forecast())
+    close_cluster_executor()
+    pd.testing.assert_frame_equal(*forecasts)

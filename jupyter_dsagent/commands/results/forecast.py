@@ -20,6 +20,7 @@ def forecast(
 ) -> None:
     """Write a forecast with its quantiles to a CSV file. Nothing is searched or fitted anew."""
     from ...outputs.forecasting.forecasts import Forecasts
+    from ...outputs.markup.labels import amount
     from ...outputs.spared import spared_by
     from ...runtime.forecasting.model import QUANTILES
     from ...runtime.writing import write_csv
@@ -32,6 +33,6 @@ def forecast(
         panel.line(f"Wrote {count:,} forecasts to {file}.", "lead")
         head = table.head(ROWS_SHOWN)
         figures = list(head.columns[-1 - len(set(quantile or QUANTILES)) :])
-        head = head.astype(str).assign(**head[figures].map("{:,.6g}".format))
+        head = head.astype(str).assign(**head[figures].map(amount, digits=4))
         panel.table(list(head.columns), head.to_numpy().tolist(), figures)
     context.answer(file=file, rows=count)

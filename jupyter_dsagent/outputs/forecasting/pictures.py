@@ -23,7 +23,12 @@ def series_chart(
     caption: str, table: ForecastTable, chosen: Sequence[int], forecasts: pd.DataFrame | None
 ) -> Chart:
     """`forecasts` has the columns series, origin, step, forecast, low and high."""
-    titles = labels(table.panel.name(series) for series in chosen)
+    # A bare number does not say what it counts.
+    noun = ", ".join(table.layout.series)
+    names = [table.panel.name(series) for series in chosen]
+    titles = labels(
+        f"{noun} {name}" if name.replace(", ", "").isdecimal() else name for name in names
+    )
     drawings = [
         partial(_series, table, series, title, forecasts)
         for series, title in zip(chosen, titles, strict=True)
