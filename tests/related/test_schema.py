@@ -6,7 +6,7 @@ import pytest
 
 from jupyter_dsagent import DSAgentError
 from jupyter_dsagent.task.cell import task_from_cell, task_to_cell
-from tests.related.shop import LINKS, said, shop, understood
+from tests.related.shop import LINKS, said, shop, understood, view
 
 
 @pytest.fixture
@@ -99,3 +99,14 @@ def test_an_ignored_key_is_still_looked_up(data):
 def test_mistakes_name_their_remedy(data, options, message):
     with pytest.raises(DSAgentError, match=message):
         understood(data[0], **{"tables": data[1], **options})
+
+
+def test_a_link_within_a_table_is_proposed_and_leads_to_the_other_row():
+    staff = pd.DataFrame({"id": range(1, 61), "manager_id": [2, 3, 1] * 20, "parents": [1, 2] * 30})
+    staff["age"] = staff["id"] + 20
+    rows = pd.DataFrame({"staff_id": staff["id"], "y": [0, 1] * 30})
+    links = understood(rows, "y", tables={"staff": staff}).task.links
+    assert links == ("main.staff_id -> staff.id", "staff.manager_id -> staff.id")
+    tables = view(rows, {"staff": staff}, links, time=None)
+    assert tables["staff"]["age"].equals(staff["age"].astype(float))
+    assert tables["staff by manager_id"]["age"].tolist() == [22, 23, 21] * 20

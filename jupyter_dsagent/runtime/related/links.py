@@ -94,7 +94,7 @@ def hops_from(table: str, links: Sequence[Link]) -> list[Hop]:
     """The main table is never a destination, since it holds the target."""
     found = [(link, True, link.parent) for link in links if link.table == table]
     found += [(link, False, link.table) for link in links if link.parent == table]
-    reached = [name for link, up, name in found if up or link.table != link.parent]
+    reached = [name for _, _, name in found]  # so a link within a table counts twice
     return [
         Hop(link, up, name if reached.count(name) == 1 else f"{name} by {link.column}")
         for link, up, name in found

@@ -14,6 +14,11 @@ from ...runtime.related.links import MAIN, Link, reached
 
 KEY_WORDS = frozenset({"id", "key", "no", "nr", "num", "number", "code", "ref", "fk", "pk", "uuid"})
 OWN_NUMBERING = KEY_WORDS | {"index", "row", "rowid", "unnamed", "0"}
+# Words for another row of the same table.
+KIN = frozenset(
+    {"parent", "manager", "mgr", "supervisor", "boss", "reports", "referrer", "referred", "invited"}
+    | {"sponsor", "mentor", "mother", "father", "sire", "dam", "previous", "predecessor"}
+)
 # A parent's key may repeat a little, which a finding then reports.
 DISTINCT_SHARE = 0.8
 # The share of values that must match, where the names agree and where they do not.
@@ -102,7 +107,7 @@ def proposed_links(
         (score, Link(column.table, column.name, key.table, key.name))
         for column in columns
         for key in keys
-        if key.table != column.table and (score := _score(column, key))
+        if (score := (_self_score if key.table == column.table else _score)(column, key))
     ]
     links = list(known)
     for _, link in sorted(scored, key=lambda pair: pair[0], reverse=True):
@@ -151,6 +156,19 @@ def _score(column: _Column, key: _Column) -> tuple[float, ...] | None:
     if matched < NAMED_MATCH and not (names_table and is_key_name(column.name)):
         return None
     return named, round(key.distinct_share, 2), key.table != MAIN, matched, len(key.keys)
+
+
+def _self_score(column: _Column, key: _Column) -> tuple[float, ...] | None:
+    """Rank a column that may name another row of its own table, as a manager's number does."""
+    is_primary = key.position == 0 or key.is_own_numbering or key.names_table(key)
+    words = set(words_of(column.name))
+    if column is key or key.table == MAIN or not is_primary or KIN.isdisjoint(words):
+        return None
+    # Whole numbers match by chance, as a count of parents would.
+    if not (column.is_text or is_key_name(column.name) or words & {"by", "to"}):
+        return None
+    matched = float((key.keys.get_indexer(column.sampled_keys) >= 0).mean())
+    return (0, 0, False, matched, len(key.keys)) if matched >= UNNAMED_MATCH else None
 
 
 def _shared_with_main(columns: Sequence[_Column], links: Sequence[Link]) -> Iterator[Link]:
