@@ -15,6 +15,7 @@ from .cells import PlanError
 from .errors import DSAgentError
 from .estimators import without_false_alarms
 from .fitting import FittedModel, FittedPath
+from .per_text import texts_kept_apart
 from .quick.inputs import Inputs
 from .quick.route import Encodings
 from .quick.trees import MANY_ROWS
@@ -51,7 +52,7 @@ def averaged(
     """Return the weighted mean of the members' fold models, with the targets side by side."""
     totals = [np.zeros(1) for _ in members[0]]
     groups = _groups(members, np.asarray(weights, dtype=float) / np.sum(weights), X)
-    with without_false_alarms():
+    with without_false_alarms(), texts_kept_apart():
         for target, total in (
             _on_threads(groups, len(X)) if len(X) >= MANY_ROWS else _in_turn(groups)
         ):

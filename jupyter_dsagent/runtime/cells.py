@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from .errors import DSAgentError, counted
 from .estimators import set_parameter, unfitted_copy
+from .per_text import PerText
 
 
 class PlanError(DSAgentError):
@@ -42,6 +43,13 @@ class Cell:
 
     def run(self) -> dict[str, Any]:
         """Execute the text in a namespace of its own, and return that."""
+        namespace = self._executed()
+        # With the notebook's values, the text alone would not say what the function computes.
+        if callable(namespace.get("per_text")) and not self.names:
+            namespace["per_text"] = PerText(self.name, self.source, self._executed)
+        return namespace
+
+    def _executed(self) -> dict[str, Any]:
         filename = f"<{self.name}>"
         # Tracebacks then show the cell's lines.
         linecache.cache[filename] = (len(self.source), None, self.source.splitlines(True), filename)

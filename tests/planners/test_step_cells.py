@@ -13,6 +13,7 @@ import pytest
 from jupyter_dsagent.planners.recipes.features.catalog import RECIPES as FEATURES
 from jupyter_dsagent.planners.recipes.preprocess.catalog import RECIPES as PREPROCESS
 from jupyter_dsagent.planners.recipes.recipe import Context
+from jupyter_dsagent.planners.recipes.rendering import code_lines
 from jupyter_dsagent.runtime.cells import Cell
 from jupyter_dsagent.runtime.fitting import Rows, fit_step
 from jupyter_dsagent.runtime.problem import Problem
@@ -21,7 +22,8 @@ from jupyter_dsagent.tables.profile import profile_table
 from jupyter_dsagent.task.task import Task
 
 GOLDEN = Path(__file__).with_name("golden_steps")
-RECIPES = {recipe.name: recipe for recipe in [*PREPROCESS, *FEATURES]}
+# The one that needs a download has a file of its own.
+RECIPES = {r.name: r for r in [*PREPROCESS, *FEATURES] if r.name != "features/meaning"}
 AWKWARD = '{} """ \' {{x}} \\\n é名 %s'
 N = 600
 
@@ -111,6 +113,31 @@ def test_cell_is_the_golden_one(name):
     assert len([line for line in code.splitlines() if line]) <= 25
 
 
+@pytest.mark.parametrize("kind", ["regression", "multiclass"])
+@pytest.mark.parametrize("name", RECIPES)
+def test_no_cell_passes_thirty_lines_on_many_columns_with_long_names(name, kind):
+    columns, y, settings = example(name)
+    rng, frame = np.random.default_rng(0), pd.DataFrame(columns)
+    # Each copy has some rows out of place, or recipes would know it for the same column.
+    places = (np.where(rng.random(N) < 0.15, rng.permutation(N), np.arange(N)) for _ in range(5))
+    # The baseline has to name every column that it converts, so it cannot leave any out.
+    prefix = "{}_" if name == "preprocess/base" else "as_reported_in_the_{}_survey_"
+    copies = [
+        frame.take(rows).set_axis(frame.index).add_prefix(prefix.format(word))
+        for word, rows in zip(["first", "second", "third", "fourth", "last"], places, strict=True)
+    ]
+    frame = pd.concat([frame, *copies], axis=1)
+    if kind == "multiclass":
+        y = pd.qcut(pd.Series(y).rank(method="first"), 3, labels=False).to_numpy()
+    gap = {"gap": 2} if settings else {}
+    source = RECIPES[name].write(
+        context_of(Schema.of(frame).conform(frame), y, kind, **settings, **gap)
+    )
+    is_for_numbers = name.partition("/")[2] in ("history", "series", "siblings")
+    assert (source is None) == (is_for_numbers and kind == "multiclass")
+    assert source is None or code_lines(source) <= 30
+
+
 @pytest.mark.parametrize("name", RECIPES)
 def test_cell_treats_a_row_alike_in_any_batch_under_awkward_names(name):
     source, context = written(name, AWKWARD)
@@ -151,6 +178,28 @@ def test_classes_each_get_a_column(name):
     step, rows = fitted(f"features/{name}", source, context)
     assert rows.X.shape[1] >= context.frame.shape[1] + 3
     assert list(step.transform(context.frame.head(1))) == list(rows.X)
+
+
+def test_short_texts_are_also_read_in_pieces():
+    rng = np.random.default_rng(0)
+    stems, tails = rng.choice(["engineer", "waiter"], N), rng.choice([*"abcdefghij"], (N, 5))
+    X = pd.DataFrame({"job": [f"a new {s}{''.join(t)}" for s, t in zip(stems, tails, strict=True)]})
+    context = context_of(Schema.of(X).conform(X), stems == "waiter")
+    _, rows = fitted("features/text", RECIPES["features/text"].write(context), context)
+    assert np.corrcoef(rows.X["job_score"], rows.y)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("adds_up", [True, False])
+def test_repeats_are_tallied_only_where_they_add_up(adds_up):
+    rng = np.random.default_rng(0)
+    baskets = [np.minimum(rng.zipf(1.3, rng.integers(10, 60)), 99) for _ in range(N)]
+    X = pd.DataFrame({"basket": [" ".join(f"item{item}" for item in each) for each in baskets]})
+    y = [(each == 1).sum() if adds_up else 7 in each for each in baskets]
+    context = context_of(Schema.of(X).conform(X), y)
+    source = RECIPES["features/text"].write(context)
+    assert ("tally=True" in source) == adds_up
+    _, rows = fitted("features/text", source, context)
+    assert np.corrcoef(rows.X["basket_score"], rows.y)[0, 1] > (0.99 if adds_up else 0.8)
 
 
 def test_history_ignores_later_rows():

@@ -16,6 +16,7 @@ from ...task.kinds import by_kind
 from ..base import YARDSTICK, Probe, Proposal
 from .features.arithmetic import all_combinations
 from .features.catalog import RECIPES as FEATURES
+from .features.meaning import meaning
 from .features.selection import select
 from .features.text import has_prose, text
 from .features.vectors import vectors
@@ -125,7 +126,7 @@ def _additions(
         with failing_alone(recipe.name, context.probe):
             path = snapshot.trunk.plus(recipe.name, YARDSTICK)
             cost = seconds * recipe.cost(context)
-            is_vital = recipe is vectors or (recipe is text and has_prose(context))
+            is_vital = recipe in (vectors, meaning) or (recipe is text and has_prose(context))
             if recipe.name in snapshot.plans:
                 yield Proposal((), path, cost, is_vital=is_vital)
             elif (source := recipe.write(context)) is not None:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from jupyter_dsagent.planners.recipes.rendering import render
+from jupyter_dsagent.planners.recipes.rendering import code_lines, render
 
 if TYPE_CHECKING:
     from jupyter_dsagent.planners.base import Probe
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
     from jupyter_dsagent.runtime.problem import Problem
     from jupyter_dsagent.tables.profile import Profile
     from jupyter_dsagent.task.task import Task
+
+T = TypeVar("T")
+
+MOST_LINES = 30  # that a reviewer reads at a glance
+SHORTER = "_shorter"  # among a template's values, a function that gives those of a shorter cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +68,25 @@ class Recipe:
     def write(self, context: Context) -> str | None:
         """Return the cell for this table, or None where the recipe does not apply."""
         values = self.decide(context)
-        return None if values is None else render(self.template, values, context.frame)
+        while values is not None:
+            source = render(self.template, values, context.frame)
+            if SHORTER not in values or code_lines(source) <= MOST_LINES:
+                return source
+            values = values[SHORTER]()
+        return None
+
+
+def as_many_as_fit(items: Sequence[T], values_of: Callable[[Sequence[T]], Values]) -> Values | None:
+    """Return the values for these items, of which the last go if the cell would be too long."""
+    if not items:
+        return None
+    shorter = {SHORTER: partial(as_many_as_fit, items[:-1], values_of)} if len(items) > 1 else {}
+    return {**values_of(items), **shorter}
+
+
+def only_if_short(values: Values) -> Values:
+    """Return the values of a cell that is not worth offering if it would be too long."""
+    return {**values, SHORTER: lambda: None}
 
 
 @contextmanager

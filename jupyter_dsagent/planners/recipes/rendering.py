@@ -43,6 +43,14 @@ def render(template: Path, values: Mapping[str, Any], frame: pd.DataFrame | None
     return _pack_lists(_format(_drop_unused_imports(source)))
 
 
+def code_lines(source: str) -> int:
+    """Count the lines that are not blank, from the first statement after the imports."""
+    body = ast.parse(source).body[1:]
+    first = next(node for node in body if not isinstance(node, ast.Import | ast.ImportFrom))
+    start = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])])
+    return sum(bool(line.strip()) for line in source.split("\n")[start - 1 :])
+
+
 def literal(value: Any) -> str:
     """Return Python source that evaluates to the value."""
     if isinstance(value, Code):

@@ -14,7 +14,7 @@ from jupyter_dsagent.planners.recipes.features.evidence import (
     without_means,
 )
 from jupyter_dsagent.planners.recipes.naming import new_name
-from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, as_many_as_fit, recipe
 from jupyter_dsagent.planners.recipes.rendering import Code, code
 
 MOST_NUMBERS = 12
@@ -49,7 +49,9 @@ def ratios(context: Context) -> Values | None:
                 chosen[formula.pair] = formula
                 errors = without_means(errors, formula.bins)
     formulas = {new_name(f.name, context.profile): f.source for f in chosen.values()}
-    return {"formulas": formulas, "tried": len(candidates)} if formulas else None
+    return as_many_as_fit(
+        list(formulas.items()), lambda kept: {"formulas": dict(kept), "tried": len(candidates)}
+    )
 
 
 @recipe("features/combinations", cost=2.0, template="combinations.jinja")

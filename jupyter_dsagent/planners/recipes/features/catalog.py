@@ -1,6 +1,7 @@
 """The built-in feature recipes, in the order in which they are tried and stacked."""
 
 from jupyter_dsagent.planners.recipes.features import arithmetic, dates, groups, neighbours
+from jupyter_dsagent.planners.recipes.features.meaning import meaning
 from jupyter_dsagent.planners.recipes.features.parts import parts
 from jupyter_dsagent.planners.recipes.features.rows import rows
 from jupyter_dsagent.planners.recipes.features.selection import select
@@ -13,6 +14,7 @@ RECIPES: list[Recipe] = [
     vectors,
     parts,
     text,
+    meaning,
     dates.dates,
     dates.timeline,
     neighbours.coordinates,

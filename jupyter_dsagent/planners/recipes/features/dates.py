@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 import pandas as pd
 
 from jupyter_dsagent.planners.recipes.features.evidence import Evidence, evidence, levels
 from jupyter_dsagent.planners.recipes.naming import new_name, new_suffix
-from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, as_many_as_fit, recipe
 from jupyter_dsagent.planners.recipes.rendering import Code, code
 from jupyter_dsagent.tables.profile import ColumnProfile
 
@@ -23,14 +24,38 @@ CYCLES = (
     (r"day|doy|yday|dayofyear", 366, 350),
     (r"\w*direction|dir|bearing|heading|aspect|angle", 360, 300),
 )
+# Source for each part of the calendar, with `{0}` for the column.
+CALENDAR = {
+    "hour": "{0}.dt.hour + {0}.dt.minute / 60",
+    "weekday": "{0}.dt.day_of_week",
+    "day": "{0}.dt.day",
+    "year": "{0}.dt.year",
+    "month": "{0}.dt.month",
+    "season_sin": "np.sin(2 * np.pi * {0}.dt.day_of_year / 365.25)",
+    "season_cos": "np.cos(2 * np.pi * {0}.dt.day_of_year / 365.25)",
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    """It makes one column of this name or, with a suffix, one for each of these columns."""
+
+    names: list[str]
+    source: Code
+    suffix: str = ""
 
 
 @recipe("features/dates")
 def dates(context: Context) -> Values | None:
     names = context.profile.names("date", storage="datetime")[:MOST_DATES]
-    new: dict[str, Code] = {}
+    by_part: dict[str, list[str]] = {}
     for name in names:
-        new |= dict(_calendar(name, evidence(context)))
+        for part in _calendar(name, evidence(context)):
+            by_part.setdefault(part, []).append(name)
+    # Parts of the same dates come together, and share a loop.
+    in_order = sorted(by_part.items(), key=lambda item: (-len(item[1]), item[1]))
+    statements = [_calendar_statement(part, own, context) for part, own in in_order]
+    new: dict[str, Code] = {}
     for first, second in combinations(names, 2):
         new[f"days_{first}_to_{second}"] = code(
             "(X[{}] - X[{}]) / pd.Timedelta(days=1)", second, first
@@ -38,13 +63,9 @@ def dates(context: Context) -> Values | None:
     years = _years(context)
     for name in years[1:]:
         new[f"years_{name}_to_{years[0]}"] = code("X[{}] - X[{}]", years[0], name)
-    if not new:
-        return None
-    return {
-        "new": {new_name(name, context.profile): source for name, source in new.items()},
-        "dates": names,
-        "years": years if years[1:] else [],
-    }
+    statements += [Statement([new_name(n, context.profile)], source) for n, source in new.items()]
+    facts = {"dates": names, "years": years if years[1:] else []}
+    return as_many_as_fit(statements, lambda kept: {"statements": kept, **facts})
 
 
 @recipe("features/timeline", template="timeline.jinja")
@@ -72,26 +93,31 @@ def cycles(context: Context) -> Values | None:
         for name in context.profile.names("number", storage="number")
         if (period := _period(context.profile[name])) and f"{name}_sin" not in context.profile
     }
-    return {"periods": periods} if periods else None
+    return as_many_as_fit(list(periods.items()), lambda kept: {"periods": dict(kept)})
 
 
-def _calendar(name: str, seen: Evidence) -> Iterator[tuple[str, Code]]:
+def _calendar(name: str, seen: Evidence) -> Iterator[str]:
     """Yield the parts that recur. One that the table passes only once stands in for the date."""
     moments = seen.frame[name].dropna()
     days = (moments.max() - moments.min()) / pd.Timedelta(days=1) if len(moments) else 0
     if moments.dt.hour.nunique() > 1 and days > 2:
-        yield f"{name}_hour", code("X[{0}].dt.hour + X[{0}].dt.minute / 60", name)
+        yield "hour"
     if moments.dt.day.nunique() > 3 and moments.dt.day_of_week.nunique() > 1 and days > 14:
-        yield f"{name}_weekday", code("X[{}].dt.day_of_week", name)
+        yield "weekday"
     if days > 90 and seen.holds(seen.test(levels(seen.frame[name].dt.day), seen.errors)):
-        yield f"{name}_day", code("X[{}].dt.day", name)
+        yield "day"
     if days > 400 and name in seen.clocks:
-        yield f"{name}_year", code("X[{}].dt.year", name)
+        yield "year"
     if moments.dt.month.nunique() > 1 and days > 400:
-        yield f"{name}_month", code("X[{}].dt.month", name)
-        for wave in ("sin", "cos") if days > 700 else ():
-            pattern = f"np.{wave}(2 * np.pi * X[{{}}].dt.day_of_year / 365.25)"
-            yield f"{name}_season_{wave}", code(pattern, name)
+        yield "month"
+        yield from ("season_sin", "season_cos") if days > 700 else ()
+
+
+def _calendar_statement(part: str, names: list[str], context: Context) -> Statement:
+    suffix = new_suffix(f"_{part}", names, context.profile)
+    if len(names) > 1:
+        return Statement(names, Code(CALENDAR[part].format("X[name]")), suffix)
+    return Statement([names[0] + suffix], Code(CALENDAR[part].format(code("X[{}]", names[0]))))
 
 
 def _years(context: Context) -> list[str]:

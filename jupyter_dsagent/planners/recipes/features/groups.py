@@ -1,6 +1,8 @@
 """What a row's group says about it: its size, its typical numbers and its mean target."""
 
+from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +14,8 @@ from jupyter_dsagent.planners.recipes.features.evidence import (
     without_means,
 )
 from jupyter_dsagent.planners.recipes.features.keys import Key, pair_keys, single_keys
-from jupyter_dsagent.planners.recipes.naming import new_name, new_suffix
-from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.naming import new_suffix
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, as_many_as_fit, recipe
 from jupyter_dsagent.planners.recipes.rendering import Code, code
 
 MANY_LEVELS = 30
@@ -52,9 +54,8 @@ def history(context: Context) -> Values | None:
     if moment is None:
         return None
     keys = _telling_keys(seen)[:3] + _telling_pairs(seen)[:3]
-    values = _key_values(context, keys, "_earlier")
     task = context.task
-    return values and {**values, "moment": moment, "time": task.time, "gap": task.gap}
+    return _key_values(context, keys, "_earlier", moment=moment, time=task.time, gap=task.gap)
 
 
 @recipe("features/group_means", cost=1.1, template="group_means.jinja")
@@ -71,14 +72,19 @@ def group_means(context: Context) -> Values | None:
             tests += [
                 ((key, name), seen.test(bins(v), seen.errors)) for v in (means, values - means)
             ]
-    chosen = list(dict.fromkeys(islice(seen.screen(tests), MOST_MEANS)))
-    if not chosen:
-        return None
-    return {
-        "keys": list(dict.fromkeys(key for key, _ in chosen)),
-        "means": {new_name(f"{n}_by_{k.name}", context.profile): (n, k.name) for k, n in chosen},
-        "phrases": [f"{name} by {key.name}" for key, name in chosen],
-    }
+
+    def values_of(chosen: Sequence[tuple[Key, str]]) -> Values:
+        keys, infix = list(dict.fromkeys(key for key, _ in chosen)), "_by_"
+        while any(f"{name}{infix}{key.name}" in context.profile for key, name in chosen):
+            infix += "_"
+        return {
+            "keys": keys,
+            "numbers": {key.name: [name for own, name in chosen if own is key] for key in keys},
+            "infix": infix,
+            "phrases": [f"{name} by {key.name}" for key, name in chosen],
+        }
+
+    return as_many_as_fit(list(dict.fromkeys(islice(seen.screen(tests), MOST_MEANS))), values_of)
 
 
 def _fine_keys(seen: Evidence) -> list[Key]:
@@ -145,21 +151,17 @@ def _others_mean(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return (np.bincount(codes, filled)[codes] - filled) / np.where(others, others, np.nan)
 
 
-def _key_values(context: Context, keys: list[Key], suffix: str) -> Values | None:
-    if not keys:
-        return None
-    names = [key.name for key in keys]
-    return {"keys": keys, "names": names, "suffix": new_suffix(suffix, names, context.profile)}
+def _key_values(context: Context, keys: list[Key], suffix: str, **more: Any) -> Values | None:
+    def values_of(chosen: Sequence[Key]) -> Values:
+        names = [key.name for key in chosen]
+        ending = new_suffix(suffix, names, context.profile)
+        return {"keys": chosen, "names": names, "suffix": ending, **more}
+
+    return as_many_as_fit(keys, values_of)
 
 
 def _target_values(context: Context, keys: list[Key], is_pairs: bool) -> Values | None:
     multiclass = context.problem.kind == "multiclass"
     most = min(MOST_KEYS, MOST_CLASS_COLUMNS // (context.problem.width if multiclass else 1))
-    values = _key_values(context, keys[:most], "_target")
-    in_blocks = bool(evidence(context).clocks)
-    return values and {
-        **values,
-        "multiclass": multiclass,
-        "in_blocks": in_blocks,
-        "is_pairs": is_pairs,
-    }
+    more = {"multiclass": multiclass, "in_blocks": bool(evidence(context).clocks)}
+    return _key_values(context, keys[:most], "_target", is_pairs=is_pairs, **more)

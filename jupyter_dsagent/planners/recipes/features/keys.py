@@ -32,6 +32,11 @@ class Key:
     def levels(self) -> int:
         return int(self.codes.max()) + 1
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is a column as it stands."""
+        return self.name == self.column
+
     def refines(self, other: "Key") -> bool:
         """Say whether nearly every level of this key lies within one level of the other."""
         return len(pd.unique(self.codes * other.levels + other.codes)) <= 1.02 * self.levels
@@ -77,10 +82,8 @@ def distinct(keys: Iterable[Key]) -> list[Key]:
 
 
 def _pair(first: Key, second: Key) -> Key:
-    # A whole number arrives as a float in a batch with gaps, and must spell the same.
-    sides = [f"{k.source}.astype(float)" if k.is_number else k.source for k in (first, second)]
     codes = levels(first.codes * second.levels + second.codes)
-    source = Code(f"pair({', '.join(sides)})")
+    source = Code(f"pair({first.source}, {second.source})")
     return Key(f"{first.name}_and_{second.name}", source, codes, members=(first, second))
 
 

@@ -10,7 +10,7 @@ from jupyter_dsagent.planners.recipes.features.evidence import Evidence, Rows, T
 from jupyter_dsagent.planners.recipes.features.keys import Key, single_keys
 from jupyter_dsagent.planners.recipes.features.parts import string_parts
 from jupyter_dsagent.planners.recipes.naming import new_stem
-from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, as_many_as_fit, recipe
 from jupyter_dsagent.planners.recipes.rendering import Code, code
 
 MOST_CLASSES = 10
@@ -47,7 +47,8 @@ def neighbours(context: Context) -> Values | None:
     points = seen.frame[names].rank(na_option="bottom") * seen.importance[names] ** 0.25
     if context.rows > MOST_SEARCHED or not seen.holds(_nearest_errors(seen, points.to_numpy())):
         return None
-    return {**_nearest(context, new_stem("similar", context.profile)), "columns": names}
+    nearest = _nearest(context, new_stem("similar", context.profile))
+    return as_many_as_fit(names, lambda kept: {**nearest, "columns": kept})
 
 
 @recipe("features/series", cost=1.3, template="series.jinja")

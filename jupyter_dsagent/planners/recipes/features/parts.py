@@ -1,7 +1,7 @@
 """Parts of structured strings and ids: the deck in "B/12/S", the title in "Braund, Mr. Owen"."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -11,7 +11,7 @@ import pandas as pd
 
 from jupyter_dsagent.planners.recipes.features.evidence import Evidence, bins, evidence, levels
 from jupyter_dsagent.planners.recipes.naming import new_name
-from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, as_many_as_fit, recipe
 from jupyter_dsagent.planners.recipes.rendering import Code, code, regex
 from jupyter_dsagent.tables.examples import example_of
 from jupyter_dsagent.tables.profile import ColumnProfile
@@ -62,14 +62,19 @@ class Part:
 def parts(context: Context) -> Values | None:
     seen = evidence(context)
     usable = [p for p in string_parts(seen) if not _counts_rows(p) and not _is_too_fine(p)]
-    chosen: dict[str, list[Part]] = {}
+    chosen: list[Part] = []
     for column, group in groupby(usable, key=lambda part: part.column):
         codes = {p: bins(p.numbers) if p.is_number else levels(p.values) for p in group}
         telling = seen.telling(codes, seen.target_given(column), len(usable))
-        if telling and sum(map(len, chosen.values())) < MOST_PARTS:
-            chosen[column] = [part for part in codes if part in telling]
-    examples = [f'{name} ("{example_of(seen.frame[name])}")' for name in chosen]
-    return {"parts": chosen, "examples": examples} if chosen else None
+        if len(chosen) < MOST_PARTS:
+            chosen += [part for part in codes if part in telling]
+
+    def values_of(kept: Sequence[Part]) -> Values:
+        by_column = {name: list(own) for name, own in groupby(kept, key=lambda part: part.column)}
+        examples = [f'{name} ("{example_of(seen.frame[name])}")' for name in by_column]
+        return {"parts": by_column, "examples": examples}
+
+    return as_many_as_fit(chosen, values_of)
 
 
 @lru_cache(maxsize=1)

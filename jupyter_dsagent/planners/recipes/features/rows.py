@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from jupyter_dsagent.planners.recipes.naming import new_stem
-from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, as_many_as_fit, recipe
+from jupyter_dsagent.runtime.parsing.numbers import ANSWERS
 from jupyter_dsagent.tables.profile import ColumnProfile
 
 MOST_FAMILIES = 5
@@ -39,9 +40,10 @@ def rows(context: Context) -> Values | None:
         name = new_stem(family.name, taken)
         taken.append(f"{name}_{family.summary}")
         families.setdefault(frozenset(family.columns), replace(family, name=name))
-    if not families:
-        return None
-    return {"families": list(families.values()), "phrases": [f.columns for f in families.values()]}
+    return as_many_as_fit(
+        list(families.values()),
+        lambda kept: {"families": kept, "phrases": [family.columns for family in kept]},
+    )
 
 
 def _amounts(numbers: list[ColumnProfile]) -> Iterator[Family]:
@@ -90,10 +92,12 @@ def _same_levels(columns: list[ColumnProfile]) -> Iterator[Family]:
     by_levels = defaultdict(list)
     for column in columns:
         if column.role == "category" and column.storage == "string" and 2 <= column.distinct <= 5:
-            by_levels[frozenset(value for value, _ in column.top)].append(column.name)
-    for levels, names in by_levels.items():
-        if len(names) >= FEWEST_COLUMNS:
-            yield Family(_span(names), names, "level", max(levels))
+            by_levels[frozenset(value for value, _ in column.top)].append(column)
+    for levels, alike in by_levels.items():
+        if len(names := [column.name for column in alike]) >= FEWEST_COLUMNS:
+            # A yes counts what a row has. Otherwise the commonest level counts what is usual.
+            yes = (level for level in sorted(levels) if ANSWERS.get(level.lower()))
+            yield Family(_span(names), names, "level", next(yes, alike[0].top[0][0]))
 
 
 def _gaps(columns: list[ColumnProfile]) -> Iterator[Family]:

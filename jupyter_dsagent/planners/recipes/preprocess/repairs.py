@@ -4,7 +4,7 @@ import pandas as pd
 
 from jupyter_dsagent.planners.recipes.naming import new_suffix
 from jupyter_dsagent.planners.recipes.preprocess.conversions import conversions
-from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.planners.recipes.recipe import Context, Values, only_if_short, recipe
 from jupyter_dsagent.tables.profile import Role
 
 FEWEST_GAPS = 0.05
@@ -21,12 +21,13 @@ def missing(context: Context) -> Values | None:
     if not gappy:
         return None
     names = [column.name for column in gappy]
-    return {
+    values = {
         **conversions(context),
         "columns": names,
         "worst": max(gappy, key=lambda column: column.missing),
         "suffix": new_suffix("_missing", names, context.profile),
     }
+    return only_if_short(values)
 
 
 @recipe("preprocess/rare_levels", template="rare_levels.jinja")
@@ -41,7 +42,7 @@ def rare_levels(context: Context) -> Values | None:
         if context.profile[name].storage == "string"
         and _rare_share(context.frame[name]) >= FEWEST_POOLED
     ]
-    return {**values, "columns": names, "fewest": RARE_BELOW} if names else None
+    return only_if_short({**values, "columns": names, "fewest": RARE_BELOW}) if names else None
 
 
 @recipe("preprocess/outliers", template="outliers.jinja")
@@ -62,7 +63,8 @@ def outliers(context: Context) -> Values | None:
     share = (rows | in_target).mean()
     if not 0 < share <= MOST_OUTLIERS:
         return None
-    return {**conversions(context), "columns": columns, "target": in_target.any(), "share": share}
+    found = {"columns": columns, "target": in_target.any(), "share": share}
+    return only_if_short(conversions(context) | found)
 
 
 def _inputs(context: Context, role: Role) -> list[str]:
