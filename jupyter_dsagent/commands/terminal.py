@@ -12,6 +12,7 @@ from ..runtime.errors import DSAgentError
 from ..runtime.shell import command_line
 from .arguments import Settings
 from .cells.search import WORK_FOLDER
+from .cells.starting import start_workers
 from .context import Context
 from .files import unused
 
@@ -39,9 +40,6 @@ def run(
     The folder serves `dsagent predict DIR FILE`, and holds `predict.py`, which needs no dsagent.
     """
     from ..outputs.deploy.export_folder import check_unedited
-    from ..outputs.standings.summaries import task_line
-    from .results.deploy import write_and_tell
-    from .scripts.running import outcome_facts
 
     data, new_rows = context.data(file), test and context.data(test)
     if settings.get("pause"):
@@ -50,6 +48,11 @@ def run(
         raise DSAgentError(f"--out takes a folder, and {out} is a file. Name another.")
     check_unedited(out)
     found = _search(context, data, target, description, {"workdir": out, **settings})
+    # Not at the top, so that the workers start before scikit-learn is loaded here.
+    from ..outputs.standings.summaries import task_line
+    from .results.deploy import write_and_tell
+    from .scripts.running import outcome_facts
+
     found.export(out)
     found.report(out / "report.html")
     notebook = found.notebook(unused(out / "notebook.ipynb"))
@@ -92,11 +95,12 @@ def demo(
 def _search(
     context: Context, data: Path, target: tuple[str, ...], words: str, settings: dict[str, Any]
 ) -> "Run":
+    options = context.options(**settings)
+    start_workers(options)
     from ..api import start
     from ..outputs.standings.ranking import ROWS_SHOWN, add_ranking
     from ..outputs.standings.summaries import add_outcome, add_stages, understanding_panel
 
-    options = context.options(**settings)
     found, _ = start(data, target, words, options)
     with found.listening(lambda event: None):  # the outcome repeats every notice
         context.tell(understanding_panel(found.state.understanding["summary"], found.snapshot()))

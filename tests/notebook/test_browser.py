@@ -16,6 +16,7 @@ PREPROCESS = "%%dsagent plan preprocess/base"
 ENSEMBLE = "%%dsagent ensemble"
 LINEAR = "preprocess/base > model/linear"
 AGELESS = f'{PREPROCESS}\ndef step(X):\n    return X.drop(columns="age")'
+AUTHORS = "print(run.plans['preprocess/base'].author, run.plans['model/base'].author)"
 USES_AGE = "print((model.predict_proba(df) != model.predict_proba(df.assign(age=20))).any())"
 
 
@@ -144,6 +145,7 @@ def test_pause_and_a_notebook_that_has_lost_its_work_folder(server, page):
     notebook.edit(PREPROCESS, AGELESS)
     for stage in ("features", "model", "tune"):
         notebook.run(f"%dsagent next {stage}")
+    notebook.append(AUTHORS)
     notebook.append(USES_AGE)
     notebook.append(PREDICT)
     notebook.run(ENSEMBLE)
@@ -153,6 +155,7 @@ def test_pause_and_a_notebook_that_has_lost_its_work_folder(server, page):
     notebook.restart()
     shutil.rmtree(notebook.file.parent / ".dsagent")
     notebook.run_all()
+    assert notebook.output(AUTHORS).split() == ["you", "built-in"]
     assert (notebook.output(PREDICT), notebook.sources) == (predictions, sources)
 
 
