@@ -64,7 +64,7 @@ def test_validation_leaves_the_window_between_training_and_scoring():
 
 def test_a_sentence_and_a_database_are_enough(tmp_path):
     file = write_sqlite(tmp_path / "shop.db", **TABLES)
-    run = solve(file, description=SENTENCE, budget=0, jobs=1, progress="off")
+    run = solve(file, description=SENTENCE, budget=0, progress="off")
     assert (run.task.target, list(run.task.links)) == (("no_orders",), LINKS)
     assert 0.6 < run.estimate.value < 0.95
     assert "instruction" not in {finding.kind for finding in run.findings}

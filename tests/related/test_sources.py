@@ -131,7 +131,7 @@ def test_postgresql_is_only_read(url, tables):
 
 def test_no_password_is_written_anywhere(url, tables, tmp_path, capsys):
     out = tmp_path / "out"
-    flags = ["--table", "snapshots", "--target", "churned", "--budget", "0", "--jobs", "1"]
+    flags = ["--table", "snapshots", "--target", "churned", "--budget", "0"]
     assert not main(["run", url, *flags, "--out", str(out)])
     assert not main(["predict", str(out), url, "--out", str(out / "predictions.csv")])
     assert main(["run", url.replace(PASSWORD, PASSWORD + "x"), *flags])
@@ -148,5 +148,5 @@ def test_no_password_is_written_anywhere(url, tables, tmp_path, capsys):
 
 def test_a_url_that_cannot_be_read_is_not_quoted():
     with pytest.raises(DSAgentError, match="%40") as caught:
-        solve("postgresql+psycopg://me:pass@word@/db", "y", table="t", budget=0, jobs=1)
+        solve("postgresql+psycopg://me:pass@word@/db", "y", table="t", budget=0)
     assert "word@" not in str(caught.value)
