@@ -9,9 +9,11 @@ from typing import Any
 from ..runtime.errors import DSAgentError
 
 BOOSTERS = {"lightgbm": "LightGBM", "xgboost": "XGBoost", "catboost": "CatBoost"}
+EMBEDDING = ("huggingface_hub", "onnxruntime", "tokenizers")
 # What supplies the modules that built-in cells import. Other names would be guesses.
 PACKAGES = {
     **{name: name for name in (*BOOSTERS, "holidays", "optuna", "skrub", "torch")},
+    **{name: name for name in EMBEDDING},
     "chronos": "chronos-forecasting",
 }
 # The modules that a plain install lacks, and the extra that has each.
@@ -20,6 +22,7 @@ EXTRAS = {
     "xgboost": "xgboost",
     "chronos": "pretrained",
     "torch": "pretrained",
+    **dict.fromkeys(EMBEDDING, "pretrained"),
 }
 LOAD_ERRORS = (ImportError, OSError, ValueError)  # XGBoost raises a ValueError
 

@@ -115,7 +115,8 @@ def _on_threads(groups: Iterable[_Group], rows: int) -> Iterator[tuple[int, np.n
             if all(model.route.is_short for _, model in group.models):
                 future = executor.submit(group.total)
             else:
-                (future := Future()).set_result(group.total())
+                future = Future()
+                future.set_result(group.total())
             started.append((group.target, future))
             while started and (len(started) > 2 * threads or started[0][1].done()):
                 target, future = started.popleft()

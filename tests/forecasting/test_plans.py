@@ -10,11 +10,11 @@ import pytest
 
 from jupyter_dsagent.ensemble.forecasting import calibrated
 from jupyter_dsagent.intake.understanding import understand
+from jupyter_dsagent.planners.recipes.downloads import download
 from jupyter_dsagent.planners.recipes.forecasting import features, models
 from jupyter_dsagent.planners.recipes.forecasting.cells import Draft
 from jupyter_dsagent.planners.recipes.forecasting.pretrained import (
     BOLT,
-    download,
     pretrained,
     with_room,
 )
@@ -201,6 +201,6 @@ def test_a_download_is_announced_with_its_size_and_made_once(tmp_path, monkeypat
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     said = []
     for _ in range(2):
-        download(BOLT, said.append).result()
+        download(BOLT.weights, said.append).result()
     (weights,) = tmp_path.rglob("model.safetensors")
     assert len(said) == 1 and f"({weights.stat().st_size / 1e6:.0f} MB)" in said[0]

@@ -31,7 +31,7 @@ def context_of(pattern="it was a {} stay in room {}", budget=60, rows=120):
 
 @pytest.fixture
 def installed(monkeypatch):
-    monkeypatch.setattr(module, "LIBRARIES", ())
+    monkeypatch.setattr(module, "is_left_out", lambda _: False)
     monkeypatch.setattr(module, "download", lambda *_: None)
     monkeypatch.setattr(module, "has_arrived", lambda *_: True)
 
@@ -42,7 +42,7 @@ def test_it_is_offered_for_affordable_sentences_only(installed, monkeypatch):
     assert not module.meaning.write(context_of(budget=1))
     assert not module.meaning.write(context_of("Acme {} Widget XL {}"))
     assert not module.meaning.write(replace(context, task=replace(context.task, latency=50)))
-    monkeypatch.setattr(module, "LIBRARIES", ("a_library_that_is_missing",))
+    monkeypatch.setattr(module, "is_left_out", lambda library: library == "onnxruntime")
     assert not module.meaning.write(context)
 
 

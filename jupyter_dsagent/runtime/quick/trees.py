@@ -66,7 +66,7 @@ def _forest(trees: list[Any], is_classifier: bool, X: np.ndarray) -> np.ndarray 
     if len(X) >= MANY_ROWS or (np.abs(X) > np.finfo(np.float32).max).any():
         return None
     X = X.astype(np.float32)
-    means = sum(tree.predict(X) for tree in trees) / len(trees)
+    means = np.mean([tree.predict(X) for tree in trees], axis=0)
     return means if is_classifier else means[:, 0]
 
 

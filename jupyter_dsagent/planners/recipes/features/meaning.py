@@ -1,6 +1,5 @@
 """Sentence embeddings, where the `pretrained` extra is installed and the budget affords them."""
 
-import importlib.util
 import re
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -10,9 +9,9 @@ from jupyter_dsagent.planners.recipes.downloads import Weights, download, has_ar
 from jupyter_dsagent.planners.recipes.features.text import FEWEST_ROWS, MOST_CLASSES, text_columns
 from jupyter_dsagent.planners.recipes.naming import new_stem
 from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
+from jupyter_dsagent.plans.libraries import EMBEDDING, is_left_out
 from jupyter_dsagent.tables.profile import ColumnProfile
 
-LIBRARIES = ("huggingface_hub", "onnxruntime", "tokenizers")
 MINILM = Weights("Xenova/all-MiniLM-L6-v2", ("onnx/model_quantized.onnx", "tokenizer.json"), 24)
 MOST_TOKENS, CHARACTERS_PER_TOKEN = 128, 4
 TEXT_SECONDS, TOKEN_SECONDS = 1.4e-3, 1.8e-4  # of one core
@@ -36,7 +35,7 @@ def meaning(context: Context) -> Values | None:
     if column is None or snapshot is None or probe is None or context.task.latency is not None:
         return None
     is_affordable = _seconds(column, context) <= SHARE * snapshot.options.budget
-    if not is_affordable or not all(map(importlib.util.find_spec, LIBRARIES)):
+    if not is_affordable or any(map(is_left_out, EMBEDDING)):
         return None
     if not has_arrived("features/meaning", download(MINILM, probe.notify), probe):
         return None

@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 
 from ....plans.plan import PlanPath
 from ....record.snapshot import Snapshot
 from ....task.forecasting.table import ForecastTable
 from ...base import YARDSTICK, Probe, Proposal
+from ..downloads import download, has_arrived
 from . import features, models
 from .cells import Draft
-from .pretrained import download, is_wanted, pretrained
+from .pretrained import is_wanted, pretrained
 from .shape import Shape
 
 BASE, LAGS = "preprocess/base", "features/lags"
-# How much of the time left may go to waiting for a download.
-PATIENCE = 0.1
-# And how much to a pretrained model, which comes after the first trees.
+# How much of the time left may go to a pretrained model, which comes after the first trees.
 SPARED = 0.8
 NO_CHRONOS = (
     "Chronos was left out, since it is too slow for these series. To try it, give a larger "
@@ -82,7 +81,7 @@ def _model_proposals(shape: Shape, snapshot: Snapshot, probe: Probe) -> Iterator
     for draft in (*models.statistical(shape), first, *larger[:1], *others, *larger[1:]):
         if _is_tried(draft.name, snapshot) or not _is_allowed(draft, snapshot):
             continue
-        if draft.name not in downloads or _has_arrived(*downloads[draft.name], probe):
+        if draft.name not in downloads or has_arrived(draft.name, downloads[draft.name][1], probe):
             start = _useful_steps(snapshot) if draft.learns else snapshot.trunk.before("features")
             yield _proposal(start, [draft], shape, snapshot)
 
@@ -118,16 +117,9 @@ def _downloads(
         return {}
     left = SPARED * probe.seconds_left() if is_due else math.inf
     affordable = pretrained(shape, snapshot.options.budget, snapshot.cores, left)
-    return {draft.name: (draft, download(model, probe.notify)) for model, draft in affordable}
-
-
-def _has_arrived(draft: Draft, weights: Future[None], probe: Probe) -> bool:
-    wait([weights], PATIENCE * probe.seconds_left())
-    if not weights.done():
-        probe.notify(f"The weights of {draft.name} are still downloading. A later search tries it.")
-    elif error := weights.exception():
-        probe.notify(f"{draft.name} was left out, since its download failed: {error!s:.200}")
-    return weights.done() and weights.exception() is None
+    return {
+        draft.name: (draft, download(model.weights, probe.notify)) for model, draft in affordable
+    }
 
 
 def _proposal(start: PlanPath, drafts: list[Draft], shape: Shape, snapshot: Snapshot) -> Proposal:

@@ -2,9 +2,7 @@
 
 import importlib.util
 import math
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +12,7 @@ from ....task.forecasting.backtests import origins_of
 from ....task.forecasting.layout import Series
 from ....task.sizing import USUAL_CORE_SECONDS, power_of
 from ....task.task import Task
+from ..downloads import Weights
 from .cells import Draft
 from .shape import Shape
 
@@ -38,6 +37,10 @@ class Pretrained:
     token_seconds: float  # of one core
     reads_known: bool
 
+    @property
+    def weights(self) -> Weights:
+        return Weights(self.repository, FILES, self.megabytes)
+
     def seconds(self, series: Series, steps: np.ndarray, known: int = 0) -> float:
         """Return what it takes to forecast a window, from pasts of these lengths on average."""
         horizon, tokens = series.layout.horizon, np.ceil(steps / PATCH).mean() + 1
@@ -55,7 +58,6 @@ class Pretrained:
 
 CHRONOS_2 = Pretrained("model/chronos_2", "amazon/chronos-2", 478, 3.3e-3, True)
 BOLT = Pretrained("model/chronos_bolt", "amazon/chronos-bolt-small", 191, 7.5e-4, False)
-_downloads: dict[str, Future[None]] = {}
 
 
 def is_wanted(task: Task, options: Options) -> bool:
@@ -98,29 +100,3 @@ def pretrained(
                 yield model, Draft(model.name, values, seconds + loading, FAMILY)
                 loading, part = 0, 0.5  # a second model adds little to the first
                 break
-
-
-def download(model: Pretrained, notify: Callable[[str], None]) -> Future[None]:
-    """Fetch the weights in the background, once, after saying so."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    def fetch(done: Future[None]) -> None:
-        try:
-            for file in missing:
-                hf_hub_download(model.repository, file)
-        except Exception as error:  # noqa: BLE001 - the search goes on, and is told why
-            done.set_exception(error)
-        else:
-            done.set_result(None)
-
-    running = _downloads.get(model.repository)
-    if running is not None and not running.done():
-        return running
-    missing = [f for f in FILES if not isinstance(try_to_load_from_cache(model.repository, f), str)]
-    done = _downloads[model.repository] = Future()
-    if missing:
-        notify(f"Downloading {model.repository} ({model.megabytes} MB) from Hugging Face, once.")
-        threading.Thread(target=fetch, args=(done,), daemon=True).start()
-    else:
-        done.set_result(None)
-    return done
