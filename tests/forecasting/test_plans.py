@@ -171,6 +171,7 @@ def test_chronos_reads_as_much_of_the_past_as_its_time_allows():
     assert contexts(60, 2, 10) == {"model/chronos_bolt": 1_024}
     assert contexts(600, 2) == {"model/chronos_2": 2_048, "model/chronos_bolt": 2_048}
     assert contexts(2, 2) == {}
+    assert [model for model, _ in pretrained(Shape(intermittent()), 60, 2)] == [BOLT]
     for _, draft in pretrained(Shape(daily()), 600, 1):
         cell_of(draft, shape)
 

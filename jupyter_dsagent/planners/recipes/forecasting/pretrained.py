@@ -9,6 +9,7 @@ import numpy as np
 
 from ....settings import Options
 from ....task.forecasting.backtests import origins_of
+from ....task.forecasting.findings import INTERMITTENT, zero_share
 from ....task.forecasting.layout import Series
 from ....task.sizing import USUAL_CORE_SECONDS, power_of
 from ....task.task import Task
@@ -51,9 +52,15 @@ class Pretrained:
             tokens *= 1 + 9 * ((horizon - 1) // 64)
         return float(tokens * self.token_seconds)
 
-    def is_quick(self, series: Series, context: int, known: int = 0) -> bool:
+    def suits(self, series: Series, context: int, known: int = 0) -> bool:
+        """Whether it is worth trying, if the search has the time."""
+        if FAMILY in series.task.models:
+            return True
+        # On intermittent demand Chronos-2 did no better than Bolt, in five times as long.
+        if self is CHRONOS_2 and zero_share(series.panel.y) > INTERMITTENT:
+            return False
         each = self.seconds(series, np.array([min(context, series.panel.end)]), known)
-        return FAMILY in series.task.models or each * len(series.panel.keys) < MOST_FORECAST_SECONDS
+        return each * len(series.panel.keys) < MOST_FORECAST_SECONDS
 
 
 CHRONOS_2 = Pretrained("model/chronos_2", "amazon/chronos-2", 478, 3.3e-3, True)
@@ -69,7 +76,7 @@ def with_room(series: Series, options: Options) -> Task:
     """Backtest fewer series if Chronos-2 then fits the budget: it gains more than they tell."""
     task, origins = series.task, np.array(origins_of(series))
     # It reads each known column as one more series, which takes too many of the others away.
-    if not is_wanted(task, options) or task.known or not CHRONOS_2.is_quick(series, USUAL_CONTEXT):
+    if not is_wanted(task, options) or task.known or not CHRONOS_2.suits(series, USUAL_CONTEXT):
         return task
     core_seconds = min(power_of(options) * USUAL_CORE_SECONDS, options.budget * int(task.folds))
     each = CHRONOS_2.seconds(series, origins.clip(max=USUAL_CONTEXT))
@@ -95,7 +102,7 @@ def pretrained(
             each = model.seconds(series, shape.origins.clip(max=context), len(known))
             seconds = each * len(shape.origins)
             most = min(part * SHARES[context] * budget * workers, seconds_left * workers - loading)
-            if seconds <= most and model.is_quick(series, context, len(known)):
+            if seconds <= most and model.suits(series, context, len(known)):
                 values = {"context": context, "known": known, "levels": levels} | vars(model)
                 yield model, Draft(model.name, values, seconds + loading, FAMILY)
                 loading, part = 0, 0.5  # a second model adds little to the first
