@@ -41,15 +41,15 @@ def _lacking(old: Database, fresh: Database, table: str) -> np.ndarray:
     own = [link.key for link in links if link.parent == table]
     foreign = [link.column for link in links if link.table == table]
     keys = pd.DataFrame({name: _codes(old, fresh, table, name) for name in own or foreign})
-    count, known = len(old.frames[table]), (old.known(table), fresh.known(table))
-    if known[0] is not None and known[1] is not None:
+    count, before, after = len(old.frames[table]), old.known(table), fresh.known(table)
+    if before is not None and after is not None:
         has_keys = _among_fresh(keys, count).mean() >= WHOLE_SHARE
         # The old rows' period, less its last tenth, into which recent rows may well reach.
-        until = pd.Series(known[0]).quantile(WHOLE_SHARE)
-        if has_keys and (known[1] <= until).sum() >= WHOLE_SHARE * (known[0] <= until).sum():
+        until = pd.Series(before).quantile(WHOLE_SHARE)
+        if has_keys and (after <= until).sum() >= WHOLE_SHARE * (before <= until).sum():
             return np.zeros(count, dtype=bool)
         if not (own and keys[:count].value_counts().max() == 1):
-            keys = keys.assign(**{"": _row_names(old, fresh, table, np.concatenate(known))})
+            keys[""] = _row_names(old, fresh, table, np.concatenate([before, after]))
     return ~_among_fresh(keys, count)
 
 

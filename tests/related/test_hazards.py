@@ -115,3 +115,13 @@ def test_a_url_with_a_prefix_is_refused_without_its_password(prefix, capsys):
     assert main(["explore", f"{prefix}sqlite:///absent.db?password=Hunter2", "--json"]) == 2
     output = "".join(capsys.readouterr())
     assert "nothing before it" in output and "Hunter2" not in output
+
+
+def test_the_main_rows_can_be_given_again_with_the_time_that_their_targets_became_known():
+    past = SNAPSHOTS.assign(known=SNAPSHOTS["date"] + pd.Timedelta("100 days"))
+    options = Options.of(tables=TABLES | {"past": past}, stamps={"past": "known"})
+    source = open_source(SNAPSHOTS, options)
+    task = understand(source, ["churned"], "", options).task
+    seen = Tables(database_for(source, task), SNAPSHOTS)["past"]["churned"]
+    wanted = SNAPSHOTS.groupby("customer")["churned"].shift(2)  # the dates are a quarter apart
+    pd.testing.assert_series_equal(seen, wanted, check_names=False)

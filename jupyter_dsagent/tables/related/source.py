@@ -35,7 +35,11 @@ def open_source(data: Any, options: Options, wanted: Collection[Any] = ()) -> So
     given = {k: v for each in options.tables if isinstance(each, Mapping) for k, v in each.items()}
     own += [name for name, table in given.items() if table is data]
     main = next((name for name in own if name in found.frames), None)
-    return with_found(source, found, main or _holder_of(source.frame, found.frames))
+    # With a stamp that is not the rows' own time, their table says when each outcome became known.
+    stamps = dict(text.partition("=")[::2] for text in options.stamps)
+    pasts = {name for name, stamp in stamps.items() if stamp and stamp not in source.frame}
+    others = {name: frame for name, frame in found.frames.items() if name not in pasts}
+    return with_found(source, found, main or _holder_of(source.frame, others))
 
 
 def without_data(options: Options, source: Source) -> Options:

@@ -153,7 +153,8 @@ def _of_many_rows(reach: Reach) -> Iterator[Feature]:
         yield from (Summary(("share", name, level), w) for w in broad)
     if reach.counts.mean() <= MOST_PAIRS_PER_ROW:
         for name in dict.fromkeys([*reach.keys, *categories]):
-            yield from (Summary(("distinct", name), w) for w in broad)
+            if not reach.values[name].is_unique:  # or it would be the count
+                yield from (Summary(("distinct", name), w) for w in broad)
     if not reach.is_stamped and numbers:
         by = max(numbers, key=lambda name: reach.values[name].nunique())
         yield from (Summary(("top", name, by)) for name in categories)

@@ -49,13 +49,17 @@ def first_features(snapshot: Snapshot, context: Context) -> tuple[list[Plan], pd
     menu = _menu(table)
     if not menu.recipes:
         return as_for_rows(planner.first_features)(snapshot, context)
-    count = sum(share >= RIVAL_SHARE * menu.shares[0] for share in menu.shares[:MOST_RIVALS])
+    shares = menu.shares[:MOST_RIVALS]
+    places = {place for place, share in enumerate(shares) if share >= RIVAL_SHARE * shares[0]}
+    # What holds for everybody can only be a background to a row's own.
+    own = [place for place, chosen in enumerate(menu.chosen) if not chosen[0].reach.across]
+    first = sorted(places | set(own[:1]))
     plans = [
         snapshot.plans.get(each.name) or Plan(each.name, each.write(context) or "", "built-in")
-        for each in menu.recipes[:count]
+        for each in map(menu.recipes.__getitem__, first)
     ]
     rows = table.X.take(menu.scouted.positions).reset_index(drop=True)
-    values = [each.values for chosen in menu.chosen[:count] for each in chosen]
+    values = [each.values for place in first for each in menu.chosen[place]]
     return plans, pd.concat([rows, *values], axis=1)
 
 
