@@ -71,6 +71,13 @@ def test_lines_that_edit_cells_act_once(notebook, kernel):
     assert f"{PLAN}features/other" in notebook.heads
 
 
+def test_adding_a_plan_under_another_name_says_that_the_ensemble_cell_follows(notebook):
+    notebook.run(notebook.add(PARITY, above=PICK))
+    told = notebook.run(notebook.add("%dsagent ensemble --add features/parity --as other"))
+    assert "features/parity" in notebook.cell(ENSEMBLE).source
+    assert "The ensemble cell lists these paths now" in told
+
+
 def test_the_picker_leaves_out_a_deleted_plan_and_keeps_what_was_typed(notebook, kernel):
     notebook.run(notebook.add(PARITY, above=PICK))
     notebook.run(notebook.add("%dsagent ensemble --add features/parity"))

@@ -49,6 +49,8 @@ def ensemble(
     _complete_cells(context, text, panel, is_changed=bool(add))
     if add:
         mark_acted(context, deed)
+        if as_ != "model" and len(context.cells("ensemble")) == 1 and not body.strip():
+            panel.line("The ensemble cell lists these paths now, so its next run fits them too.")
     done = f"`{as_}` is fitted: try `{as_}.{snapshot.table.first_call}`."
     if not context.has_extension:
         done += " It uses each plan as its cell was last run."
