@@ -43,10 +43,10 @@ def test_an_unrun_edit_and_a_pick_reach_the_model_and_survive_a_restart(server, 
     notebook.run(ENSEMBLE)
     assert notebook.run(USES_AGE).strip() == "True"
 
-    notebook.edit(PREPROCESS, AGELESS)
     picker = page.locator(".dsagent-picker")
     picker.get_by_role("button", name="Equal vote").click()
     picker.locator("select").select_option("2")
+    notebook.wait_until_idle()
     notebook.sees(picker, "50%")
     picker.locator(".dsagent-row input").nth(1).click()
     notebook.sees(picker, "100%")
@@ -54,6 +54,7 @@ def test_an_unrun_edit_and_a_pick_reach_the_model_and_survive_a_restart(server, 
     notebook.sees(picker, "Written")
     best = re.search(r"preprocess/base > model/\w+", notebook.output("%dsagent pick"))[0]
     assert notebook.source(ENSEMBLE) == f"{ENSEMBLE}\n{best}\nfinish: equal"
+    notebook.edit(PREPROCESS, AGELESS)
     notebook.run(ENSEMBLE)
     assert notebook.run(USES_AGE).strip() == "False"
     notebook.sees(picker.locator(".dsagent-row").last, "edited")
