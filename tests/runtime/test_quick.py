@@ -47,6 +47,7 @@ def rows(count, new=False):
             "tied": rng.choice([0, 0, 0, 1.5, 7, *([np.nan] if new else [])], count),
             "level": [levels[i] for i in rng.integers(len(levels), size=count)],
             "never_missing": [["x", "y", np.nan][i] for i in rng.integers(2 + new, size=count)],
+            "empty": np.nan,
         }
     )
 
@@ -75,6 +76,7 @@ OTHER_PARTS = {
     "of a frame": (FunctionTransformer(lambda X: X.fillna(0).abs()), NUMBERS),
     "sparse": (OneHotEncoder(handle_unknown="ignore"), TEXTS),
     "numbers as levels": (OrdinalEncoder(**UNKNOWN), ["whole", "level"]),
+    "no levels": (OrdinalEncoder(**UNKNOWN), ["empty"]),
     "by slice": (StandardScaler(), slice(0, 2)),
 }
 

@@ -125,7 +125,7 @@ def _start(step: Any, names: tuple[str, ...]) -> Start | None:
 
 def _lookups(encoder: Any, names: tuple[str, ...]) -> Start | None:
     """Have the encoder itself encode every level, a gap and an unseen level, and keep that."""
-    known = [as_texts(levels.tolist()) for levels in encoder.categories_]
+    known = [as_texts(own.tolist()) if own.dtype == object else None for own in encoder.categories_]
     is_lenient = getattr(encoder, "handle_unknown", "") not in ("error", "warn")
     drops = getattr(encoder, "drop", None) is not None
     if None in known or not is_lenient or drops or getattr(encoder, "sparse_output", False):

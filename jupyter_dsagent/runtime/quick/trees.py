@@ -13,6 +13,7 @@ from .masks import Trees
 
 MANY_ROWS = 2_000  # repay the tables of masks, and the start of threads
 ROWS_COMPARED = 16
+BOOSTERS = ("LGBMRegressor", "LGBMClassifier")
 FORESTS = ("ExtraTrees", "RandomForest")
 # From raw scores to predictions, by the objective as a booster's text gives it.
 LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -39,7 +40,7 @@ def quickened(estimator: Any) -> Any:
 def _twin(model: Any) -> Any:
     module, name = type(model).__module__, type(model).__name__
     quick: Callable[[np.ndarray], np.ndarray | None]
-    if module == "lightgbm.sklearn" and name != "LGBMRanker" and model.__sklearn_is_fitted__():
+    if module == "lightgbm.sklearn" and name in BOOSTERS and model.__sklearn_is_fitted__():
         if callable(model.objective) or any(key.startswith("pred") for key in model.get_params()):
             return None
         quick = _Booster(model.booster_, name == "LGBMClassifier")
