@@ -192,7 +192,9 @@ def test_backtests_make_room_for_chronos_only_where_it_is_wanted(monkeypatch):
 def test_chronos_forecasts_every_series():
     table = daily()
     shape = Shape(table)
-    for _, draft in pretrained(shape, 600, 1):
+    drafts = [draft for _, draft in pretrained(shape, 600, 1)]
+    assert len(drafts) == 2
+    for draft in drafts:
         found = forecasts_of([cell_of(draft, shape)], table)
         assert 60 < found[:4].min() < found[:4].max() < 150
 
