@@ -180,6 +180,16 @@ def test_classes_each_get_a_column(name):
     assert list(step.transform(context.frame.head(1))) == list(rows.X)
 
 
+def test_a_part_of_a_string_can_be_one_side_of_a_pair():
+    columns, y, _ = example("features/pairs")
+    cabins = [f"{deck}/{number}" for number, deck in enumerate(columns["deck"])]
+    X = pd.DataFrame({"cabin": cabins, "size": columns["size"]})
+    context = context_of(Schema.of(X).conform(X), y)
+    _, rows = fitted("features/pairs", RECIPES["features/pairs"].write(context), context)
+    assert list(rows.X) == ["cabin", "size", "size_and_cabin_part1_target"]
+    assert np.corrcoef(rows.X.iloc[:, -1], y)[0, 1] > 0.95
+
+
 def test_short_texts_are_also_read_in_pieces():
     rng = np.random.default_rng(0)
     stems, tails = rng.choice(["engineer", "waiter"], N), rng.choice([*"abcdefghij"], (N, 5))

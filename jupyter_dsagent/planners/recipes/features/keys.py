@@ -83,7 +83,8 @@ def distinct(keys: Iterable[Key]) -> list[Key]:
 
 def _pair(first: Key, second: Key) -> Key:
     codes = levels(first.codes * second.levels + second.codes)
-    source = Code(f"pair({first.source}, {second.source})")
+    # In the cell, `pair` gives the values under this key's name, which it makes of the sides'.
+    source = code("pair(X[{}], X[{}])", first.name, second.name)
     return Key(f"{first.name}_and_{second.name}", source, codes, members=(first, second))
 
 
