@@ -27,7 +27,7 @@ MOST_PLANS = 7
 LEAST_SHARE = 0.015
 # A table with this much of the best one's gain is in the baseline too. Alike tables add little
 # one at a time, which noisy folds cannot show, and yet more together.
-RIVAL_SHARE, MOST_RIVALS = 0.4, 3
+RIVAL_SHARE, MOST_RIVALS = 0.25, 3
 MOST_OF_SECOND_PLAN = 12
 
 

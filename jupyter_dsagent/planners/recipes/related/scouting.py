@@ -29,7 +29,6 @@ FEWEST_TIMES = 50
 MOST_ROWS_ACROSS = 2_000_000  # since predicting a single row goes through all of them
 ALIKE = 0.985
 PARAMETERS = {
-    "learning_rate": 0.12,
     "num_leaves": 8,
     "min_data_in_leaf": 40,
     "feature_fraction": 0.3,
@@ -38,7 +37,7 @@ PARAMETERS = {
     "force_col_wise": True,
     "verbosity": -1,
 }
-ROUNDS = 40
+ROUNDS, RATE, MOST_STEPS = 40, 0.12, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +93,14 @@ class Scouted:
         parameters = PARAMETERS | {"min_data_in_leaf": int(np.clip(len(rows) // 30, 2, 40))}
         if self.ranks.shape[1] < 10:
             parameters["feature_fraction"] = 0.7
-        fits = rough_fits(self.ranks[rows], components(target[rows]), parameters, ROUNDS)
+        inputs, outputs = self.ranks[rows], components(target[rows])
+        # Smaller steps leave less of the choice to chance, and a small table can afford them.
+        steps = int(np.clip(2 * MOST_CELLS // (inputs.size * outputs.shape[1]), 1, MOST_STEPS))
+        parameters["learning_rate"] = RATE / steps
+        fits = rough_fits(inputs, outputs, parameters, ROUNDS * steps)
         gains = sum(gain for gain, _ in fits)
         shares = np.asarray(gains)[: len(self.found)] / (np.sum(gains) or 1)
-        units, chosen = _unit(self.ranks[rows]), [self.found.index(each) for each in taken]
+        units, chosen = _unit(inputs), [self.found.index(each) for each in taken]
         for place in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
             if not (np.abs(units[:, place] @ units[:, chosen]) > ALIKE).any():
                 chosen.append(int(place))
