@@ -10,7 +10,7 @@ from .runtime.errors import DSAgentError, suggest
 
 STAGES = ("preprocess", "features", "model", "tune")
 KINDS = ("binary", "multiclass", "multilabel", "regression", "ordinal")
-FINISHES = ("greedy", "equal", "best")
+FINISHES = ("greedy", "stack", "equal", "best")
 LLM_FLAGS = (
     "llm",
     "llm_budget",
@@ -141,9 +141,10 @@ class Options:
     )
     skip: tuple[str, ...] = option((), "Keep only this stage's baseline.", choices=STAGES)
     pause: bool = option(False, "Stop after each stage, until you ask for the next.", bool)
-    finish: str = option(
-        "greedy",
-        "Greedy weights, an equal vote of the top paths, or the best path alone.",
+    finish: str | None = option(
+        None,
+        "Greedy weights, stacked ones, an equal vote of the top paths, or the best path alone. "
+        "By default greedy, unless stacking clearly gains.",
         choices=FINISHES,
     )
     top: int = option(3, "How many paths vote under --finish equal.", int, metavar="K", minimum=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,9 @@ from .estimate import (
     estimate,
 )
 from .rows import Scored
+from .stacking import can_stack, stacked_weights, stacking_gains
 from .thresholds import is_tuned
-from .weights import best_alone, cross_products, greedy_weights, mix, shortlist
+from .weights import Weigh, best_alone, cross_products, greedy_weights, mix, shortlist
 
 MOST_PATHS = 8
 LEAST_WEIGHT = 0.03
@@ -49,7 +51,7 @@ class Preview:
 
 def settings_from(table: Table, options: Options) -> EnsembleSpec:
     """Return what the options say of the ensemble, with no paths yet. Raises if they cannot be."""
-    spec = EnsembleSpec((), finish=options.finish)
+    spec = EnsembleSpec((), finish=options.finish or "greedy")
     if options.cost is not None:
         spec = replace(spec, cost=parse_costs(options.cost))
     elif is_tuned(table.metric) and table.problem.kind != "multiclass":
@@ -62,14 +64,16 @@ def suggest(table: Table, results: Sequence[Result], options: Options) -> Ensemb
     """Choose a short ensemble from the current results, which come best first."""
     if not results:
         raise DSAgentError("No path has a score yet. See run.leaderboard for why they failed.")
-    if options.finish == "greedy":
-        rows = Scored.of(table)
-        predictions = [rows.read(result.predictions) for result in results[:MOST_CANDIDATES]]
-        kept = shortlist(cross_products(rows, predictions), MOST_PATHS, LEAST_WEIGHT)
-        chosen: Sequence[Result] = [results[index] for index in kept]
-    else:
-        chosen = results[: options.top if options.finish == "equal" else 1]
-    return replace(settings_from(table, options), paths=tuple(result.path for result in chosen))
+    spec, paths = settings_from(table, options), [result.path for result in results]
+    if spec.finish in ("equal", "best"):
+        return replace(spec, paths=tuple(paths[: options.top if spec.finish == "equal" else 1]))
+    rows = Scored.of(table)
+    predictions = [rows.read(result.predictions) for result in results[:MOST_CANDIDATES]]
+    products = cross_products(rows, predictions)
+    if options.finish is None and can_stack(table) and stacking_gains(products, len(rows.truth)):
+        spec = replace(spec, finish="stack")
+    kept = shortlist(products, MOST_PATHS, LEAST_WEIGHT, _weigher(spec, rows))
+    return replace(spec, paths=tuple(paths[index] for index in kept))
 
 
 def preview(table: Table, spec: EnsembleSpec, results: Sequence[Result]) -> Preview:
@@ -191,8 +195,13 @@ def _weights(
         ]
         return np.eye(len(places))[places.index(max(places))]
     # Whole percentages, so that typing the weights shown gives the same model.
-    totals = np.cumsum(greedy_weights(cross_products(rows, predictions)))
+    totals = np.cumsum(_weigher(spec, rows)(cross_products(rows, predictions)))
     return np.diff(np.round(100 * totals), prepend=0) / 100
+
+
+def _weigher(spec: EnsembleSpec, rows: Scored) -> Weigh:
+    stacked = partial(stacked_weights, rows=len(rows.truth))
+    return stacked if spec.finish == "stack" else greedy_weights
 
 
 def _luck(
@@ -210,7 +219,7 @@ def _luck(
     """
     if rows.blocks.max() == 0:
         return 0.0
-    weigh = greedy_weights if np.count_nonzero(weights) > 1 else best_alone
+    weigh = _weigher(spec, rows) if np.count_nonzero(weights) > 1 else best_alone
     is_fixed = spec.weights is not None or spec.finish == "equal"
     own = cross_products(rows, predictions)
     choices = [Choice(predictions, own, (lambda _: weights) if is_fixed else weigh)]

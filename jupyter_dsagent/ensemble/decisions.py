@@ -13,6 +13,7 @@ from ..task.kinds import by_kind
 from ..task.table import Table
 from .ordinal import ordinal_decision
 from .rows import Scored
+from .stacking import can_stack
 from .thresholds import fit_class_weights, fit_thresholds
 
 USUAL_COVERAGE = 0.9
@@ -41,6 +42,12 @@ def check_settings(spec: EnsembleSpec, table: Table) -> None:
         )
     if spec.calibrate is not None and table.metric.has_cuts:
         raise DSAgentError("Under kappa, an ordinal task is always calibrated. Remove `calibrate`.")
+    if spec.finish == "stack" and not can_stack(table):
+        raise DSAgentError(
+            "`finish: stack` suits a regression on rows that is scored by squared errors, on the "
+            "scale that its models learn, with no constraint or exposure. Remove it, and the "
+            "weights will be greedy."
+        )
     for name, kinds in SETTING_KINDS.items():
         if getattr(spec, name) is not None and problem.kind not in kinds:
             raise DSAgentError(

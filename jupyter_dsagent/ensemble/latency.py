@@ -42,7 +42,7 @@ def suggest_in_time(table: Table, results: Sequence[Result], options: Options) -
     if not quick:
         times = np.array([row_milliseconds(table, [each], once=True) for each in results])
         chosen = [results[int(np.argmax(times <= AS_QUICK * times.min()))]]
-    elif spec.finish == "greedy":
+    elif spec.finish in ("greedy", "stack"):
         chosen = _best_within(table, quick, limit)
     else:
         chosen = quick[: len(spec.paths)]
@@ -63,10 +63,10 @@ def with_speed(
     if table.task.latency is None:
         return blend
     used = [result for result, member in zip(members, blend.members, strict=True) if member.weight]
-    paths, price = suggest(table, pool, Options()).paths, None
-    if set(paths) != {result.path for result in used}:
-        spec = replace(blend.spec, paths=paths, weights=None, finish="greedy")
-        free = [result for result in pool if result.path in paths]
+    usual, price = suggest(table, pool, Options()), None
+    if set(usual.paths) != {result.path for result in used}:
+        spec = replace(blend.spec, paths=usual.paths, weights=None, finish=usual.finish)
+        free = [result for result in pool if result.path in usual.paths]
         weights, rows = np.array(preview(table, spec, free).weights), Scored.of(table)
         mixed = mix(weights, [each.predictions for each in free if each.predictions is not None])
         rival = mixed, fit_decision(rows, rows.read(mixed), spec)

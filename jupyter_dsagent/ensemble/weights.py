@@ -5,7 +5,7 @@ small matrix of cross products per block of rows holds all that choosing needs, 
 a weighted sum of those matrices.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,8 @@ RESAMPLES = 48
 FIRST_GUESS_PATHS = 5
 LARGEST_RATIO = 4.0
 NEAR_ERRORS = 0.3  # the share of the rows from which the density of errors at 0 is judged
+
+Weigh = Callable[[np.ndarray], np.ndarray]  # from `cross_products` to a weight for each path
 
 
 def cross_products(rows: Scored, predictions: Sequence[np.ndarray]) -> np.ndarray:
@@ -67,14 +69,16 @@ def best_alone(products: np.ndarray) -> np.ndarray:
     return np.eye(len(losses))[losses.argmin()]
 
 
-def shortlist(products: np.ndarray, most: int, least_weight: float) -> list[int]:
+def shortlist(
+    products: np.ndarray, most: int, least_weight: float, weigh: Weigh = greedy_weights
+) -> list[int]:
     """Return the paths worth listing, heaviest first.
 
     Near twins share their weight, so the lightest go one at a time and the rest are weighed anew.
     """
-    kept = np.flatnonzero(greedy_weights(products))
+    kept = np.flatnonzero(weigh(products))
     while True:
-        weights = greedy_weights(products[:, kept][:, :, kept])
+        weights = np.abs(weigh(products[:, kept][:, :, kept]))
         order = np.argsort(-weights, kind="stable")
         if len(kept) <= most and weights.min() >= least_weight:
             return kept[order].tolist()

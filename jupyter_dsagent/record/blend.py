@@ -92,4 +92,4 @@ class Blend:
     @property
     def used(self) -> tuple[Member, ...]:
         """The members that the model needs."""
-        return tuple(member for member in self.members if member.weight > 0)
+        return tuple(member for member in self.members if member.weight)

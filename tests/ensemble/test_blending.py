@@ -219,3 +219,35 @@ def test_costs_need_a_binary_task():
     table = table_of(np.arange(50.0), "regression", "rmse")
     with pytest.raises(DSAgentError, match="`cost` applies to a binary task"):
         settings_from(table, Options(cost="fn=5,fp=1"))
+
+
+def oversmoothed(rows=3000, metric="rmse", **task):
+    """A path that misses a fifth of the detail, and a line that misses all of it."""
+    line, detail, noise = np.random.default_rng(0).normal(size=(3, rows))
+    table = table_of(line + detail + 0.2 * noise, "regression", metric, **task)
+    return table, results_of(table, line + 0.8 * detail, line)
+
+
+def test_stacking_takes_away_a_path_that_smooths_too_much():
+    table, results = oversmoothed()
+    stacked, greedy = suggested(table, results), suggested(table, results, finish="greedy")
+    assert ensemble_to_cell(stacked.spec).endswith("finish: stack")
+    assert [member.weight for member in stacked.used] == pytest.approx([1.25, -0.25], abs=0.02)
+    assert stacked.score == pytest.approx(0.2, abs=0.01)
+    assert stacked.estimate.low < 0.2 < stacked.estimate.high < greedy.score
+
+
+def test_stacking_is_not_suggested_where_an_average_is_as_good():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=3000)
+    table = table_of(y, "regression", "rmse")
+    results = results_of(table, *(y + rng.normal(0, size, len(y)) for size in (1, 1, 2)))
+    assert suggested(table, results).spec.finish == "greedy"
+
+
+@pytest.mark.parametrize("task", [{"metric": "mae"}, {"increasing": ("x",)}])
+def test_stacking_is_refused_where_a_negative_weight_is_unsafe(task):
+    table, results = oversmoothed(**task)
+    assert suggested(table, results).spec.finish == "greedy"
+    with pytest.raises(DSAgentError, match="`finish: stack` suits a regression"):
+        blended(table, results, "finish: stack")

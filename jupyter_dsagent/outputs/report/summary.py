@@ -235,10 +235,11 @@ def _add_drivers(page: Page, analysis: Analysis) -> None:
 def _preparation(snapshot: Snapshot) -> Iterator[str]:
     """Describe the feature plans, each with the share of the model that uses it."""
     members, by_share = blend_of(snapshot).used, defaultdict(list)
+    whole = sum(abs(member.weight) for member in members)
     for name in plans_in_model(snapshot):
         if stage_of(name) == "features" and (summary := snapshot.plans[name].summary):
-            share = sum(member.weight for member in members if name in member.path)
-            by_share[round(share, 6)].append(summary)
+            weight = sum(abs(member.weight) for member in members if name in member.path)
+            by_share[round(weight / whole, 6)].append(summary)
     for share, summaries in sorted(by_share.items(), reverse=True):
         part = "it" if share == 1 else f"a part of it that has {percent(share)} of the weight"
         yield f"How the columns are prepared for {part}: {' '.join(summaries)}"
