@@ -9,6 +9,7 @@ import ipywidgets as widgets
 from IPython.display import display
 
 from ..commands.cells.context import CellContext
+from ..ensemble.stacking import can_stack
 from ..outputs.markup.panel import Panel
 from ..outputs.standings.ranking import ROWS_SHOWN, Abbreviation, ranking_panel
 from ..plans.plan import PlanPath
@@ -18,6 +19,7 @@ from .picker_rows import footer, header, row
 
 TOP = range(1, ROWS_SHOWN + 1)
 FINISHES = {"Greedy weights": "greedy", "Equal vote": "equal", "Best single": "best"}
+WITH_STACK = {"Stacked": "stack", **FINISHES}
 
 
 class Picker:
@@ -127,6 +129,8 @@ class Picker:
     def _draw_choice(self) -> None:
         spec, (verdict, weights) = self._choice.spec, self._choice.preview()
         with self._drawing():
+            stacks = spec.finish == "stack" or can_stack(self._choice.snapshot.table)
+            self._finish.options = WITH_STACK if stacks else FINISHES
             self._finish.value = None if spec.weights else spec.finish
             count = len(spec.paths)
             is_top = count in TOP and set(spec.paths) == set(self._choice.best(count))
