@@ -13,8 +13,9 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from jupyter_dsagent.planners.recipes.models import trees
-from jupyter_dsagent.planners.recipes.models.catalog import RECIPES
+from jupyter_dsagent.planners.recipes.models.catalog import AIMED_RECIPES, RECIPES
 from jupyter_dsagent.planners.recipes.models.shape import Shape
+from jupyter_dsagent.planners.recipes.rendering import code_lines
 from jupyter_dsagent.planners.recipes.tune.spaces import tune_plan
 from jupyter_dsagent.plans.literals import keyword_literals, with_best, with_rounds
 from jupyter_dsagent.plans.plan import Plan
@@ -167,3 +168,29 @@ def test_no_dense_model_for_a_sample_of_a_table_too_large_to_refit():
     sampled = replace(TYPICAL, refit_rows=5_000_000)
     families = {recipe.family for recipe in RECIPES if recipe.design(sampled)}
     assert families == {"lightgbm", "xgboost", "catboost", "extra_trees"}
+
+
+PLAIN_SHAPES = [
+    replace(shape, weighted=True, **size)
+    for shape in (TYPICAL, REGRESSION, replace(TYPICAL, kind="multiclass", classes=4))
+    for size in ({}, {"rows": 20_000}, {"numbers": 2000})
+]
+AIMS = [{"power": 1.5}, {"quantile": 0.9}, {"ordinal": True}, {"increasing": ("age",)}]
+
+
+@pytest.mark.parametrize("recipe", [*RECIPES, *AIMED_RECIPES], ids=lambda recipe: recipe.name)
+def test_no_cell_passes_thirty_lines(recipe):
+    aimed = [replace(REGRESSION, weighted=True, **aim) for aim in AIMS]
+    shapes = PLAIN_SHAPES if recipe in RECIPES else aimed
+    lines = [code_lines(design.source(s)) for s in shapes if (design := recipe.design(s))]
+    assert max(lines) <= 30
+
+
+def test_a_kernel_on_many_rows_is_fitted_in_regions():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(-2, 2, (5000, 2)), columns=["a", "b"])
+    y = np.sin(3 * X["a"] + X["b"]).to_numpy()
+    fitted = fit("model/kernel", X[:4500], y[:4500], "regression")
+    new = X[4500:].reset_index(drop=True)
+    assert len(fitted.model.estimator[-1].fits_) == 6
+    assert np.abs(fitted.predict(new)[:, 0] - y[4500:]).mean() < 0.05
+    np.testing.assert_allclose(fitted.predict(new[:1]), fitted.predict(new)[:1])

@@ -8,13 +8,16 @@ from .design import Design, significant
 from .shape import MOST_FLAGS, Shape
 
 MOST_COLUMNS = 300  # past this, only the columns most related to the target are kept
-MOST_KERNEL_ROWS = 6_000
-MOST_VOTING_ROWS = 3_500  # a kernel classifier costs twice as much, and falls behind trees sooner
+MOST_KERNEL_ROWS = 4_000  # past this, a kernel is fitted in regions
+REGION_ROWS = 1_500
+MOST_LOCAL_ROWS = 60_000
+LANDMARKS = 500
+MOST_LANDMARK_ROWS = 10_000  # past this, a network does the same for less
 RAMPS = 6
 MOST_RAMPED = 60
 SAMPLE_ROWS = 1_200  # from which the relevance of columns is learned
 FEWEST_PASSES = 5
-NOISY = 0.48  # with more of the variance unexplained, waves fit the noise
+NOISY = 0.48  # with more of the variance unexplained, fine detail is mostly noise
 SHARE = 0.12  # of the core-seconds, for one model
 
 
@@ -38,25 +41,36 @@ def additive(shape: Shape) -> Design | None:
 
 
 def kernel(shape: Shape) -> Design | None:
-    most = MOST_KERNEL_ROWS if shape.is_regression else MOST_VOTING_ROWS
-    if shape.most_rows > most or not shape.holds(_width(shape)):
+    if not shape.holds(_width(shape)):
         return None
-    unexplained = shape.unexplained
-    if shape.is_regression:
-        noise = 0.002 + 0.3 * unexplained**2 / (1 - unexplained)
-        values = {**_inputs(shape), "noise": significant(noise)}
-        sampled = min(shape.rows, SAMPLE_ROWS)
-        seconds = _solving_seconds(shape, shape.rows, 1) + 4 * _solving_seconds(shape, sampled, 1)
-        return Design("kernel_regressor", values, seconds)
-    ramps = RAMPS if shape.numbers <= MOST_RAMPED else 0
-    values = {
-        **_inputs(shape, ramps),
-        "noise": significant(0.003 + unexplained**2),
-        "focus": 0.5,
-        "spread": 1,
+    values, unexplained = {**_inputs(shape), "spread": 1}, shape.unexplained
+    if not shape.is_regression:
+        return _landmarks(shape, values)
+    noise = 0.002 + 0.3 * unexplained**2 / (1 - unexplained)
+    if shape.most_rows <= MOST_KERNEL_ROWS:
+        seconds = _solving_seconds(shape, shape.rows) + _relevance_seconds(shape)
+        return Design("kernel", {**values, "noise": significant(noise)}, seconds)
+    if shape.most_rows > MOST_LOCAL_ROWS or shape.weighted:
+        return None
+    # Regions overlap by half, so that no row is predicted from the edge of one.
+    regions = math.ceil(2 * shape.rows / REGION_ROWS)
+    values |= {
+        "regions": regions,
+        "region_rows": REGION_ROWS,
+        "noise": significant(max(noise / 2, 0.01)),
     }
-    seconds = _solving_seconds(shape, shape.rows, 2) + _relevance_seconds(shape, ramps)
-    return Design("kernel_classifier", values, seconds)
+    seconds = regions * _solving_seconds(shape, REGION_ROWS) + _relevance_seconds(shape)
+    return Design("local_kernels", values, seconds)
+
+
+def _landmarks(shape: Shape, values: dict[str, Any]) -> Design | None:
+    if shape.most_rows > MOST_LANDMARK_ROWS:
+        return None
+    # A fold can have a few rows less than the largest.
+    count = min(LANDMARKS, max(shape.rows * 3 // 4, 1))
+    strength = significant(3 * (1 - shape.unexplained) / shape.unexplained**2)
+    seconds = 6e-10 * count**3 + _linear_seconds(shape, count) + _relevance_seconds(shape)
+    return Design("landmarks", {**values, "landmarks": count, "strength": strength}, seconds)
 
 
 def network(shape: Shape) -> Design | None:
@@ -87,14 +101,12 @@ def _network(
     passes = max(round(min(wanted, affordable)), FEWEST_PASSES)
     values = {
         **_inputs(shape, ramps),
-        "focus": 0.35,
         "spread": 3,
         "layers": layers,
-        "alpha": significant(0.2 * shape.unexplained**2 * min(1, 3000 / shape.rows)),
+        "alpha": significant(0.6 * shape.unexplained**2 * min(1, 3000 / shape.rows)),
         "batch": batch,
         "passes": passes,
         "waves": waves,
-        "decay": round(max(1 - 0.1 * shape.unexplained, 0.95), 3),
         "rate": 0.005 if passes >= 25 else 0.01,
     }
     return Design("network", values, passes * per_pass + _relevance_seconds(shape, ramps))
@@ -126,8 +138,8 @@ def _linear_seconds(shape: Shape, width: int) -> float:
     return 1e-3 * shape.numbers + shape.rows * width * (1e-7 + 2e-9 * passes)
 
 
-def _solving_seconds(shape: Shape, rows: int, solves: int) -> float:
-    return rows**2 * (2.5e-8 + 1e-10 * min(_width(shape), MOST_COLUMNS) + 1e-11 * solves * rows)
+def _solving_seconds(shape: Shape, rows: int) -> float:
+    return rows**2 * (2.5e-8 + 1e-10 * min(_width(shape), MOST_COLUMNS) + 1e-11 * rows)
 
 
 def _relevance_seconds(shape: Shape, ramps: int = 0) -> float:

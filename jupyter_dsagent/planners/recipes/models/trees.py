@@ -126,7 +126,7 @@ def trend(shape: Shape) -> Design | None:
         return None
     design = lightgbm(shape)
     parameters = _as_far_as_the_yardstick(design, shape, 0.8)
-    return Design("trend", {**values, "parameters": parameters}, design.seconds)
+    return Design("trend", {**values, "parameters": parameters}, design.seconds, packed=True)
 
 
 def median(shape: Shape) -> Design | None:
