@@ -141,11 +141,13 @@ class Options:
     )
     skip: tuple[str, ...] = option((), "Keep only this stage's baseline.", choices=STAGES)
     pause: bool = option(False, "Stop after each stage, until you ask for the next.", bool)
-    finish: str | None = option(
-        None,
-        "Greedy weights, stacked ones, an equal vote of the top paths, or the best path alone. "
-        "By default greedy, unless stacking clearly gains.",
+    finish: str = option(
+        "greedy",
+        "Greedy weights, stacked ones, an equal vote of the top paths, or the best path alone.",
         choices=FINISHES,
+    )
+    no_stack: bool = option(
+        False, "Keep greedy weights even where stacked ones are clearly better.", bool
     )
     top: int = option(3, "How many paths vote under --finish equal.", int, metavar="K", minimum=1)
     cost: Any = option(None, "What errors cost, as in fn=500,fp=50.", metavar="COSTS")

@@ -51,7 +51,7 @@ class Preview:
 
 def settings_from(table: Table, options: Options) -> EnsembleSpec:
     """Return what the options say of the ensemble, with no paths yet. Raises if they cannot be."""
-    spec = EnsembleSpec((), finish=options.finish or "greedy")
+    spec = EnsembleSpec((), finish=options.finish)
     if options.cost is not None:
         spec = replace(spec, cost=parse_costs(options.cost))
     elif is_tuned(table.metric) and table.problem.kind != "multiclass":
@@ -70,7 +70,7 @@ def suggest(table: Table, results: Sequence[Result], options: Options) -> Ensemb
     rows = Scored.of(table)
     predictions = [rows.read(result.predictions) for result in results[:MOST_CANDIDATES]]
     products = cross_products(rows, predictions)
-    if options.finish is None and can_stack(table) and stacking_gains(products, len(rows.truth)):
+    if not options.no_stack and can_stack(table) and stacking_gains(products, len(rows.truth)):
         spec = replace(spec, finish="stack")
     kept = shortlist(products, MOST_PATHS, LEAST_WEIGHT, _weigher(spec, rows))
     return replace(spec, paths=tuple(paths[index] for index in kept))

@@ -230,7 +230,7 @@ def oversmoothed(rows=3000, metric="rmse", **task):
 
 def test_stacking_takes_away_a_path_that_smooths_too_much():
     table, results = oversmoothed()
-    stacked, greedy = suggested(table, results), suggested(table, results, finish="greedy")
+    stacked, greedy = suggested(table, results), suggested(table, results, no_stack=True)
     assert ensemble_to_cell(stacked.spec).endswith("finish: stack")
     assert [member.weight for member in stacked.used] == pytest.approx([1.25, -0.25], abs=0.02)
     assert stacked.score == pytest.approx(0.2, abs=0.01)
