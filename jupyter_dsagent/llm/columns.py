@@ -1,5 +1,6 @@
 """Describe a table's columns for a prompt, within what `--share` allows."""
 
+import math
 import re
 import unicodedata
 import warnings
@@ -167,9 +168,17 @@ def _statistics(present: pd.Series, kind: str, is_id: bool) -> list[str]:
     if kind == "datetime":
         timed = (present.dt.hour != 0).any()
         return [f"mostly {low.year} to {high.year}", *(["with times of day"] if timed else [])]
-    spread = "/".join(f"{float(f'{value:.3g}'):g}" for value in (low, middle, high))
+    spread = _spread(low, middle, high)
     spike = levels[:1] if len(counts) > 30 and counts.iloc[0] > len(present) / 10 else []
     return [*([distinct] if len(counts) <= 30 else []), spread, *(f"exactly {s}" for s in spike)]
+
+
+def _spread(low: float, middle: float, high: float) -> str:
+    """Keep three digits, or two of the range where that is narrow, as it is for years."""
+    narrowness = max(abs(low), abs(high)) / (high - low) if 0 < high - low < math.inf else 1
+    digits = max(3, 2 + int(math.log10(narrowness)))
+    rounded = (float(f"{value:.{digits}g}") for value in (low, middle, high))
+    return "/".join(f"{value:.{max(digits, 6)}g}" for value in rounded)
 
 
 def _formats(values: pd.Series) -> str:

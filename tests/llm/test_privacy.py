@@ -91,3 +91,8 @@ def test_private_literals_in_code_are_swapped_and_restored(privacy):
     sent = privacy.code(source)
     assert '["Leeds", PRIVATE_1]' in sent
     assert privacy.restore(sent) == source
+
+
+def test_a_narrow_range_keeps_the_digits_that_tell_it():
+    years = pd.DataFrame({"year": np.repeat(np.arange(2007, 2018), 20)})
+    assert "2007/2012/2017" in describe(years, "stats")(1000)

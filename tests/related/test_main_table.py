@@ -70,9 +70,10 @@ def test_a_sentence_and_a_database_are_enough(tmp_path):
     assert "instruction" not in {finding.kind for finding in run.findings}
 
 
-def test_the_written_cell_builds_the_same_table(tmp_path, capsys):
+def test_the_written_cell_builds_the_same_table(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # the length of its path would decide where lines break
     file = write_sqlite(tmp_path / "shop.db", **TABLES)
-    assert not main(["snapshots", str(file), SENTENCE, "--json"])
+    assert not main(["snapshots", file.name, SENTENCE, "--json"])
     cell, names = json.loads(capsys.readouterr().out)["source"], {}
     exec(cell, names)
     pd.testing.assert_frame_equal(names["snapshots"], made(SENTENCE, file)[0].frame)

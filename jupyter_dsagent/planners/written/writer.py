@@ -172,7 +172,10 @@ def objection(
     if not found and not {wanted, "look_up"} & bound_names(plan.source):
         found = [f"the reply held no Python that defines `{wanted}`"]
     if outside := outside_families(plan.source, snapshot.task.models):
-        found.append(f"the task's `models` does not allow {', '.join(outside)}")
+        found.append(
+            f"the task's `models` does not allow {', '.join(outside)}. Use an allowed family, or "
+            "start the run again without `models`"
+        )
     return f"{plan.name} was not run: {'; '.join(found[:5])}." if found else None
 
 
