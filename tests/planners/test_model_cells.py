@@ -184,13 +184,3 @@ def test_no_cell_passes_thirty_lines(recipe):
     shapes = PLAIN_SHAPES if recipe in RECIPES else aimed
     lines = [code_lines(design.source(s)) for s in shapes if (design := recipe.design(s))]
     assert max(lines) <= 30
-
-
-def test_a_kernel_on_many_rows_is_fitted_in_regions():
-    X = pd.DataFrame(np.random.default_rng(0).uniform(-2, 2, (5000, 2)), columns=["a", "b"])
-    y = np.sin(3 * X["a"] + X["b"]).to_numpy()
-    fitted = fit("model/kernel", X[:4500], y[:4500], "regression")
-    new = X[4500:].reset_index(drop=True)
-    assert len(fitted.model.estimator[-1].fits_) == 6
-    assert np.abs(fitted.predict(new)[:, 0] - y[4500:]).mean() < 0.05
-    np.testing.assert_allclose(fitted.predict(new[:1]), fitted.predict(new)[:1])

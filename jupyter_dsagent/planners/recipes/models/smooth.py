@@ -8,9 +8,7 @@ from .design import Design, significant
 from .shape import MOST_FLAGS, Shape
 
 MOST_COLUMNS = 300  # past this, only the columns most related to the target are kept
-MOST_KERNEL_ROWS = 4_000  # past this, a kernel is fitted in regions
-REGION_ROWS = 1_500
-MOST_LOCAL_ROWS = 60_000
+MOST_KERNEL_ROWS = 6_000
 LANDMARKS = 500
 MOST_LANDMARK_ROWS = 10_000  # past this, a network does the same for less
 RAMPS = 6
@@ -46,21 +44,11 @@ def kernel(shape: Shape) -> Design | None:
     values, unexplained = {**_inputs(shape), "spread": 1}, shape.unexplained
     if not shape.is_regression:
         return _landmarks(shape, values)
-    noise = 0.002 + 0.3 * unexplained**2 / (1 - unexplained)
-    if shape.most_rows <= MOST_KERNEL_ROWS:
-        seconds = _solving_seconds(shape, shape.rows) + _relevance_seconds(shape)
-        return Design("kernel", {**values, "noise": significant(noise)}, seconds)
-    if shape.most_rows > MOST_LOCAL_ROWS or shape.weighted:
+    if shape.most_rows > MOST_KERNEL_ROWS:
         return None
-    # Regions overlap by half, so that no row is predicted from the edge of one.
-    regions = math.ceil(2 * shape.rows / REGION_ROWS)
-    values |= {
-        "regions": regions,
-        "region_rows": REGION_ROWS,
-        "noise": significant(max(noise / 2, 0.01)),
-    }
-    seconds = regions * _solving_seconds(shape, REGION_ROWS) + _relevance_seconds(shape)
-    return Design("local_kernels", values, seconds)
+    noise = significant(0.002 + 0.3 * unexplained**2 / (1 - unexplained))
+    seconds = _solving_seconds(shape, shape.rows) + _relevance_seconds(shape)
+    return Design("kernel", {**values, "noise": noise}, seconds)
 
 
 def _landmarks(shape: Shape, values: dict[str, Any]) -> Design | None:
