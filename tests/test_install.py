@@ -85,10 +85,11 @@ def run_other_jobs(environment, folder):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def wheel(tmp_path_factory):
+    """uv builds it from the sdist, so that is tested too."""
     folder = tmp_path_factory.mktemp("dist")
     uv("build", "--out-dir", folder, cwd=ROOT)
-    return {"wheel": next(folder.glob("*.whl")), "sdist": next(folder.glob("*.tar.gz"))}
+    return next(folder.glob("*.whl"))
 
 
 @pytest.fixture(scope="module")
@@ -97,11 +98,11 @@ def environment(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
-def test_each_form_installs_and_runs(form, built, environment, tmp_path):
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_each_form_installs_and_runs(form, wheel, environment, tmp_path):
     if form == "git" and not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
-    source = built.get(form, f"jupyter_dsagent @ git+{ROOT.as_uri()}")
+    source = wheel if form == "wheel" else f"jupyter_dsagent @ git+{ROOT.as_uri()}"
     install(environment, "--reinstall-package", "jupyter_dsagent", source)
     assert megabytes_in(environment) < MOST_MEGABYTES
     run_main_job(environment, tmp_path, budget=0)
@@ -117,11 +118,11 @@ def test_the_lowest_allowed_versions_run(tmp_path):
 
 
 @pytest.mark.optin
-def test_colabs_packages_stay_as_they_are_and_run(built, tmp_path):
+def test_colabs_packages_stay_as_they_are_and_run(wheel, tmp_path):
     environment = tmp_path / "environment"
     install(environment, "-r", COLAB, python=newest_python())
     before = packages_in(environment)
-    install(environment, built["wheel"])
+    install(environment, wheel)
     assert before <= packages_in(environment)
     run_main_job(environment, tmp_path, budget=20)
     run_other_jobs(environment, tmp_path)
@@ -141,6 +142,6 @@ def test_nobody_is_told_to_install_us_by_a_name_that_is_not_published():
 
 
 @pytest.mark.optin
-def test_the_newest_python_runs(built, tmp_path):
-    install(tmp_path / "environment", built["wheel"], python=newest_python())
+def test_the_newest_python_runs(wheel, tmp_path):
+    install(tmp_path / "environment", wheel, python=newest_python())
     run_main_job(tmp_path / "environment", tmp_path, budget=10)

@@ -13,7 +13,7 @@ from ..runtime.errors import DSAgentError
 from ..settings import STAGES
 
 LINE = re.compile(
-    r"""\s*%%?dsagent[ \t]+(?P<done>(?:(?:[^\s"']|"[^"]*"|'[^']*')*[ \t]+)*+)(?P<word>.*)"""
+    r"""\s*%%?dsagent[ \t]+(?P<done>(?:(?:[^\s"']|"[^"]*"|'[^']*')*[ \t])*)(?P<word>.*)"""
 )
 PLAN_METAVARS = ("STAGE/NAME", "STAGE[/NAME]", "PLAN")
 

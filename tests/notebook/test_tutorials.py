@@ -1,11 +1,11 @@
 """Every tutorial runs under nbval, with its scores compared."""
 
-import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 
 FOLDER = Path(__file__).parents[2] / "example_notebooks"
@@ -33,8 +33,19 @@ def test_a_tutorial_shows_what_it_computes(tutorials, name):
 
 @pytest.mark.slow
 def test_an_altered_score_is_caught(tutorials):
-    file = tutorials / FIRST
-    text = re.sub(r"Expect roc_auc 0\.\d", "Expect roc_auc 0.1", file.read_text(encoding="utf-8"))
-    file.write_text(text, encoding="utf-8")
-    outcome = nbval(tutorials, FIRST, "--exitfirst", "-vvv")
-    assert outcome.returncode == 1 and "Expect roc_auc 0.1" in outcome.stdout
+    """Both cells show a tutorial's real output, and the second has stored another score."""
+    said = "Expect roc_auc 0."
+    cells = nbformat.read(tutorials / FIRST, as_version=4).cells
+    texts = (o.get("data", {}).get("text/plain", "") for c in cells for o in c.get("outputs", ()))
+    real = next(text for text in texts if said in text)
+    cells = [
+        nbformat.v4.new_code_cell(
+            f"display({ {'text/plain': real}!r}, raw=True)",
+            outputs=[nbformat.v4.new_output("display_data", {"text/plain": stored})],
+            execution_count=1,
+        )
+        for stored in (real, real.replace(said, f"{said}1"))
+    ]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tutorials / "altered.ipynb")
+    outcome = nbval(tutorials, "altered.ipynb", "-vvv")
+    assert "1 failed, 1 passed" in outcome.stdout and f"{said}1" in outcome.stdout

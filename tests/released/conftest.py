@@ -14,7 +14,8 @@ ARCHIVE = Path(__file__).with_name("58aa019.tar.xz")
 @pytest.fixture
 def sample(tmp_path, monkeypatch):
     with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in 3.11.4
+        archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DSAGENT_KEY_FILE", str(tmp_path / "signing.key"))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
