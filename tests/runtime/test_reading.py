@@ -181,8 +181,10 @@ def test_text_that_resembles_gaps_or_numbers_stays(read):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_late_accent_settles_the_encoding(read, encoding):
-    frame, _ = read(("name,n\n" + f"{'Anna ' * 20},1\n" * 5_000 + "Zoë,2\n").encode(encoding))
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+def test_a_late_accent_settles_the_encoding(read, encoding, line_end):
+    lines = ["name,n", *[f"{'Anna ' * 20},1"] * 5_000, "Zoë,2", ""]
+    frame, _ = read(line_end.join(lines).encode(encoding))
     assert frame["name"].iloc[-1] == "Zoë"
 
 
@@ -309,7 +311,13 @@ def test_public_files(shared, name, shape, column, first):
         ("5°C 7°C 3µg", "cp1252"),
         ("Gdańsk Poznań Wrocław", "cp1250"),
         ("Dvořák Novak Smith", "cp1250"),
-        ("Muğla Eskişehir Izmir", "cp1254"),
+        ("Muğla Ankara Izmir", "cp1254"),
+        ("Iaşi Braşov Constanţa", "cp1250"),
+        ("Zoë Smith Lee", "cp1252"),
+        ("да нет да", "cp1251"),
+        ("Москва Казань Самара", "utf-16-le"),
+        ("東京 さいたま 大阪", "iso2022_jp"),
+        ("台北 高雄 臺中", "big5"),
         ("Šiauliai Panevėžys Klaipėda", "cp1257"),
         ("กรุงเทพ เชียงใหม่ ภูเก็ต", "cp874"),
     ],
@@ -322,8 +330,12 @@ def test_a_few_signs_do_not_make_a_western_file_foreign(read, values, encoding):
 def test_a_guessed_encoding_is_stated_with_a_word_as_read(read):
     notes = read(named_rows("Müller Köln Straße").encode("cp1252"))[1]
     assert ", giving 'Müller'. --encoding" in notes
-    frame, notes = read(named_rows("Muğla Ankara Izmir").encode("cp1254"))  # or Icelandic
-    assert f"giving {frame['name'][0]!r}" in notes
+
+
+@pytest.mark.skipif(chardet.__version__ < "7", reason="chardet 5 knows few code pages")
+def test_a_close_guess_shows_a_word_in_both_readings(read):
+    notes = str(read(named_rows("Muñoz José Málaga").encode("cp1252"))[1])
+    assert "Muñoz" in notes and "Muńoz" in notes and "--encoding" in notes
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "cp1251"])

@@ -2,47 +2,46 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice, product
+from operator import itemgetter
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import chardet
 
 from ..errors import DSAgentError
 from .files import open_bytes
 
-LINES_DETECTED = 1000
+PLAIN_LINES, FOREIGN_LINES = 100, 1000
 PLAIN_LINE = re.compile(rb"[\t\n\r -~]*")
-FOREIGN_WORD = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
-CONTROL = re.compile(r"[\x01-\x08]")
-# These belong to no language, so the detector would guess blindly.
-SIGNS = "£€¥°²³µ½±®©™‘’“”–—\xa0".encode("windows-1252")
-# Hardly any table is saved in these, and a Western one with few accents is often taken for them.
-UNLIKELY = [
-    *(f"{name}8859-{part}" for name in ("iso", "iso-") for part in (1, 3, 4, 5, 6, 10, 14, 15, 16)),
-    *(f"{name}{page}" for name in ("cp", "ibm") for page in (*range(870), 875, 1006, 1026, 1125)),
-    *(f"mac{script}" for script in ("roman", "iceland", "latin2", "turkish", "greek", "cyrillic")),
-    *("cp1140", "hp-roman8", "johab", "koi8-t", "kz1048", "ptcp154"),
-]
+FOREIGN_WORD = re.compile(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}")
+# Stray bytes, the zeros of UTF-16, and the escapes of Japanese mail.
+NOT_UTF8 = re.compile(r"[\udc80-\udcff]|\A.*\n?\0|\x1b\$")
+# A few accents fit dozens of code pages, and hardly any table is saved in the others.
+USUAL = re.compile(r"(?i)utf|windows|cp874|cp9|shift|euc|gb|big5|koi8-[ru]|iso-2022-jp")
+WESTERN = "Windows-1252"
+WESTERN_HEAD_START = 0.004  # in chardet's confidence, which a lone "£" gives to Thai
 
 
 def detect_encoding(path: Path) -> tuple[str, list[str]]:
     """Return the encoding, and sentences on what was assumed."""
-    from bs4 import UnicodeDammit
-
     sample = _sample(path)
-    likely = ["utf-8", "windows-1252"] if sample.translate(None, SIGNS).isascii() else ["utf-8"]
-    found = UnicodeDammit(sample, user_encodings=likely, exclude_encodings=UNLIKELY)
-    encoding, text = str(found.original_encoding), found.unicode_markup or ""
-    if found.contains_replacement_characters or _is_binary(text):
+    # Colab's chardet 5 takes seconds over UTF-8, and no parameter that narrows its choice.
+    if not NOT_UTF8.search(sample.decode("utf-8", "surrogateescape")):
+        return "utf-8", []
+    ranked = sorted(map(_rated, chardet.detect_all(sample)), key=itemgetter(1), reverse=True)
+    encoding, best = ranked[0]
+    if not encoding:
         raise DSAgentError(
             f"{path.name} is a binary file, or text in an unusual encoding. Save it as CSV, or "
             "give it the suffix of its format (.xlsx, .parquet, .feather, .zip), or name its "
             "--encoding."
         )
-    if encoding.startswith("utf") or not (word := FOREIGN_WORD.search(text)):
-        return encoding, []
-    return encoding, [f"Read the text as {encoding}, giving {word[0]!r}. --encoding names another."]
+    words = [] if encoding.lower().startswith("utf") else FOREIGN_WORD.findall(sample)
+    rivals = [name for name, rating in ranked[1:] if rating > best / 2]
+    return encoding, [_note(words, encoding, rivals)] if words else []
 
 
 @contextmanager
@@ -69,13 +68,31 @@ def read_text(path: Path) -> str:
 
 
 def _sample(path: Path) -> bytes:
-    """Take the first line, and those that are not plain ASCII, which reads alike in all."""
+    """Take the lines that are not plain ASCII, and about as many plain ones as context."""
     with open_bytes(path) as stream:
-        first = stream.readline() or b"\n"
-        lines = b"".join(islice(filterfalse(PLAIN_LINE.fullmatch, stream), LINES_DETECTED))
-    sample = first + lines
+        first, start = stream.readline(), list(islice(stream, PLAIN_LINES))
+        lines = filterfalse(PLAIN_LINE.fullmatch, chain(start, stream))
+        foreign = list(islice(lines, FOREIGN_LINES))
+    plain = islice(filter(PLAIN_LINE.fullmatch, start), len(foreign) + 2)
+    sample = b"".join([first, *foreign, *plain])
     return sample + bytes(-len(sample) % 4 if 0 in sample else 0)  # the rest of a wide line end
 
 
-def _is_binary(text: str) -> bool:
-    return len(CONTROL.findall(text)) > max(len(text) / 20, 10)
+def _rated(guess: Mapping[str, Any]) -> tuple[str, float]:
+    name = guess["encoding"] or ""
+    if name in (WESTERN, "ISO-8859-1", "ascii"):  # chardet has not seen the whole file
+        return WESTERN, guess["confidence"] + WESTERN_HEAD_START
+    return name, guess["confidence"] if USUAL.match(name) else 0.0
+
+
+def _note(words: list[bytes], encoding: str, rivals: list[str]) -> str:
+    """Show a word as it was read, and as the closest guess that differs would read it."""
+    for rival, word in product(rivals, dict.fromkeys(words)):
+        read, other = (word.decode(name, "replace") for name in (encoding, rival))
+        if read != other:
+            return (
+                f"Read the text as {encoding}, giving {read!r}, but it may be {rival}, "
+                f"giving {other!r}. --encoding settles it."
+            )
+    read = words[0].decode(encoding, "replace")
+    return f"Read the text as {encoding}, giving {read!r}. --encoding names another."
