@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 from sklearn.linear_model import TweedieRegressor
 
 from ..plans.ensemble_cell import EnsembleSpec
@@ -18,7 +18,7 @@ from ..task.forecasting.table import ForecastTable
 from ..task.kinds import as_for_rows
 from ..task.metrics.difference import ONE_SIDED_LEVEL, jackknife, random_blocks
 from . import blending, decisions
-from .estimate import NO_TRIES, Tries
+from .estimate import NO_TRIES, Tries, within_range
 
 GROWTH = (0.05, 0.8)  # the power of the step ahead
 # The usual powers count as much as the errors of so many windows.
@@ -29,6 +29,10 @@ LARGEST_ERRORS = 0.02
 HALVINGS = 6  # of a backtest's weight, from the last back to the first
 # The next errors are a little larger than those that the paths and their weights were chosen on.
 HINDSIGHT = 1.03
+# A few calm backtests in a row do not show how much stretches differ: by this share at least.
+LEAST_SPREAD = 0.1
+# A share of the mean error. A stretch that was easier still says nothing of the hard ones.
+EASIEST_STRETCH = 0.25
 
 
 def check_settings(spec: EnsembleSpec, table: ForecastTable) -> None:
@@ -101,16 +105,37 @@ def _estimate(table: ForecastTable, plain: Blend) -> Estimate:
     series = pd.factorize(table.cells["series"])[0]
     blocks = series % 40 if series.max() >= 10 else random_blocks(len(series))
     margin = np.nan_to_num(jackknife(resampled, blocks)[1])
-    if (count := len(scores)) > 1:
-        # Stretches that overlap score more alike than separate ones would.
-        separate = min(1 + np.ptp(scores.index) / table.layout.horizon, count)
-        spread = scores.std(ddof=0) * math.sqrt((separate + 1) / max(separate - 1, 0.4))
-        margin = max(margin, spread * stdtrit(max(separate - 1, 3), ONE_SIDED_LEVEL))
-    margin = math.hypot(margin, value - plain.score)
-    if metric.higher_is_better or value <= 0:
-        return Estimate(value, value - margin, value + margin)
-    # An error has no room below 0, and more above.
-    return Estimate(value, value * math.exp(-margin / value), value + margin)
+    # Stretches that overlap score more alike than separate ones would.
+    separate = min(1 + np.ptp(table.cells["origin"]) / table.layout.horizon, max(len(scores), 1))
+    margin, luck = float(margin), value - plain.score
+    if metric.higher_is_better or value <= 0 or not (len(scores) and scores.min() >= 0):
+        margin = math.hypot(max(margin, _next_of(scores.to_numpy(), separate)), luck)
+        return within_range(Estimate(value, value - margin, value + margin), metric)
+    low, high = error_ratios(scores.to_numpy(), separate, margin / value, luck / value)
+    return Estimate(value, value * low, value * high)
+
+
+def error_ratios(
+    errors: np.ndarray, separate: float, least: float = 0, luck: float = 0
+) -> tuple[float, float]:
+    """Return a 90% interval for the next stretch's error, as multiples of these stretches' mean.
+
+    A hard stretch multiplies the error, so the interval is one of logarithms. `least` and `luck`
+    are shares of the mean: the margin that the series alone give, and what choosing flattered.
+    """
+    ratios = errors / errors.mean() if errors.any() else errors + 1
+    logs = np.log(np.maximum(ratios, EASIEST_STRETCH))
+    calm = ndtri(ONE_SIDED_LEVEL) * LEAST_SPREAD * math.sqrt(1 + 1 / separate)
+    margin = math.hypot(max(_next_of(logs, separate), least, calm), luck)
+    return math.exp(min(logs.mean() - margin, -calm)), math.exp(max(logs.mean() + margin, calm))
+
+
+def _next_of(values: np.ndarray, separate: float) -> float:
+    """Return how far from their mean nine in ten further values would lie."""
+    if len(values) < 2:
+        return 0.0
+    spread = values.std() * math.sqrt((separate + 1) / max(separate - 1, 0.4))
+    return spread * stdtrit(max(separate - 1, 3), ONE_SIDED_LEVEL)
 
 
 def _powers(errors: np.ndarray, signs: np.ndarray, windows: int) -> np.ndarray:

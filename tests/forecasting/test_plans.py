@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jupyter_dsagent.ensemble.forecasting import calibrated
+from jupyter_dsagent.ensemble.forecasting import calibrated, error_ratios
 from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.planners.recipes.downloads import download
 from jupyter_dsagent.planners.recipes.forecasting import features, models
@@ -162,6 +162,20 @@ def test_bands_widen_when_a_calm_pattern_breaks():
     assert 30 < calm < 45 and restless > 1.5 * calm
 
 
+@pytest.mark.parametrize(("backtests", "spread"), [(4, 0.15), (4, 0.5), (24, 0.6)])
+def test_the_interval_holds_the_next_error_and_misses_at_both_ends_alike(backtests, spread):
+    draws = np.random.default_rng(0).lognormal(0, spread, (1_500, backtests + 1))
+    earlier, coming = draws[:, :-1], draws[:, -1] / draws[:, :-1].mean(axis=1)
+    low, high = np.transpose([error_ratios(errors, backtests) for errors in earlier])
+    assert 0.02 < np.mean(coming < low) < 0.08 and 0.02 < np.mean(coming > high) < 0.07
+
+
+@pytest.mark.parametrize("errors", [[1, 1, 1, 1], [0, 0, 0, 0], [0, 1e-9, 1, 1], [1]])
+def test_calm_or_flawless_backtests_still_give_a_usable_interval(errors):
+    low, high = error_ratios(np.array(errors, dtype=float), len(errors))
+    assert 0 < low < 0.85 and 1.15 < high < 30
+
+
 def test_chronos_reads_as_much_of_the_past_as_its_time_allows():
     def contexts(*times):
         return {m.name: draft.values["context"] for m, draft in pretrained(shape, *times)}
@@ -189,7 +203,7 @@ def test_backtests_make_room_for_chronos_only_where_it_is_wanted(monkeypatch):
 
 
 @pytest.mark.optin
-def test_chronos_forecasts_every_series():
+def test_chronos_forecasts_every_series(capfd):
     table = daily()
     shape = Shape(table)
     drafts = [draft for _, draft in pretrained(shape, 600, 1)]
@@ -197,6 +211,7 @@ def test_chronos_forecasts_every_series():
     for draft in drafts:
         found = forecasts_of([cell_of(draft, shape)], table)
         assert 60 < found[:4].min() < found[:4].max() < 150
+    assert "Loading weights" not in capfd.readouterr().err
 
 
 @pytest.mark.optin
