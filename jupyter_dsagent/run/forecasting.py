@@ -18,9 +18,11 @@ from ..record.result import Entry
 from ..record.snapshot import FittedRun, Snapshot
 from ..record.store import Fits
 from ..runtime.errors import DSAgentError, PredictionNote, counted, listed
+from ..runtime.forecasting.doubts import doubts, has_finer_times
 from ..runtime.forecasting.fitting import ForecastPath
 from ..runtime.forecasting.model import Forecaster
-from ..runtime.forecasting.panel import Layout, require
+from ..runtime.forecasting.panel import Layout, require, series_name
+from ..runtime.forecasting.requests import other_units
 from ..runtime.watching.evidence import Alarm
 from ..runtime.watching.reference import Check
 from ..task.forecasting.metrics import units
@@ -62,18 +64,23 @@ def arrival(table: ForecastTable, old: pd.DataFrame, new: pd.DataFrame) -> Arriv
         both = kept.merge(new, "outer", keys) if keys else pd.concat([kept, new], axis=1)
     else:
         by = replace(layout, series=()) if layout.wide else layout
-        both = pd.concat([old[~_steps(by, old).isin(_steps(by, new))], new], ignore_index=True)
-    is_old = bool(is_known.all()) and np.array_equal(
-        layout.read(layout.long(both)).y, table.panel.y, equal_nan=True
-    )
-    return Arrival(new, both, long, int(is_known.sum()), is_old)
+        replaced = _steps(by, old).isin(_steps(by, new))
+        if has_finer_times(layout.grid, old):
+            # Two files can each hold a part of one step.
+            before, now = layout.grid.local(old), layout.grid.local(new)
+            replaced &= before.between(now.min(), now.max()).to_numpy()
+        both = pd.concat([old[~replaced], new], ignore_index=True)
+    panel = layout.read(whole := layout.long(both))
+    is_old = bool(is_known.all()) and np.array_equal(panel.y, table.panel.y, equal_nan=True)
+    cautions = [*doubts(layout, panel, whole), *(text for _, text in other_units(layout, long))]
+    return Arrival(new, both, long, int(is_known.sum()), is_old, " ".join(cautions) or None)
 
 
 def judged(snapshot: FittedRun, unseen: pd.DataFrame) -> Judgement:
     """Score the previous forecast on the new rows that it reaches."""
     table, model = cast(ForecastTable, snapshot.table), cast(Forecaster, snapshot.model())
     score, scored = _score(table, unseen, model) if len(unseen) else (np.nan, 0)
-    return Judgement(score if np.isfinite(score) else None, scored, expected_of(snapshot).margin)
+    return Judgement(score if np.isfinite(score) else None, scored, _luck(snapshot, scored))
 
 
 def check(snapshot: FittedRun, data: Any, reading: Mapping[str, Any]) -> Check:
@@ -92,10 +99,9 @@ def check(snapshot: FittedRun, data: Any, reading: Mapping[str, Any]) -> Check:
         else:
             score, scored = np.nan, 0
             model.predict(rows)
-    # The interval is for a whole forecast, and a part of one strays further.
-    whole = len(table.cells) / table.cells["origin"].nunique()
-    luck = expected.margin * max(whole / max(scored, 1), 1) ** 0.5
+    luck = _luck(snapshot, scored)
     findings, notes = _unseen_series(table, rows), []
+    findings += [Alarm("drift", name, text) for name, text in other_units(layout, rows)]
     if not has_target:
         notes.append("These rows have no target, so the score is not checked.")
     elif np.isfinite(score):
@@ -113,9 +119,16 @@ def check(snapshot: FittedRun, data: Any, reading: Mapping[str, Any]) -> Check:
             f"No row can be scored. Give rows of the run's series, from the "
             f"{layout.grid.steps(layout.horizon)} after {last}."
         )
-    notes += [str(each.message) for each in caught if each.category is PredictionNote]
+    notes += [str(each.message) for each in caught if issubclass(each.category, PredictionNote)]
     figures = float(score) if scored else None, len(rows), scored, metric.name, expected.value, luck
     return Check(findings, *figures, [], [], [], notes)
+
+
+def _luck(snapshot: FittedRun, scored: int) -> float:
+    """The interval is for a whole forecast, and a part of one strays further."""
+    cells = cast(ForecastTable, snapshot.table).cells
+    whole = len(cells) / cells["origin"].nunique()
+    return expected_of(snapshot).margin * max(whole / max(scored, 1), 1) ** 0.5
 
 
 def _unseen_series(table: ForecastTable, rows: pd.DataFrame) -> list[Alarm]:
@@ -124,7 +137,7 @@ def _unseen_series(table: ForecastTable, rows: pd.DataFrame) -> list[Alarm]:
     new = keys[~layout.labels(keys).isin(layout.labels(panel.keys)[panel.ends > 0])]
     if not len(new):
         return []
-    names = listed(new.astype(str).agg(", ".join, axis=1))
+    names = listed(new.astype(object).apply(series_name, axis=1))
     return [
         Alarm("unseen", layout.series[0], f"The run has no history for {names}. Refit with it.")
     ]

@@ -121,7 +121,15 @@ class _Refitting:
 
     def _advance(self, before: FittedRun, step: Step, versions: list[Version], place: int) -> Refit:
         done = self._judged(before, step, versions[place], is_scored=True)
-        self._fit(step.source).model()
+        try:
+            self._fit(step.source).model()
+        except DSAgentError as error:
+            if len(step.source.frame) >= FEW_ROWS * len(before.source.frame):
+                raise
+            raise DSAgentError(
+                f"Without --append (in Python, append=True), the new rows replace the old ones, "
+                f"and these {len(step.source.frame):,} cannot be fitted alone. {error}"
+            ) from error
         move_to(self.evaluator, versions, place)
         for caution in self._cautions(before, step):
             warnings.warn(caution, UserWarning, stacklevel=5)

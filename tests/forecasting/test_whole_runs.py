@@ -99,6 +99,32 @@ def test_a_check_scores_the_steps_since_and_names_what_is_wrong(run, sales):
         run.check(sales[0])
 
 
+def test_a_known_column_in_another_unit_is_named(run, sales):
+    cents = sales[1][WANTED].assign(price=100 * sales[1]["price"])
+    with pytest.warns(PredictionNote, match="'price' holds numbers such as"):
+        run.forecast(cents)
+    assert [each.column for each in run.check(cents).findings] == ["price"]
+
+
+def test_next_weeks_file_may_spell_its_columns_otherwise(run, sales):
+    future = sales[1][WANTED]
+    shouted = future.rename(columns=lambda name: f"{name.upper()} ")
+    assert run.forecast(shouted, sales[0].rename(columns=str.title)).equals(run.forecast(future))
+
+
+def test_a_series_without_a_name_is_written_too(run, sales, tmp_path, capsys):
+    sales[1][WANTED].replace({"store": {"S0": None}}).to_csv(tmp_path / "in.csv", index=False)
+    files = [tmp_path / "in.csv", "--out", tmp_path / "out.csv"]
+    assert main(["forecast", *map(str, [run.state.folder.path, *files])]) == 0
+    assert "no history for '(missing)'" in "".join(capsys.readouterr())
+    assert pd.read_csv(tmp_path / "out.csv")["units"].count() == len(sales[1])
+
+
+def test_a_week_that_would_replace_the_history_asks_for_append(run, sales):
+    with pytest.raises(DSAgentError, match="Without --append"):
+        run.refit(sales[1][sales[1]["week"] == sales[1]["week"].min()])
+
+
 def test_no_row_or_value_is_passed_over_in_silence(run, sales):
     history, future = sales[0], sales[1][WANTED]
     with pytest.raises(DSAgentError, match="more than one 'price'"):

@@ -33,6 +33,6 @@ def forecast(
         panel.line(f"Wrote {count:,} forecasts to {file}.", "lead")
         head = table.head(ROWS_SHOWN)
         figures = list(head.columns[-1 - len(set(quantile or QUANTILES)) :])
-        head = head.astype(str).assign(**head[figures].map(amount, digits=4))
+        head = head.astype(str).fillna("").assign(**head[figures].map(amount, digits=4))
         panel.table(list(head.columns), head.to_numpy().tolist(), figures)
     context.answer(file=file, rows=count)

@@ -32,6 +32,11 @@ class Forecasts:
                 "This run predicts rows, so use `predict`. For a forecast, search again with "
                 "`--time COL --horizon N`."
             )
+        if "horizon" in self.reading:
+            raise DSAgentError(
+                f"The horizon is the task's, {self.snapshot.task.horizon:,} steps. For fewer, give "
+                "`future` the rows wanted. For more, search again."
+            )
         has_file = any(isinstance(each, str | os.PathLike) for each in (self.future, self.history))
         if unknown := set(self.reading) - set(READING if has_file else ()):
             raise DSAgentError(f"{listed(unknown)} does not apply to these rows. Leave it out.")

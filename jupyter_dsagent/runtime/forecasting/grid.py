@@ -100,6 +100,14 @@ class Grid:
     def moments(self, times: pd.DataFrame) -> pd.Series:
         return moments(times, self.form, self.day_first, self.weeks)
 
+    def local(self, frame: pd.DataFrame) -> pd.Series:
+        """Return each row's number, or its date by the local clock, as `times` does for steps."""
+        codes, distinct = distinct_rows(frame[list(self.columns)])
+        times = self.moments(distinct)
+        if self.unit and times.dt.tz:
+            times = times.dt.tz_convert(self.zone or times.dt.tz).dt.tz_localize(None)
+        return times.take(codes).set_axis(frame.index)
+
     def positions(self, frame: pd.DataFrame) -> np.ndarray:
         """Return each row's step, as a float that is NaN where the row has no time."""
         codes, distinct = distinct_rows(frame[list(self.columns)])

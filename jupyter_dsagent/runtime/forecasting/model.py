@@ -15,10 +15,11 @@ from ..errors import DSAgentError, PredictionNote, counted, listed
 from ..model import Model
 from ..problem import Problem
 from .bands import LEVELS, Bands, Unrest
+from .doubts import doubts
 from .fitting import fit_path, floors
 from .newcomers import like_others
-from .panel import Layout, Panel
-from .requests import NEW, Request, given_steps, next_steps
+from .panel import Layout, Panel, series_name
+from .requests import NEW, Request, given_steps, next_steps, other_units
 
 QUANTILES = (0.1, 0.5, 0.9)
 
@@ -93,6 +94,8 @@ class Forecaster(Model):
             request = given_steps(layout, panel, rows)
             _note_unknown(layout, rows)
             _note_between(layout, rows)
+            for _, text in other_units(layout, rows):
+                _note(f"In `future`, {text}")
         values = np.empty((len(request.rows), 1 + len(levels)))
         old = request.series != NEW
         if old.any():
@@ -124,6 +127,8 @@ class Forecaster(Model):
         if repeated := panel.counts["repeated"]:
             how = self.layout.duplicates
             _note(f"The history repeats a time in {counted(repeated, 'row')}. The {how} is used.")
+        for doubt in doubts(self.layout, panel, frame):
+            _note(doubt)
         return panel
 
     def _with_series(self, future: pd.DataFrame, panel: Panel) -> pd.DataFrame:
@@ -175,7 +180,7 @@ def _note_early_ends(layout: Layout, panel: Panel) -> None:
 
 
 def _note_new(layout: Layout, rows: pd.DataFrame) -> None:
-    names = rows[list(layout.series)].drop_duplicates().astype(str).agg(", ".join, axis=1)
+    names = rows[list(layout.series)].drop_duplicates().astype(object).apply(series_name, axis=1)
     _note(
         f"There is no history for {listed(names)}. Each gets the median and the quantiles of the "
         "latest values of the series most like it."

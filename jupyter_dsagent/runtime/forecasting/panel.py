@@ -10,6 +10,7 @@ from pandas.api.types import is_datetime64_any_dtype
 
 from ..coercion import to_text
 from ..errors import DSAgentError, counted, listed
+from ..frames import matched_columns
 from ..labels import clean_numbers
 from ..schema import Schema, as_frame
 from .grid import Grid, distinct_rows
@@ -46,7 +47,7 @@ class Panel:
         return np.where(seen.any(axis=1), self.end - seen[:, ::-1].argmax(axis=1), 0)
 
     def name(self, series: int) -> str:
-        return ", ".join(map(str, self.keys.iloc[series])) or "the series"
+        return series_name(self.keys.iloc[series])
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,11 @@ class Layout:
     def flat(self, data: object) -> pd.DataFrame:
         """Return a table with whatever its index holds of the task's columns among its own."""
         wanted = (*self.grid.columns, *self.series, *self.known)
-        return with_index(as_frame(data), wanted, self.grid.columns[-1])
+        frame = with_index(as_frame(data), wanted, self.grid.columns[-1])
+        if self.wide:  # where any other name is that of a series or a time
+            return frame
+        names = {self.target, *self.grid.columns, *self.schema.columns, *self.ignore}
+        return frame.rename(columns={its: n for n, its in matched_columns(names, frame).items()})
 
     def long(self, data: object) -> pd.DataFrame:
         """Return a table like the training table with a row for each series and time."""
@@ -175,6 +180,10 @@ class Layout:
                 f"{MOST_CELLS:,} values. Look for a wrong date, ignore columns, or give a coarser "
                 "spacing."
             )
+
+
+def series_name(key: pd.Series) -> str:
+    return ", ".join("(missing)" if pd.isna(part) else str(part) for part in key) or "the series"
 
 
 def require(frame: pd.DataFrame, columns: list[str], what: str) -> None:

@@ -1,14 +1,17 @@
 """The rows that a forecast is wanted for, placed on a panel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DSAgentError, counted, listed
+from ..spelling.changes import size_surprises
 from .panel import Layout, Panel, require
 
 NEW = -1
+ROWS_READ = 1_000
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,15 @@ def given_steps(layout: Layout, panel: Panel, future: pd.DataFrame) -> Request:
             )
     rows = future[columns].reset_index(drop=True)
     return Request(rows, series, steps - starts + 1, origins, replace(panel, values=values))
+
+
+def other_units(layout: Layout, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """Yield each known column whose numbers are of quite another size than in training."""
+    for column in layout.schema.select(layout.known).fields:
+        if column.type in ("integer", "number"):
+            numbers = layout.numbers(rows[:: len(rows) // ROWS_READ + 1], column.name).tolist()
+            for text in size_surprises(column.name, numbers, column.span):
+                yield column.name, text
 
 
 def _check_reach(layout: Layout, panel: Panel, steps: np.ndarray, origins: np.ndarray) -> None:

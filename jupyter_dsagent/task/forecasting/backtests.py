@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.errors import DSAgentError, counted
+from ...runtime.forecasting.doubts import doubts
 from ...runtime.forecasting.panel import Layout, Panel
 from ...runtime.forecasting.windows import before
 from ...runtime.scheme import Scheme
@@ -86,10 +87,12 @@ def scored_cells(series: Series, origins: tuple[int, ...], metric: Metric) -> pd
         parts.append(pd.DataFrame(part | {"weight": weight}))
     cells = pd.concat(parts, ignore_index=True)
     if cells.empty or not cells["actual"].any():
+        cause = " ".join(doubts(layout, panel, series.frame)) or (
+            "The series are constant, or all 0, or have no values after the origins. Add rows, or "
+            "use the metric mae."
+        )
         raise DSAgentError(
-            f"No backtest of {layout.target!r} can be scored by {metric.name}: the series are "
-            "constant, or all 0, or have no values after the origins. Add rows, or use the metric "
-            "mae."
+            f"No backtest of {layout.target!r} can be scored by {metric.name}. {cause}"
         )
     return cells
 

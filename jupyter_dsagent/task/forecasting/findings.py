@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.errors import counted, listed
-from ...runtime.forecasting.grid import MONTHS, distinct_rows
+from ...runtime.forecasting.doubts import doubts
+from ...runtime.forecasting.grid import distinct_rows
+from ...runtime.parsing.characters import folded
 from ...tables.competition import Source
+from ...tables.profile import sentinel
 from ..findings import Finding, flag, percent
 from ..task import Task
 from .backtests import origins_of
@@ -18,6 +21,7 @@ SHORT = 8
 NAMES_SHOWN = 3
 GIVES_AWAY = 0.98
 INTERMITTENT = 0.3
+SERIES_READ = 1_000  # by the findings that look at every value
 
 
 def findings_for(frame: pd.DataFrame, task: Task, source: Source) -> tuple[Finding, ...]:
@@ -28,6 +32,7 @@ def series_findings(series: Series) -> Iterator[Finding]:
     yield from _of_rows(series)
     yield from _of_steps(series)
     yield from _of_series(series)
+    yield from _of_names(series)
     yield from _of_columns(series)
     horizon, origins = series.layout.horizon, origins_of(series)
     if origins[-1] - origins[0] < horizon:
@@ -45,7 +50,7 @@ def zero_share(y: np.ndarray) -> float:
 
 
 def _of_rows(series: Series) -> Iterator[Finding]:
-    task, grid, counts = series.task, series.layout.grid, series.panel.counts
+    task, counts = series.task, series.panel.counts
     if counts["timeless"]:
         yield Finding(
             "dropped",
@@ -71,16 +76,8 @@ def _of_rows(series: Series) -> Iterator[Finding]:
             f"month first. They are read as `{form.formats[0]}`; if that is wrong, convert them "
             "with pd.to_datetime.",
         )
-    if grid.unit in MONTHS and task.duplicates == "sum":
-        times = grid.moments(distinct)
-        last = times.max()
-        if times.dt.day.nunique() > 10 and last.days_in_month - last.day >= 3:
-            yield Finding(
-                "time",
-                task.time[0],
-                f"The rows end on {last:%Y-%m-%d}, so the last step's total is incomplete and will "
-                "pull forecasts down. Drop the rows of that step.",
-            )
+    for doubt in doubts(series.layout, series.panel, series.frame):
+        yield Finding("time", task.time[0], doubt)
 
 
 def _of_steps(series: Series) -> Iterator[Finding]:
@@ -102,6 +99,14 @@ def _of_steps(series: Series) -> Iterator[Finding]:
             target,
             f"{gaps:,} of the series' steps ({percent(gaps / spans)}) have no value. They count as "
             f"unknown, and are not scored.{remedy}",
+        )
+    some = panel.y[:SERIES_READ]
+    if (mark := sentinel(np.sort(some[~np.isnan(some)]))) is not None:
+        yield Finding(
+            "absent",
+            target,
+            f"{target!r} is {mark:g} in {counted(int((panel.y == mark).sum()), 'step')}, which "
+            "looks like a mark for an unknown value. It is forecast as a real one, so empty it.",
         )
     if (share := zero_share(panel.y)) > INTERMITTENT and series.task.metric in (
         "mase",
@@ -142,6 +147,27 @@ def _of_series(series: Series) -> Iterator[Finding]:
             )
 
 
+def _of_names(series: Series) -> Iterator[Finding]:
+    layout, panel = series.layout, series.panel
+    for name in layout.series:
+        if count := int(series.frame[name].isna().sum()):
+            yield Finding(
+                "names",
+                name,
+                f"{name!r} is empty, or a word for that such as NA, in {counted(count, 'row')}. "
+                "They are forecast together, under an empty name. Fill it in, or drop those rows.",
+            )
+    plain = pd.Series([tuple(map(folded, key.split("\0"))) for key in layout.labels(panel.keys)])
+    if len(repeats := plain[plain.duplicated()]):
+        names = listed(panel.name(n) for n, key in enumerate(plain) if key == repeats.iloc[0])
+        yield Finding(
+            "names",
+            None,
+            f"The names of {len(repeats):,} series differ from another's only in case or padding, "
+            f"as in {names}. Each is forecast on its own. If they are one, give them one spelling.",
+        )
+
+
 def _of_columns(series: Series) -> Iterator[Finding]:
     layout, panel = series.layout, series.panel
     if series.unread:
@@ -157,9 +183,9 @@ def _of_columns(series: Series) -> Iterator[Finding]:
             f"Plans see only the past of {listed(layout.past)}. Name any whose future values you "
             f"will have, as in {flag('known', layout.past[0])}.",
         )
-    changes = pd.Series(np.diff(panel.y[:1000]).ravel())
+    changes = pd.Series(np.diff(panel.y[:SERIES_READ]).ravel())
     for name in layout.known:
-        own = pd.Series(np.diff(panel.values[name][:1000, : panel.end]).ravel())
+        own = pd.Series(np.diff(panel.values[name][:SERIES_READ, : panel.end]).ravel())
         if own.std() > 0 and changes.std() > 0 and abs(own.corr(changes)) > GIVES_AWAY:
             yield Finding(
                 "leak",

@@ -35,6 +35,7 @@ MOST_LEVELS = 1_000
 # Repeats rarer than this are slips, or the hour at which clocks go back.
 RARE_REPEATS = 0.02
 FEWEST_ABSENT = 0.03
+OVERLAP = 0.25  # the most that two files share, of all steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,12 +167,15 @@ def _with_rules(task: Task, frame: pd.DataFrame, grid: Grid, series: np.ndarray)
     spans = pd.Series(steps).groupby(series).agg(["min", "max"])
     cells = series * (np.ptp(steps) + 1) + steps
     distinct = 1 + np.count_nonzero(np.diff(np.sort(cells)))
+    absent = 1 - distinct / (spans["max"] - spans["min"] + 1).sum()
     duplicates = task.duplicates or "mean"
     if task.duplicates is None and distinct < (1 - RARE_REPEATS) * len(cells):
         different = len(pd.DataFrame({"cell": cells, "y": y}).drop_duplicates())
         is_copies = different < (1 + RARE_REPEATS) * distinct and len(np.unique(y)) > 2
-        duplicates = "mean" if is_copies else "sum"
-    absent = 1 - distinct / (spans["max"] - spans["min"] + 1).sum()
+        # Transactions would repeat all along, and two files that overlap do so in one stretch.
+        repeated = np.unique(steps[pd.Series(cells).duplicated()])
+        is_overlap = absent < FEWEST_ABSENT and len(repeated) < OVERLAP * (np.ptp(steps) + 1)
+        duplicates = "mean" if is_copies or is_overlap else "sum"
     # Sales are often recorded only when there are any: the table then holds 1s, and never a 0.
     are_counts = bool(np.mean(y == 1) > 0.05 and not (np.nan_to_num(y) % 1).any())
     is_plain = duplicates == "sum" or (are_counts and absent > FEWEST_ABSENT and np.nanmin(y) > 0)

@@ -33,7 +33,9 @@ def grid_of(frame: pd.DataFrame, columns: Sequence[str], spacing: Spacing | None
     """Return the grid of the time columns: with this spacing, or else with their own."""
     distinct = distinct_rows(frame[list(columns)])[1].dropna()
     if len(distinct) < 3:
-        raise DSAgentError(f"{listed(columns)} holds fewer than three times. Name another column.")
+        raise DSAgentError(
+            f"{listed(columns)} holds fewer than three times. Add rows, or name another column."
+        )
     form = _form(distinct)
     written = written_form(distinct.iloc[:, 0])
     day_first = written.day_first if written else None
