@@ -64,6 +64,10 @@ class Harness:
         return known is not None and known.failure is None
 
     def failure(self, path: CompiledPath, cause: str, dropped: bool = False) -> Result:
+        task = self.table.task
+        for setting, names in (("protected", task.protected), ("ignore", task.ignore)):
+            if "KeyError" in cause and (wanted := [n for n in names if repr(n) in cause]):
+                cause += f"\nNo plan receives {wanted[0]!r}, which the task has under `{setting}`."
         return Result(path.key, path.path, self.table.split.key, failure=cause, dropped=dropped)
 
     def fits(

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from .errors import PredictionNote
+from .errors import DSAgentError, LostValues, PredictionNote
 from .model import Model
 
 MOST_ROWS_JOINED = 500  # of one request; a larger one gains little from company
@@ -75,6 +75,9 @@ def _reporting_to(job: Job) -> Iterator[None]:
             yield
         except Exception as error:  # noqa: BLE001 - raised again in its own request
             job.error = error
-    # By name, since an export's model holds a copy of that class of its own.
-    ours = (each for each in caught if each.category.__name__ == PredictionNote.__name__)
+    # By name, since an export's model holds copies of these classes of its own.
+    ours = [each for each in caught if each.category.__name__ == PredictionNote.__name__]
+    lost = [each.message for each in caught if each.category.__name__ == LostValues.__name__]
+    if lost and job.error is None:  # a program does not read warnings
+        job.error = DSAgentError(f"{lost[0]} Send null where a value is unknown.")
     job.notes += [str(each.message) for each in ours]

@@ -14,6 +14,10 @@ class PredictionNote(UserWarning):
     """Something to know before relying on predictions."""
 
 
+class LostValues(PredictionNote):
+    """Values that cannot be read, and so count as gaps."""
+
+
 def counted(count: int, noun: str) -> str:
     """Write "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -144,7 +144,7 @@ class Model(BaseEstimator):
     def _adopt(self, members: list[MemberFits], schema: Schema, problem: Problem) -> "Model":
         """Take fitted paths, from `fit` or from the folds that measuring made."""
         self.members_ = members
-        self.schema_ = schema.forgetting(problem.ids)
+        self.schema_ = schema.forgetting(n for n in problem.ids if n != problem.exposure)
         self.problem_ = problem
         self.feature_names_in_ = np.array(schema.columns, dtype=object)
         self.n_features_in_ = len(schema.columns)

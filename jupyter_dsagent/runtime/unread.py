@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from .coercion import TEXT
-from .errors import PredictionNote
+from .errors import LostValues, PredictionNote
 from .parsing import gaps
 
 VALUES_KEPT = 50
@@ -38,7 +38,8 @@ def warn_of_unread(
                 f"In {name!r}, {plan} cannot convert {len(lost):,} of {len(X):,} values, such as "
                 f"{lost.iloc[0][:60]!r}, so they are treated as missing. Write them as the "
                 "training rows do, or extend that plan.",
-                PredictionNote,
+                # Where training had such words too, they are part of what the column holds.
+                PredictionNote if known[name] else LostValues,
                 stacklevel=4,
             )
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn import metrics as sk
 from sklearn.base import clone
 
 from jupyter_dsagent import load, solve
+from jupyter_dsagent.runtime.batching import Job, predict_all
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(2500, 3)).round(2), columns=["debt", "income", "age"])
@@ -51,6 +53,11 @@ def test_counts_are_in_proportion_to_the_exposure(claims):
     assert sk.mean_poisson_deviance(y[NEW], predicted) == pytest.approx(run.estimate.value, rel=0.1)
     with pytest.raises(ValueError, match="'years' is empty or negative in 1 row"):
         run.model.predict(rows.head(1).assign(years=np.nan))
+
+
+def test_an_exposure_in_another_unit_is_named(claims):
+    with pytest.warns(UserWarning, match="'years' holds numbers such as 365"):
+        claims[0].model.predict(X[NEW].assign(years=365))
 
 
 def test_the_export_keeps_the_exposure(claims, tmp_path):
@@ -133,6 +140,38 @@ def test_a_scorecard_is_priced_and_can_be_the_model():
     model = run.ensemble("preprocess/base > model/scorecard\nfit: once")
     for each in (model, clone(model).fit(X[TRAIN], y[TRAIN])):
         np.testing.assert_allclose(each.predict_proba(X[NEW])[:, 1], 1 / (1 + 2 ** (-points / 20)))
+
+
+@pytest.fixture(scope="module")
+def loans():
+    """Risk steps up after a date, and amounts are written as text."""
+    days = pd.Timestamp("2021-03-01") + pd.to_timedelta(X.index % 4, "D")
+    frame = pd.DataFrame({"opened": days, "amount": (X["debt"] + 9).map("${:.2f}".format)})
+    frame = frame.assign(sex=X["age"] > 0, bad=3 * (days > "2021-03-02") + SIGNAL > 1.5)[TRAIN]
+    return solve(frame, "bad", protected="sex", budget=0, folds=2, repeats=1), frame
+
+
+def test_terms_on_dates_are_written_as_dates(loans):
+    terms = loans[0].simple().terms
+    assert set(terms["column"].dropna()) == {"opened", "amount"}
+    values = terms[terms["column"] == "opened"].groupby("model")["value"].agg(" | ".join)
+    assert "up to 2021-03-02 | after 2021-03-02" in values["model/scorecard"]
+    assert "per year after 2021-03-02" in values["model/sparse"]
+
+
+def test_a_plan_that_asks_for_a_protected_column_is_told_why_it_is_absent(loans):
+    source = "def step(X):\n    return X.assign(woman=X['sex'])"
+    [row] = loans[0].plan("features/mine", source).itertuples()
+    assert "No plan receives 'sex', which the task has under `protected`" in row.failure
+
+
+def test_a_server_refuses_text_that_it_would_take_for_a_gap(loans):
+    run, frame = loans
+    amounts = ["$9.10", "lots", "€9.10", None]
+    jobs = [Job(partial(frame.head(1).assign, amount=amount)) for amount in amounts]
+    predict_all(run.model, jobs, may_join=True)
+    assert [job.error is None for job in jobs] == [True, False, False, True]
+    assert "'lots'" in str(jobs[1].error)
 
 
 def test_a_mark_for_unknown_keeps_its_place_in_a_constrained_column():

@@ -16,7 +16,7 @@ from ...runtime.problem import Problem
 from ..explaining.drawing import Drawing, chart, number_ticks
 from ..markup.page import Page
 from ..spared import spared_by
-from .terms import Term, output_of, terms_of
+from .terms import Term, in_dates, output_of, terms_of
 
 SCORECARD, CURVES = "model/scorecard", "model/curves"
 POINTS = 20 / math.log(2)  # for one unit of log odds
@@ -68,17 +68,28 @@ def _term_rows(model: SimpleModel, problem: Problem) -> Iterator[tuple[Any, ...]
         outputs = problem.classes[0] if is_per_class else [target]
         for term in terms_of(output_of(fitted), X) or ():
             effects = (term.effect * POINTS).round(6) if _name(model) == SCORECARD else term.effect
-            value = _as_written(term, X, model.rows)
+            column, value = _as_written(term, X, model.rows)
             for output, effect in zip(outputs, effects, strict=True):
-                yield _name(model), output, term.column, value, term.low, term.high, effect
+                yield _name(model), output, column, value, term.low, term.high, effect
 
 
-def _as_written(term: Term, X: pd.DataFrame, rows: pd.DataFrame | None) -> str:
-    """Name a single value as the table does: "yes" where the model reads 1."""
-    if term.low != term.high or rows is None or term.column not in rows:
-        return term.value
+def _as_written(term: Term, X: pd.DataFrame, rows: pd.DataFrame | None) -> tuple[str | None, str]:
+    """Name a column and its value as the table does: "yes" where the model reads 1."""
+    if rows is None or term.column is None:
+        return term.column, term.value
+    if dates := _dates(X, rows).get(term.column):
+        return dates, in_dates(term, X[term.column])
+    if term.low != term.high or term.column not in rows:
+        return term.column, term.value
     written = rows.loc[X[term.column] == term.low, term.column].mode()
-    return written[0] if len(written) and isinstance(written[0], str) else term.value
+    return term.column, written[0] if len(written) and isinstance(written[0], str) else term.value
+
+
+def _dates(X: pd.DataFrame, rows: pd.DataFrame | None) -> dict[str, str]:
+    """Return the table's column of dates for each count of years that was made from one."""
+    own = set(() if rows is None else rows)
+    made = {f"{name}_in_years": name for name in own}
+    return {years: name for years, name in made.items() if years in X and years not in own}
 
 
 def _add_model(page: Page, model: SimpleModel, terms: pd.DataFrame, snapshot: Snapshot) -> None:
@@ -90,7 +101,10 @@ def _add_model(page: Page, model: SimpleModel, terms: pd.DataFrame, snapshot: Sn
         page.line("As its cell now stands, it is no sum of terms, so none are shown.", "warning")
         return
     page.line(_how_to_add(_name(model), snapshot.table.problem, model.fits[0][0].seen is None))
-    if _name(model) == CURVES and (drawings := _curves(terms, model.fits[0][1])):
+    X = model.fits[0][1]
+    dates = _dates(X, model.rows)
+    X = X.drop(columns=list(dates.values()), errors="ignore").rename(columns=dates)
+    if _name(model) == CURVES and (drawings := _curves(terms, X)):
         page.chart(chart("The term of each number, strongest first", drawings))
     wide = [part["effect"].tolist() for _, part in terms.groupby("output", sort=False)]
     unit = "points" if _name(model) == SCORECARD else "term"

@@ -22,6 +22,7 @@ TOLERANCE = 1e-7  # of the spread of the outputs
 OTHER = "any other"
 MISSING = "missing"
 PER_UNIT = "per unit"
+YEAR = pd.Timedelta(days=365.2425)  # as `preprocess/base` counts dates
 
 Output = Callable[[pd.DataFrame], np.ndarray]
 
@@ -72,6 +73,26 @@ def terms_of(output: Output, X: pd.DataFrame) -> list[Term] | None:
         own = [*found, Term(name, MISSING, probe.effects({name: [np.nan]})[0])]
         terms += own if any(probe.matters(term.effect) for term in own) else []
     return terms
+
+
+def in_dates(term: Term, years: pd.Series) -> str:
+    """Write the value of a term on a count of years, as the dates that those stand for."""
+    days = (years.dropna() - 1970) * YEAR / pd.Timedelta(days=1)
+    unit, form = (
+        ("D", "%Y-%m-%d") if np.allclose(days, days.round(), 0) else ("s", "%Y-%m-%d %H:%M:%S")
+    )
+
+    def date(value: float) -> str:
+        return f"{(pd.Timestamp(0) + (value - 1970) * YEAR).round('ms').floor(unit):{form}}"
+
+    if np.isnan(term.low):
+        return term.value
+    if np.isnan(term.high):
+        return f"per year after {date(term.low)}"
+    if term.low == term.high:
+        return date(term.low)
+    ends = (("after", term.low), ("up to", term.high))
+    return ", ".join(f"{word} {date(end)}" for word, end in ends if np.isfinite(end))
 
 
 class _Probe:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..errors import PredictionNote
+from ..errors import LostValues, PredictionNote
 from ..parsing.sizes import Span
 
 _DIGITS = str.maketrans("012345678", "9" * 9)
@@ -42,7 +42,9 @@ class Changes:
 
     def apply(self, text: pd.Series, name: str) -> pd.Series:
         for remark, values in self.told.items():
-            warn_of(name, text, values, remark.format(repr(self.to[values[0]])))
+            spelling = self.to[values[0]]
+            said = sentence(name, text, values, remark.format(repr(spelling)))
+            warnings.warn(said, LostValues if spelling is None else PredictionNote, stacklevel=2)
         return replaced(text, self.to)
 
 

@@ -174,7 +174,10 @@ class Reference:
                 f"{form(check.score)}. Expected: {form(check.expected)} ± {form(check.luck)}."
             )
         elif has_target:
-            notes.append(f"Too few rows have a known target to give {check.metric}.")
+            notes.append(
+                f"There is no {check.metric}: the targets are too few, all alike, or not of the "
+                "kind that it scores."
+            )
         else:
             notes.append("These rows have no target, so the score and base rate are not checked.")
         if is_unweighted:
