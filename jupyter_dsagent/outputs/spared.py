@@ -20,7 +20,8 @@ def spared_by(snapshot: Snapshot, *data: object) -> Spared:
         files += [*folder.rglob("*.md"), *folder.rglob("*.py")]
     # A plan may put the folder before it, as in `DATA / "rates.csv"`.
     names = {name for name in map(os.path.basename, texts - paths) if "." in name}
-    return Spared(tuple(files), snapshot.table.schema.columns, names)
+    keys = (*snapshot.task.series, *snapshot.task.time) if snapshot.task.horizon else ()
+    return Spared(tuple(files), snapshot.table.schema.columns, names, keys)
 
 
 def _texts_in_plans(snapshot: Snapshot) -> set[str]:

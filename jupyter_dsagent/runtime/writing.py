@@ -17,6 +17,7 @@ from .schema import Column, Schema
 
 # What a spreadsheet would run. Labels such as "-1", "+ve" and "@home" stay as they are.
 FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
+QUANTILE = re.compile(r"_q0\.\d+$")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Spared:
     # The model's inputs. They show a file of data that was moved, or read by other means.
     columns: Sequence[str] = ()
     names: Collection[str] = ()  # of files that plans open, in whichever folder
+    # A forecast's series and time columns. A file with those and no quantile holds data.
+    keys: Sequence[str] = ()
 
     def check(self, out: Path) -> None:
         if not out.exists():
@@ -37,8 +40,9 @@ class Spared:
     def check_table(self, out: Path, written: Iterable[str]) -> None:
         """Refuse to put a table that lacks the model's inputs over one that has most of them."""
         lacking = set(self.columns) - set(matched_columns(self.columns, written))
-        held = matched_columns(lacking, _header(out)) if lacking and out.is_file() else ()
-        if 2 * len(held) > len(lacking):
+        header = _header(out) if (lacking or self.keys) and out.is_file() else []
+        is_series = matched_columns(self.keys, header) and not any(map(QUANTILE.search, header))
+        if is_series or 2 * len(matched_columns(lacking, header)) > len(lacking):
             raise DSAgentError(
                 f"{out} holds rows with the model's columns, so writing to it would "
                 "overwrite the input. Name another file, or delete that one first."

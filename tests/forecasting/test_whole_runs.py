@@ -120,6 +120,20 @@ def test_a_series_without_a_name_is_written_too(run, sales, tmp_path, capsys):
     assert pd.read_csv(tmp_path / "out.csv")["units"].count() == len(sales[1])
 
 
+def test_a_series_that_stopped_long_ago_is_named(run, sales):
+    history = sales[0].query("store != 'S2' or week < '2022-10-01'")
+    with pytest.warns(PredictionNote, match="'S2' ends over 8 weeks before"):
+        run.forecast(sales[1][WANTED], history)
+
+
+def test_a_forecast_replaces_an_earlier_one_and_no_table_of_series(run, sales, tmp_path):
+    for _ in range(2):
+        run.predict(sales[1][WANTED], tmp_path / "forecast.csv")
+    sales[0][["store", "week", "units"]].to_csv(history := tmp_path / "history.csv", index=False)
+    with pytest.raises(DSAgentError, match="overwrite the input"):
+        run.predict(sales[1][WANTED], history)
+
+
 def test_a_week_that_would_replace_the_history_asks_for_append(run, sales):
     with pytest.raises(DSAgentError, match="Without --append"):
         run.refit(sales[1][sales[1]["week"] == sales[1]["week"].min()])

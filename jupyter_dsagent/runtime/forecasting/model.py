@@ -92,6 +92,7 @@ class Forecaster(Model):
         else:
             rows = self._with_series(layout.flat(future), panel)
             request = given_steps(layout, panel, rows)
+            _note_long_gone(layout, request)
             _note_unknown(layout, rows)
             _note_between(layout, rows)
             for _, text in other_units(layout, rows):
@@ -176,6 +177,16 @@ def _note_early_ends(layout: Layout, panel: Panel) -> None:
         _note(
             f"The history of {listed(names)} ends before {last}. Each is forecast "
             f"from its own last value{left_out}."
+        )
+
+
+def _note_long_gone(layout: Layout, request: Request) -> None:
+    panel, series = request.panel, np.unique(request.series[request.series != NEW])
+    if len(gone := series[request.origins[series] - panel.ends[series] > layout.horizon]):
+        _note(
+            f"The history of {listed(map(panel.name, gone.tolist()))} ends over "
+            f"{layout.grid.steps(layout.horizon)} before the steps wanted. Each is forecast from "
+            "its old values as if it had gone on, and may err by more than its quantiles say."
         )
 
 
