@@ -75,6 +75,8 @@ SAVED = {
     "markdown": (BOXED.replace("\n", "\n|---:|:---|---|---|---|\n", 1), "2 empty columns"),
     "mysql": (RULE + BOXED.replace("\n", f"\n{RULE}", 1) + RULE, "2 empty columns"),
     "units": (f"{HEADER}\n,,,EUR,\n{BODY}", "row 2 as units"),
+    "dashes as units": (f"{HEADER}\n-,,,-,\n{BODY}", "row 2 as units"),
+    "statistics": (CLEAN + ",Min,,-7.25,\n,Max,,1234.5,\n", "totals of other rows: 2 rows"),
     "footer": (CLEAN + "\nSource: our shop\n", "row 8 below the table"),
     "total": (CLEAN + "Total,,,1250.24,\n", "row 7 below the table"),
     "empty rows": (CLEAN.replace("\n3", "\n,,,,\n3") + ",,,,\n", "2 empty rows"),
@@ -392,6 +394,39 @@ def test_codes_that_would_be_one_number_stay_text_where_they_are_labels(read):
     assert read(many, wanted=["code"])[0]["code"][1] == "250.10"
     frame, notes = read(many)
     assert frame["code"][1] == 250.1 and "as one number" in notes
+
+
+def test_a_surveys_questions_and_their_ids_are_no_answers(read):
+    names = ["ResponseId", "Progress", "Q1", "Q2"]
+    questions = "Response ID,Progress,How old were you when you first heard of our shop?,How often?"
+    ids = ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(4))
+    answers = [f"R_{n},100,{20 + n},{n % 3}" for n in range(12)]
+    frame, notes = read("\n".join([",".join(names), questions, ids, *answers]))
+    assert list(frame) == names and frame["Q1"].tolist() == list(range(20, 32))
+    assert "2 rows (from row 2)" in notes
+
+
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [
+        ('7,"Best film,1\n8,ok,2\n9,size 5",3\n', "A quote joins line 14 to the next"),
+        ('7,"two\nlines",1\n', ""),
+        ("\nkey,name,age\n1,Ann,31\n", "row 15, which may start another table"),
+        ("\n7,Ann,31\n", ""),
+        ("7,Max,31\n", ""),
+        ("7,Max,31\n8,Min,2\n", "Kept 2 rows (from row 14)"),
+    ],
+)
+def test_rows_that_may_be_something_else_are_pointed_out(read, last, said):
+    notes = read("id,name,n\n" + "".join(f"{n},a{n},{n % 5}\n" for n in range(12)) + last)[1]
+    assert said in notes if said else not notes
+
+
+@pytest.mark.parametrize("orient", ["index", "columns"])
+def test_json_with_named_rows_is_not_turned_on_its_side(read, orient):
+    table = pd.DataFrame({"age": [31, 40, 52], "town": list("xyz")}, ["ann", "bo", "cy"])
+    frame, _ = read(table.to_json(orient=orient), "t.json")
+    assert frame.to_dict("list") == table.to_dict("list")
 
 
 def named_rows(values):

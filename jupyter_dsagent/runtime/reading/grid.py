@@ -34,15 +34,15 @@ def grid_frames(
     trained = {column.name: column for column in schema.fields} if schema else {}
     wanted, header = list(dict.fromkeys([*trained, *wanted])), options.get("header")
     merges: list[Merge] = []
-    has_strays = False
+    separator, has_strays = None, False
     if "encoding" in options:
         dialect = detect_dialect(path, options["encoding"], options.get("sep"))
-        cells, separator = text_rows(path, options["encoding"], dialect), dialect.delimiter
-        has_strays = dialect.has_strays
+        cells = text_rows(path, options["encoding"], dialect, notes)
+        separator, has_strays = dialect.delimiter, dialect.has_strays
         if separator == " " and "sep" not in options:
             notes.append("Split the rows at spaces. --sep names another separator.")
     else:
-        (cells, merges), separator = sheet_rows(path, options.get("sheet"), wanted, notes), None
+        cells, merges = sheet_rows(path, options.get("sheet"), wanted, notes)
     merges = [merge for merge in merges if merge.top <= ROWS_SURVEYED + (header or 0)]
     layout = Layout(path.name, cells, notes, header, schema is not None, merges, wanted, has_strays)
     names = layout.columns

@@ -147,7 +147,7 @@ class Headings:
         row, above, below = self.head[position], self.head[position - 1], self.head[position + 1 :]
         if not row.filled:
             return False
-        if self._is_merged_down(above):
+        if self._is_merged_down(above) or set(row.filled.values()) == {"-"}:  # "-" is no unit
             return True
         names = self.names(at, position)
         unnamed = {i for i in row.filled if i >= len(names) or not names[i].strip()}
@@ -168,6 +168,8 @@ class Headings:
         )
         if self._spans(above) and unnamed:
             return bool(words) or not is_like_data
+        if len(set(words)) == len(self.numeric) > 2:  # as a survey's questions, and their ids
+            return True
         return 0 < len(words) == len(values) or (len(set(words)) > 1 and not is_like_data)
 
     def _is_units(self, at: int, position: int) -> bool:

@@ -48,8 +48,14 @@ def _records(whole: Any) -> list[Any]:
         return next(iter(tables.values()))
     if not is_grid:
         return [whole]
-    is_by_row = isinstance(parts[0], dict) and _is_numbered(whole) and not _is_numbered(parts[0])
-    return parts if is_by_row else _rows(whole)
+    is_by_row = isinstance(parts[0], dict) and not _is_numbered(parts[0])
+    return parts if is_by_row and (_is_numbered(whole) or _are_mixed(parts)) else _rows(whole)
+
+
+def _are_mixed(parts: list[dict[str, Any]]) -> bool:
+    """Rows hold text beside numbers, and columns seldom do."""
+    kinds = ({isinstance(v, str) for v in part.values() if v is not None} for part in parts)
+    return 2 * sum(len(each) > 1 for each in kinds) > len(parts) > 1
 
 
 def _tables(whole: dict[str, Any]) -> dict[str, list[Any]]:

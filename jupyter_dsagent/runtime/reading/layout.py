@@ -59,7 +59,7 @@ class Layout:
         """Yield the data rows, none with a value beyond the last column."""
         width = len(self.columns)
         short, repeats, comments = [], [], []
-        for row in self._without_footer(self._body):
+        for row in self._noting_headings(self._without_footer(self._body)):
             if row.cells in self._heading:
                 repeats.append(row.number)
                 continue
@@ -84,6 +84,21 @@ class Layout:
         if short:
             self.notes.append(
                 f"Kept {which_rows(short)} with too few fields. Values there may be shifted."
+            )
+
+    def _noting_headings(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Point out a row of words after an empty row, where the table has numbers."""
+        last, found = 0, []
+        for row in rows:
+            is_set_off = 0 < last < row.number - 1 and row.cells not in self._heading
+            if is_set_off and words_in(row, self._numeric) and not numbers_in(row, self._numeric):
+                found.append(row)
+            last = row.number
+            yield row
+        if found:
+            self.notes.append(
+                f"Kept {which_rows([row.number for row in found])}, which may start another "
+                f"table: {quoted(found[0])}. If so, save each table by itself."
             )
 
     def _without_empty(self, rows: Iterable[list[str]], keep: bool) -> Iterator[Row]:

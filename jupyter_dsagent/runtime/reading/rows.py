@@ -58,8 +58,9 @@ def detect_dialect(path: Path, encoding: str, sep: str | None) -> Dialect:
     return replace(dialect, comments=comments, is_quoted=table[0].startswith('"'))
 
 
-def text_rows(path: Path, encoding: str, dialect: Dialect) -> Iterator[list[str]]:
+def text_rows(path: Path, encoding: str, dialect: Dialect, notes: list[str]) -> Iterator[list[str]]:
     taken: list[str] = []
+    joined: list[int] = []
 
     def remembered(lines: Iterable[str]) -> Iterator[str]:
         for number, line in enumerate(map(_cleaned, lines)):
@@ -76,6 +77,8 @@ def text_rows(path: Path, encoding: str, dialect: Dialect) -> Iterator[list[str]
                 if len(taken) > 1:
                     # A quote that never closes would swallow the rows below it without a word.
                     next(dialect.reader(taken, strict=True))
+                    if all(line.count(dialect.delimiter) == len(row) - 1 for line in taken):
+                        joined.append(dialect.comments + reader.line_num - len(taken) + 1)
                 has_formulas = '="' in taken[0]
                 taken.clear()
                 yield list(map(_without_formula, row)) if has_formulas else row
@@ -85,6 +88,12 @@ def text_rows(path: Path, encoding: str, dialect: Dialect) -> Iterator[list[str]
                 f"Line {line:,} of {path.name} has a quote that does not close, or an overlong "
                 f"value ({error}). Mend that line."
             ) from error
+    if joined:
+        notes.append(
+            f"A quote joins line {joined[0]:,} to the next, though each is as wide as a row"
+            f"{f', and so in {len(joined):,} places' if joined[1:] else ''}. "
+            "If they are rows, remove the quotes."
+        )
 
 
 def _marks(path: Path, lines: list[str], sep: str | None) -> Dialect:

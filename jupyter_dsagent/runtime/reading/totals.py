@@ -27,6 +27,7 @@ _WORD = rf"(?:{_SUM}|average|mean)"
 TOTAL = re.compile(rf"(?i){_SUM}:?")
 _ENDS = rf"(?:^|[\s(:-]){_WORD}[\s:)*]*$|[合小総总]計$|[合小总]计$"
 _STARTS = rf"^[\s*(-]*{_WORD}(?:[\s:(-]|$)"
+_STATISTIC = r"^(?:median|min|max|minimum|maximum|count|avg|std|std?\W*dev|standard deviation)\W*$"
 ROWS_GLANCED = 50_000  # in a longer table, only a label makes a row a suspect
 CELLS_GLANCED = 2_000_000
 SUSPECTS_TRIED = 200
@@ -42,7 +43,23 @@ def find_totals(frame: pd.DataFrame, levels: Collection[str] = ()) -> Totals:
     """`levels` are known to be values, whatever they sound like."""
     frame = frame.reset_index(drop=True)
     texts = frame.loc[:, [dtype in (TEXT, object) for dtype in frame.dtypes]]
-    labels = _labels(texts, levels)
+    sums, others = _sums(frame, texts, levels), _statistics(texts, levels)
+    rows = np.union1d(sums.rows, others.rows)
+    return Totals(rows, np.setdiff1d(np.union1d(sums.doubtful, others.doubtful), rows))
+
+
+def _statistics(texts: pd.DataFrame, levels: Collection[str]) -> Totals:
+    """Find rows such as "Min" and "Max". One alone may be a name, and proves nothing."""
+    labels = _labels(texts, levels, _STATISTIC)
+    labelled, are_several = labels.notna().to_numpy(), labels.nunique() > 1
+    hollow = _is_hollow(texts, labelled)
+    found = labelled & hollow & are_several & ~labels.duplicated(keep=False).to_numpy()
+    doubtful = labelled & (hollow | are_several) & (5 * labelled.sum() < len(texts))
+    return Totals(np.flatnonzero(found), np.flatnonzero(doubtful))
+
+
+def _sums(frame: pd.DataFrame, texts: pd.DataFrame, levels: Collection[str]) -> Totals:
+    labels = _labels(texts, levels, f"{_ENDS}|{_STARTS}")
     if labels.count() > SUSPECTS_TRIED:
         labels = _shortlisted(frame, labels, levels)
     labelled = labels.notna().to_numpy()
@@ -73,7 +90,7 @@ def totals_noticed(frame: pd.DataFrame) -> tuple[str, ...]:
     )
 
 
-def _labels(texts: pd.DataFrame, levels: Collection[str]) -> pd.Series:
+def _labels(texts: pd.DataFrame, levels: Collection[str], pattern: str) -> pd.Series:
     """Return each row's first text that reads like the label of a total."""
     labels = pd.Series(None, texts.index, dtype=object)
     columns = [
@@ -83,7 +100,7 @@ def _labels(texts: pd.DataFrame, levels: Collection[str]) -> pd.Series:
         return labels
     values = pd.concat([column.drop_duplicates() for column in columns])
     short = pa.array(values[values.str.len() < LONGEST_LABEL], pa.large_string())
-    sounds = pc.match_substring_regex(short, f"{_ENDS}|{_STARTS}", ignore_case=True)
+    sounds = pc.match_substring_regex(short, pattern, ignore_case=True)
     found = set(short.filter(sounds).to_pylist()).difference(levels)
     for column in columns if found else ():
         labels = labels.where(labels.notna(), column.where(column.isin(found)).astype(object))
