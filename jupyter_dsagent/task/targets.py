@@ -128,7 +128,10 @@ def _check_classes(counts: pd.Series, name: object, kind: str) -> None:
             f"{listed(counts.index.tolist())}. {remedy}, or merge classes."
         )
     if kind == "multiclass" and len(counts) == 2:
-        raise DSAgentError(f"{name!r} has two classes. Use --kind binary.")
+        raise DSAgentError(
+            f"The target {name!r} has only the classes {listed(counts.index.tolist())} here. "
+            "Add rows of the others, or start a run with --kind binary."
+        )
     alone = counts.index[counts == 1].tolist()
     if len(counts) - len(alone) < 2 or 2 * len(alone) > counts.sum():
         remedy = "Add rows" if len(counts) == 2 else "Merge classes, or use --kind regression"

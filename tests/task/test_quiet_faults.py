@@ -45,6 +45,8 @@ def labelled(labels):
         (["café", "cafe", "bar"], ("café", "cafe")),
         (["colour", "color", "size"], ("colour", "color")),
         (["cat", "cats", "dog"], ("cat", "cats")),
+        (["positive", "negative", "neg"], ("negative", "neg")),
+        (["Ja", "Nein", "J"], ("Ja", "J")),
         (["churn", "churned", "stayed"], ("churn", "churned")),
         (["approved", "aproved", "denied"], ("approved", "aproved")),
         (["high", "low"] * 10 + ["hihg"], ("high", "hihg")),
@@ -144,6 +146,12 @@ def test_subjects_without_an_id_are_noticed(shape):
     frame, subject = subjects(**shape)
     assert f"sets of about {shape.get('size', 8)} " in said(frame, "group")
     assert said(frame.assign(subject=subject), "group", group="subject") == ""
+
+
+@pytest.mark.parametrize("changing", [2, 4])
+def test_subjects_are_noticed_beside_columns_that_change_at_each_visit(changing):
+    frame, _ = subjects()
+    assert "sets of about 8 " in said(frame.join(inputs(changing, seed=9).add_prefix("v")), "group")
 
 
 def test_close_rows_that_flatter_nothing_are_not_reported():

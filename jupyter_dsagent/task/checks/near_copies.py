@@ -24,6 +24,7 @@ LEAST_JUMP = 1.2
 CHANCE_OF_JUMP = 0.02
 LEAST_SHARE = 0.3
 LEAST_FLATTERY = 0.25
+LOOSER = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,23 @@ def find_near_copies(evidence: Evidence, names: list[str]) -> NearCopies | None:
     points = _points(evidence, names)
     if len(points) < FEWEST_ROWS or points.shape[1] < FEWEST_COLUMNS:
         return None
+    if found := _clumps(points, evidence):
+        return found
+    steady = _steady(points)
+    # Rows that agree in only a few columns share a setting, as in a designed experiment.
+    are_most = max(FEWEST_COLUMNS, len(steady) / 2) < steady.sum() < len(steady)
+    return _clumps(points[:, steady], evidence) if are_most else None
+
+
+def _steady(points: np.ndarray) -> np.ndarray:
+    """Mark the columns in which neighbours agree. What changes at each visit blurs the clumps."""
+    search = NearestNeighbors(n_neighbors=2, algorithm="brute").fit(points)
+    one, other = search.kneighbors(points[:ROWS_ASKED], return_distance=False).T
+    gaps = np.abs(points[one] - points[other]).mean(axis=0)
+    return gaps <= LOOSER * np.quantile(gaps, 0.25)
+
+
+def _clumps(points: np.ndarray, evidence: Evidence) -> NearCopies | None:
     reach = int(np.clip(len(points) // FEWEST_CLUMPS, 8, LARGEST_CLUMP)) + 2
     search = NearestNeighbors(n_neighbors=reach + 1, algorithm="brute").fit(points)
     distances, neighbours = search.kneighbors(points[:ROWS_ASKED])

@@ -9,8 +9,8 @@ from itertools import combinations
 from string import ascii_lowercase
 
 ANSWERS = (
-    frozenset({"yes", "y", "true", "t", "1"}),
-    frozenset({"no", "n", "false", "f", "0"}),
+    frozenset({"yes", "y", "true", "t", "1", "ja", "j", "oui"}),
+    frozenset({"no", "n", "false", "f", "0", "nein", "non"}),
 )
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
 # Signs are kept, as in "A+" and "A-", and so is a mark between digits, as in "1-2" and "1.2".
@@ -24,6 +24,7 @@ COUNTING = (
 SAME_WORDS = {
     **{word: str(n) for words in COUNTING for n, word in enumerate(words.split(), 1)},
     **{"zero": "0", "non": "not", "no": "not", "without": "not", "plus": "+"},
+    **{"pos": "positive", "neg": "negative", "unk": "unknown", "med": "medium"},
 }
 NEGATION = re.compile(r"^(?:not|non|un)(?=[^\W\d]{4})")
 WORD = re.compile(r"\d+(?:st|nd|rd|th)\b|\d+(?:\.\d+)?|[^\W\d_]+|-(?![^\W\d])|[^\w\s.,'’/()-]")
