@@ -28,6 +28,12 @@ def test_values_that_differ_look_different_and_stay_apart(values):
     assert groups.value_counts().tolist() == [3] * len(values)
 
 
+def test_a_doubled_space_in_a_name_shows_wherever_spaces_collapse():
+    assert [shown("net sales"), shown("net  sales")] == ["net sales", "net ␣sales"]
+    page = Page().line("It's 'net  sales' that is left out.  Keep 'net sales'.")
+    assert page.markdown("")[0] == "It's 'net ␣sales' that is left out. Keep 'net sales'."
+
+
 def test_the_part_that_differs_is_kept():
     food, room, _ = labels(ALIKE[1], 40)
     assert "food" in food and "room" in room and len(food) <= 40

@@ -25,6 +25,7 @@ DOCUMENT = """<!doctype html>
 </html>
 """
 CODE_SPAN = re.compile(r"(`[^`\n]+`)")
+QUOTED = re.compile(r"(?<!\w)'[^'\n]*'")
 # An underscore inside a word, and a sign in the middle of a line, mean nothing in Markdown.
 MARKUP = re.compile(r"[\\`*\[\]<&$~#]|(?<![^\W_])_|_(?![^\W_])|^[-+>=](?!\d)")
 LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
@@ -153,6 +154,8 @@ def markdown_cell(text: object) -> str:
 
 def _escaped(text: str) -> str:
     """Keep text as text in Markdown, apart from `code`."""
+    # A quoted name keeps its repeated spaces, which may be all that tells it from another.
+    text = QUOTED.sub(lambda name: name[0].replace("  ", " ␣"), text)
     parts = CODE_SPAN.split(" ".join(text.split()))
     parts[::2] = [MARKUP.sub(r"\\\g<0>", part) for part in parts[::2]]
     return LIST_NUMBER.sub(r"\1\\\2", "".join(parts))
