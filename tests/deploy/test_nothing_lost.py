@@ -1,10 +1,13 @@
+import copy
 import os
 import shutil
 import sqlite3
 from contextlib import closing
 
+import nbformat
 import pandas as pd
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 from jupyter_dsagent import DSAgentError
 from jupyter_dsagent.cli import main
@@ -92,7 +95,20 @@ def test_a_notebook_leaves_another_pickle_of_its_name(churn_run, tmp_path):
     (tmp_path / "sales.pkl").write_bytes(b"mine")
     for _ in range(2):
         assert "sales-2.pkl" in churn_run.notebook(tmp_path / "sales.ipynb").read_text()
+    assert len(list(tmp_path.glob("*.ipynb"))) == 1
     assert (tmp_path / "sales.pkl").read_bytes() == b"mine"
+
+
+def test_a_notebook_with_the_users_cells_is_left_alone(churn_run, tmp_path):
+    edited = nbformat.read(file := churn_run.notebook(tmp_path / "a.ipynb"), 4)
+    started = copy.deepcopy(edited)
+    edited.cells[-1].source += "\n# mine"
+    started.cells[0].source += "\ntable = table.dropna()"
+    for notebook in (edited, started, new_notebook(cells=[new_code_cell("mine = 1")])):
+        nbformat.write(notebook, file)
+        with pytest.warns(UserWarning, match="a.ipynb has cells of yours"):
+            assert churn_run.notebook(file).name == "a-2.ipynb"
+        assert nbformat.read(file, 4) == notebook
 
 
 def test_the_first_training_file_stays_spared_after_a_refit(linear_run, customers, home, tmp_path):

@@ -2,8 +2,10 @@
 
 import itertools
 import os
+import re
 import shlex
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,7 @@ KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 # These belong to the machine that ran the search.
 LOCAL = ("workdir", "cluster", "jobs", "memory", "trust", "progress")
 RELATED = "related_tables"
+SETUP_LINE = re.compile(r"%load_ext .*|import pandas as pd|saved = .*|\w+ = saved\[.*|")
 
 
 def write_notebook(evaluator: Evaluator, file: Path) -> Path:
@@ -39,6 +42,11 @@ def write_notebook(evaluator: Evaluator, file: Path) -> Path:
     if file.suffix != ".ipynb":
         raise DSAgentError(f"A notebook's name ends in .ipynb, as in {file.stem}.ipynb.")
     snapshot = fit_ensemble(evaluator)
+    (spared := spared_by(snapshot)).check(file)
+    wanted, file = file, next(each for each in _numbered(file) if not _holds_work(each))
+    if file != wanted:
+        message = f"{wanted.name} has cells of yours, so the notebook is written to {file.name}."
+        warnings.warn(message, UserWarning, stacklevel=3)
     saved = _unfiled_values(evaluator, snapshot)
     values = _values_file(file)
     cells = [
@@ -48,15 +56,32 @@ def write_notebook(evaluator: Evaluator, file: Path) -> Path:
     ]
     text = nbformat.writes(new_notebook(cells=cells, metadata={"kernelspec": KERNEL})) + "\n"
     files = {values: cloudpickle.dumps(saved)} if saved else {}
-    write_files(files | {file: text.encode()}, spared_by(snapshot))
+    write_files(files | {file: text.encode()}, spared)
     return file
+
+
+def _numbered(file: Path) -> Iterator[Path]:
+    yield file
+    yield from (file.with_stem(f"{file.stem}-{number}") for number in itertools.count(2))
+
+
+def _holds_work(file: Path) -> bool:
+    """Whether a file is anything but a notebook of ours, with its cells as they were written."""
+    if not file.is_file() or not file.stat().st_size:
+        return False
+    try:
+        setup, first, *cells = nbformat.read(file, 4).cells
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
+        return True
+    is_ours = all(map(SETUP_LINE.fullmatch, setup.source.splitlines()))
+    is_edited = any(c.source not in (c.metadata.get(KEY, {}).get("written"), "") for c in cells)
+    return is_edited or not (is_ours and "--no-search" in first.source)
 
 
 def _values_file(file: Path) -> Path:
     """Only a pickle that this notebook already loads is replaced. Another could be the user's."""
     earlier = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
-    numbered = (file.with_name(f"{file.stem}-{number}.pkl") for number in itertools.count(2))
-    names = itertools.chain([file.with_suffix(".pkl")], numbered)
+    names = _numbered(file.with_suffix(".pkl"))
     return next(each for each in names if not each.exists() or _loading(each) in earlier)
 
 
