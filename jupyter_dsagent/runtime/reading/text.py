@@ -9,8 +9,6 @@ from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
-import chardet
-
 from ..errors import DSAgentError
 from .files import open_bytes
 
@@ -31,6 +29,8 @@ def detect_encoding(path: Path) -> tuple[str, list[str]]:
     # Colab's chardet 5 takes seconds over UTF-8, and no parameter that narrows its choice.
     if not NOT_UTF8.search(sample.decode("utf-8", "surrogateescape")):
         return "utf-8", []
+    import chardet
+
     ranked = sorted(map(_rated, chardet.detect_all(sample)), key=itemgetter(1), reverse=True)
     encoding, best = ranked[0]
     if not encoding:
