@@ -154,7 +154,7 @@ class Picker:
             self._kept.value = panel.html
             return
         names = dict.fromkeys(name for path in self._choice.spec.paths for name in path.names)
-        context.insert_plans([name for name in names if name in context.run_as_left.plans])
+        context.insert_plans([n for n in names if n in context.run_as_left.plans], reveal=False)
         context.write([replace(context.head("pick").block(), source=None), cell])
         self._kept.value = Panel().line("Written. Run the ensemble cell to fit it.", "quiet").html
 

@@ -85,7 +85,10 @@ class Choice:
             return panel.line(str(error), "warning"), {}
         text = f"This choice: {table.metric.name} {table.metric.format(outcome.score)}"
         text += f", cost {outcome.cost:,.0f} per 1,000 rows" if outcome.cost is not None else ""
-        return panel.line(text, "lead"), dict(zip(spec.paths, outcome.weights, strict=True))
+        panel.line(text, "lead")
+        if min(outcome.weights) < 0:
+            panel.line("A negative weight takes away errors that the other paths share.", "quiet")
+        return panel, dict(zip(spec.paths, outcome.weights, strict=True))
 
     def _read(self, text: str | None) -> None:
         """Ticks give way to the cell only when its own choice of paths has changed."""

@@ -33,7 +33,7 @@ PICKER_STYLE = """<style>
   padding: 3px 0; margin: 0; font-variant-numeric: tabular-nums; }
 .dsagent-picker .columns > * { flex: none; min-width: 62px; text-align: right; }
 .dsagent-picker .columns > :first-child { min-width: 20px; }
-.dsagent-picker .columns > :nth-last-child(-n + 2) { text-align: left; }
+.dsagent-picker .columns > :nth-last-child(-n + 2) { text-align: left; min-width: 74px; }
 /* Where the row is narrow, the path takes a line of its own. */
 .dsagent-picker .columns > :last-child { flex: 1 1 22em; min-width: 0; overflow-wrap: anywhere; }
 .dsagent-picker .failed { color: var(--jp-error-color1, #d32f2f); }

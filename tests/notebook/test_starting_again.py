@@ -115,3 +115,15 @@ def test_authors_outlast_the_work_folder(notebook, kernel):
     authors = kernel.value("{name: plan.author for name, plan in run.plans.items()}")
     assert [authors.pop(name) for name in ("model/linear", "features/parity")] == ["you", "you"]
     assert set(authors.values()) == {"built-in"}
+
+
+@pytest.mark.parametrize("helps", [False, True])
+def test_a_plan_further_down_draws_only_an_ensemble_that_needs_it(kernel, helps):
+    own = PARITY if helps else f"{PLAN}features/parity\ndef step(X):\n    return 1 / 0"
+    notebook = SurveyingNotebook(kernel, FIRST, "# The user's own text", own, "# The end")
+    notebook.run(FIRST)
+    place = notebook.heads.index
+    assert ("features/parity" in notebook.cell(ENSEMBLE).source) == helps
+    assert place(f"{PLAN}model/linear") < place("# The user's own text")
+    assert (place(ENSEMBLE) > place(f"{PLAN}features/parity")) == helps
+    assert "### Features" not in notebook.heads

@@ -158,8 +158,10 @@ class CellContext(Context):
     def insert(self, sources: Sequence[str]) -> None:
         self.write([Block(source, exactly(source)) for source in sources])
 
-    def insert_plans(self, names: Sequence[str]) -> None:
-        self.write(self.missing_blocks(names), above=True)
+    def insert_plans(self, names: Sequence[str], *, reveal: bool = True) -> None:
+        """Revealing a cell also selects it, so that Shift+Enter goes on from there."""
+        blocks = self.missing_blocks(names)
+        self.write(blocks if reveal else [replace(b, reveal=False) for b in blocks], above=True)
 
     def missing_blocks(self, names: Sequence[str]) -> list[Block]:
         """Cells for those of these plans that have none, each below the others of its stage."""

@@ -78,7 +78,7 @@ def _complete_cells(context: CellContext, text: str, panel: Panel, *, is_changed
     """Make the notebook hold what the model is made of, and name what it leaves out."""
     run, used, present = context.run_as_left, plans_in(text), context.plan_texts()
     if context.has_extension and (missing := [name for name in used if name not in present]):
-        context.insert_plans(missing)
+        context.insert_plans(missing, reveal=False)
         panel.line(f"Inserted above, since the ensemble names it: {', '.join(missing)}.")
     if is_changed and len(context.cells("ensemble")) == 1:
         context.write([context.head("ensemble").block(text, force=True)])

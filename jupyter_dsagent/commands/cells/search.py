@@ -1,6 +1,7 @@
 """The first cell: search for plans and put them in the notebook."""
 
 from dataclasses import replace
+from itertools import dropwhile
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ...outputs.cells.blocks import RUN_NAME, Block
@@ -233,7 +234,8 @@ def _lay_out(context: CellContext, panel: Panel, *, prune: bool) -> None:
         blocks = layout.task_blocks(state.task_cell, context.run_name)
         blocks += new_blocks(context, state.stages, is_first=True)
     else:
-        blocks = layout.layout(snapshot, state.task_cell, state.ensemble_cell, context.run_name)
+        cells = state.task_cell, state.ensemble_cell
+        blocks = layout.layout(snapshot, *cells, context.run_name, _typed_ahead(context))
     chosen = "\n".join(cell.body for cell in context.cells("ensemble") if cell.edited)
     # The cells that the user's own ensemble names stay, whatever this search found.
     kept = [name for name in context.plan_texts() if names_plan(chosen, name)]
@@ -246,6 +248,15 @@ def _lay_out(context: CellContext, panel: Panel, *, prune: bool) -> None:
     if not context.has_extension and len(snapshot.ranked) > 1:
         add_ranking(panel, snapshot, snapshot.ranked[:5])
     panel.line(what_now(context))
+
+
+def _typed_ahead(context: CellContext) -> list[str]:
+    """The user's plans below this cell, in a notebook that has none of the search's yet."""
+    plans = context.cells("plan")
+    if not all(cell.edited for cell in plans):
+        return []
+    below = dropwhile(lambda cell: cell.id != context.cell_id, context.live_cells or ())
+    return [cell.head.subject for cell in below if cell in plans]
 
 
 def _recall_setback(panel: Panel, run: "Run") -> None:

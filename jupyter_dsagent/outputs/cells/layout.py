@@ -77,12 +77,23 @@ def closing_blocks(ensemble_cell: str | None, run: str) -> list[Block]:
     return [heading("ensemble", run), picker.block(run=True), ensemble.block(ensemble_cell)]
 
 
-def layout(snapshot: Snapshot, task_cell: str, ensemble_cell: str | None, run: str) -> list[Block]:
-    """Return all the cells of a finished search."""
+def layout(
+    snapshot: Snapshot,
+    task_cell: str,
+    ensemble_cell: str | None,
+    run: str,
+    further_down: Sequence[str] = (),
+) -> list[Block]:
+    """Return all the cells of a finished search.
+
+    The plans `further_down` keep their places. Only an ensemble that needs them goes below them.
+    """
     needed = plans_in(ensemble_cell)
+    names = [name for name in choose_plans(snapshot, needed) if name not in further_down]
     return [
         *task_blocks(task_cell, run),
-        *stage_blocks(snapshot, choose_plans(snapshot, needed), needed, run),
+        *stage_blocks(snapshot, names, needed, run),
+        *(Block(None, Head("plan", name, run).pattern) for name in further_down if name in needed),
         *closing_blocks(ensemble_cell, run),
     ]
 

@@ -17,8 +17,10 @@ div.dsagent p { margin: 0 0 5px; white-space: pre-wrap; text-align: left; }
 .dsagent .quiet { opacity: .72; }
 div.dsagent p.warning { border-left: 3px solid #e08a00; padding: 2px 8px; background: #e08a001f; }
 div.dsagent code { font-size: 12px; padding: 1px 3px; background: #8882; color: inherit; }
+div.dsagent p code { display: inline-block; }
 div.dsagent pre { font-size: 12px; margin: 2px 0 8px !important; padding: 6px 10px !important;
-  background: #8881 !important; border-radius: 3px; overflow-x: auto; color: inherit; }
+  background: #8881 !important; border-radius: 3px; overflow-x: auto; color: inherit;
+  word-break: normal; }
 div.dsagent table { margin: 6px 0 10px; table-layout: auto; border-collapse: collapse; }
 div.dsagent table tbody tr:nth-child(n) { background: none; border-top: 1px solid #8883; }
 div.dsagent table :is(th, td) { padding: 3px 16px 3px 0; vertical-align: top; }
