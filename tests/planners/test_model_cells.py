@@ -83,15 +83,17 @@ def fit(name, X, y, kind, weights=None, rounds=40, tuned=False):
     return fit_path([Cell(p.name, p.source) for p in plans], Rows(X, y, weights), problem)
 
 
-def pairs(*kinds):
-    shapes = {kind: REGRESSION if kind == "regression" else TYPICAL for kind in kinds}
+def pairs(*kinds, weighted=False):
+    usual = {kind: REGRESSION if kind == "regression" else TYPICAL for kind in kinds}
+    shapes = {kind: replace(shape, weighted=weighted) for kind, shape in usual.items()}
     return [(name, kind) for name in DESIGNS for kind in kinds if DESIGNS[name](shapes[kind])]
 
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_cell_is_the_golden_one(name):
     """Set UPDATE_GOLDEN=1 to write the cells anew, then read the difference."""
-    shapes = [shape for shape in (TYPICAL, REGRESSION) if DESIGNS[name](shape)]
+    wide = replace(REGRESSION, numbers=250)  # too wide for a Gaussian process
+    shapes = [shape for shape in (TYPICAL, REGRESSION, wide) if DESIGNS[name](shape)]
     plans = [Plan(name, DESIGNS[name](shape).source(shape)) for shape in shapes]
     plans = plans if name == "model/kernel" else plans[:1]
     plans += filter(None, [tune_plan(plans[0], shapes[0], 0)])
@@ -116,7 +118,7 @@ def test_cell_learns_an_awkward_table_silently(name, kind, tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("name", "kind"), pairs("binary", "regression"))
+@pytest.mark.parametrize(("name", "kind"), pairs("binary", "regression", weighted=True))
 def test_cell_follows_sample_weights(name, kind):
     X, y = awkward_table(300, kind)
     X, trusted = X.drop(columns="name"), np.arange(300) % 2 == 0
@@ -156,6 +158,25 @@ def test_cell_fits_extreme_tables(name, extreme):
         np.testing.assert_allclose(fitted.predict(X).sum(axis=1), 1, rtol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["model/gaussian_process", "model/rank_process"])
+def test_process_finds_the_columns_that_count(name):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, size=(700, 12))).add_prefix("x")
+    y = (1e9 + np.sin(4 * X["x0"]) * X["x1"]).to_numpy()
+
+    def error(model):
+        fitted = fit(model, X[:500], y[:500], "regression", rounds=300)
+        return np.std(fitted.predict(X[500:].reset_index(drop=True))[:, 0] - y[500:])
+
+    assert error(name) < 0.7 * error("model/lightgbm")
+
+
+@pytest.mark.parametrize("name", ["model/gaussian_process", "model/rank_process"])
+def test_process_takes_equal_rows_and_a_constant_target(name):
+    X, y = pd.DataFrame({"x": np.ones(40)}), np.full(40, 3.0)
+    np.testing.assert_allclose(fit(name, X, y, "regression").predict(X), 3.0)
+
+
 def test_more_time_lowers_the_learning_rate():
     def rate(core_seconds):
         design = trees.lightgbm(replace(TYPICAL, rows=20_000, core_seconds=core_seconds))
@@ -171,9 +192,10 @@ def test_no_dense_model_for_a_sample_of_a_table_too_large_to_refit():
 
 
 PLAIN_SHAPES = [
-    replace(shape, weighted=True, **size)
+    replace(shape, weighted=weighted, **size)
     for shape in (TYPICAL, REGRESSION, replace(TYPICAL, kind="multiclass", classes=4))
     for size in ({}, {"rows": 20_000}, {"numbers": 2000})
+    for weighted in (False, True)
 ]
 AIMS = [{"power": 1.5}, {"quantile": 0.9}, {"ordinal": True}, {"increasing": ("age",)}]
 

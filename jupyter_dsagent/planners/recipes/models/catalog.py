@@ -4,14 +4,17 @@ from . import aimed, smooth, trees
 from .design import ModelRecipe
 from .objectives import aiming
 
+# The first one that the user allows gives the yardstick its family.
 RECIPES = (
     ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
+    ModelRecipe("model/gaussian_process", "kernel", smooth.gaussian_process),
     ModelRecipe("model/median", "lightgbm", trees.median),
     ModelRecipe("model/wave_network", "network", smooth.wave_network),
     ModelRecipe("model/random_splits", "lightgbm", trees.random_splits),
     ModelRecipe("model/kernel", "kernel", smooth.kernel),
     ModelRecipe("model/trend", "lightgbm", trees.trend),
     ModelRecipe("model/network", "network", smooth.network),
+    ModelRecipe("model/rank_process", "kernel", smooth.rank_process),
     ModelRecipe("model/linear", "linear", smooth.linear),
     ModelRecipe("model/catboost", "catboost", trees.catboost),
     ModelRecipe("model/additive", "linear", smooth.additive),

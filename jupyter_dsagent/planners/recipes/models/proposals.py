@@ -180,8 +180,8 @@ def _with_combinations(
 def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     """Hedge the trunk, which was chosen for one model alone.
 
-    The best trees go without its features. The best of the other models get the features that
-    trees had no use for, since they cannot find a ratio or a threshold on their own.
+    The best trees, and the best other model, go without its features. The best of those others get
+    the features that trees had no use for, since they cannot find a ratio on their own.
     """
     families = {recipe.name: recipe.family for recipe in (*RECIPES, *AIMED_RECIPES)}
     contenders = [entry for entry in _contenders(snapshot) if _model(entry) in families]
@@ -191,7 +191,8 @@ def _other_paths(snapshot: Snapshot) -> Iterator[Proposal]:
     given = snapshot.trunk.of("features") if snapshot.task.links else ()
     bare = snapshot.trunk.before("features").plus(*given[:1])
     rich = bare.plus(*sorted(_harmless(snapshot), key=lambda name: name == select.name))
-    for entries, steps in ((others[:2], rich), (trees[:1], bare), (trees[:1], rich)):
+    hedges = (others[:1], bare), (others[:2], rich), (trees[:1], bare), (trees[:1], rich)
+    for entries, steps in hedges:
         for entry in entries:
             yield Proposal((), steps.plus(_model(entry)), _seconds(entry))
 

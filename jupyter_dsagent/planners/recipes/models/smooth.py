@@ -9,6 +9,9 @@ from .shape import MOST_FLAGS, Shape
 
 MOST_COLUMNS = 300  # past this, only the columns most related to the target are kept
 MOST_KERNEL_ROWS = 6_000
+MOST_PROCESS_COLUMNS = 1_000
+PROCESS_RAMPS = 4
+ROUGH = 0.2  # of the variance unexplained
 LANDMARKS = 500
 MOST_LANDMARK_ROWS = 10_000  # past this, a network does the same for less
 RAMPS = 6
@@ -44,11 +47,33 @@ def kernel(shape: Shape) -> Design | None:
     values, unexplained = {**_inputs(shape), "spread": 1}, shape.unexplained
     if not shape.is_regression:
         return _landmarks(shape, values)
-    if shape.most_rows > MOST_KERNEL_ROWS:
+    if shape.most_rows > MOST_KERNEL_ROWS or gaussian_process(shape):  # which leaves it no use
         return None
     noise = significant(0.002 + 0.3 * unexplained**2 / (1 - unexplained))
     seconds = _solving_seconds(shape, shape.rows) + _relevance_seconds(shape)
     return Design("kernel", {**values, "noise": noise}, seconds)
+
+
+def gaussian_process(shape: Shape) -> Design | None:
+    """What trees cannot explain is often detail, which only a rough surface follows."""
+    return _process(shape, ranks=False, rough=shape.unexplained >= ROUGH)
+
+
+def rank_process(shape: Shape) -> Design | None:
+    return _process(shape, ranks=True, rough=False) if shape.numbers else None
+
+
+def _process(shape: Shape, ranks: bool, rough: bool) -> Design | None:
+    width = _width(shape, PROCESS_RAMPS)
+    if not shape.is_regression or shape.weighted or shape.most_rows > MOST_KERNEL_ROWS:
+        return None
+    if not 0 < width <= MOST_PROCESS_COLUMNS:
+        return None
+    # The learned scales make up for a noise level that is wrong by a few times.
+    noise = 0.003 if rough else significant(shape.unexplained / 15 / (1 - shape.unexplained))
+    values = {**_inputs(shape), "ranks": ranks, "rough": rough, "noise": noise}
+    learning = 0.12 + 2e-7 * shape.rows * width
+    return Design("process", values, learning + 1.5 * _solving_seconds(shape, shape.rows))
 
 
 def _landmarks(shape: Shape, values: dict[str, Any]) -> Design | None:
