@@ -88,7 +88,7 @@ def _result(entry: Entry) -> str:
         return f"<pre>{escape(as_in_cells(result.failure))}</pre>"
     return (
         f'<p class="quiet">The fitted path takes {result.size / 1e6:,.1f} MB, and predicts 1,000 '
-        f"rows in {result.predict_seconds:.2f} s.</p>"
+        f"rows in {result.predict_seconds:.2f} s, without <code>fit: once</code>.</p>"
     )
 
 

@@ -17,6 +17,9 @@ from .evaluator import Evaluator
 # The share of its time that an account may have used by the end of each stage. The search's time
 # counts from the first score, so that a slow start does not cost the early stages all of theirs.
 SEARCH_ENDS = {"preprocess": 0.07, "features": 0.34}
+# Where features have already taken this share off the loss, more are likely to be found.
+FRUITFUL = 0.15
+FRUITFUL_ENDS = {**SEARCH_ENDS, "features": 0.46}
 ALLOWANCE_ENDS = {"preprocess": 0.2, "features": 0.65, "model": 0.95}
 # What a pause after the models leaves to tuning is the rest of this share.
 MODELS_END = 0.7
@@ -34,6 +37,10 @@ DIVERSITY_MARGIN = 0.4
 LEAST_ROUND_SECONDS = 10.0
 LEAST_TRIALS = 2
 MEMBERS_EXPECTED = 4
+# From this budget on, the ensemble is fitted once on all rows. That is as accurate as the mean of
+# its fold models, and predicts several times as fast.
+LEAST_SECONDS_TO_FIT_ONCE = 30.0
+MEMBERS_EXPECTED_ONCE = 6
 # A planner that has run out of time may still hand in what it holds, and since ending a job costs
 # a worker's start, its job that is a little late finishes.
 PLANNER_GRACE_SECONDS = 1.0
@@ -123,6 +130,13 @@ class Budget:
         left = max(self.main.seconds - self.spent(self.main), 0)
         return left + REFIT_TOLERANCE * self.main.seconds + 0.5
 
+    @property
+    def fits_once(self) -> bool:
+        """Whether the suggested ensemble should be fitted on all rows, though it need not be."""
+        table, budget = self._evaluator.table, self._evaluator.options.budget
+        is_free = not table.split.refits and table.task.latency is None
+        return is_free and max(budget, self.main.seconds) >= LEAST_SECONDS_TO_FIT_ONCE
+
     def is_overrun(self, spent: float) -> bool:
         return bool(self.main.seconds) and spent > OVERRUN * self.main.seconds + 0.5
 
@@ -143,9 +157,13 @@ class Budget:
         ):
             self._surprises.append(min(max(result.seconds / max(proposal.seconds, 0.1), 0.4), 3))
         seconds = self.main.seconds
-        best = self._evaluator.ranked()[:MEMBERS_EXPECTED]
+        best = self._evaluator.ranked()[
+            : MEMBERS_EXPECTED_ONCE if self.fits_once else MEMBERS_EXPECTED
+        ]
         if len(best) == 1 and not self.main.start:
             self.main.start = self.spent(self.main)
+        if self.stage == "features" and self._is_fruitful():
+            self.main.ends = FRUITFUL_ENDS
         refits = min(self.refit_seconds(best), REFIT_SHARE * seconds)
         second_look = SECOND_LOOK_SHARE * seconds * self.has_second_look
         self._reserve = 0.5 + 0.01 * seconds + refits + second_look
@@ -155,9 +173,9 @@ class Budget:
         return proposal.seconds * statistics.median(self._surprises[-5:])
 
     def refit_seconds(self, entries: Sequence[Entry]) -> float:
-        """Return the wall time for fitting these paths on all rows, where the scheme needs it."""
+        """Return the wall time for fitting these paths on all rows, where that will be done."""
         table = self._evaluator.table
-        if not table.split.refits or not entries:
+        if not (table.split.refits or self.fits_once) or not entries:
             return 0.0
         growth = len(table.X) / sum(len(train) for train, _ in table.split.folds)
         results, scored = [e.result for e in entries if e.result], len(table.split.rows) / 1000
@@ -194,6 +212,12 @@ class Budget:
         most = min(room, max(ROUNDS_SHARE * account.seconds * slots, LEAST_ROUND_SECONDS))
         race = self._race(proposal, ranked) if account is self.main else None
         return Limits(proposal.timeout, self.clock.deadline(slack), self.clock.allow(most), race)
+
+    def _is_fruitful(self) -> bool:
+        ranked = self._evaluator.ranked()
+        losses = [(entry.loss, entry.path.of("features")) for entry in ranked if entry.loss]
+        plain = min((loss for loss, features in losses if not features), default=0)
+        return any(loss < (1 - FRUITFUL) * plain for loss, _ in losses)
 
     def _race(self, proposal: Proposal, ranked: Sequence[Entry]) -> Race | None:
         if proposal.path is None or self.stage not in SEARCH_ENDS:

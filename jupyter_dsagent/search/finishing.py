@@ -1,5 +1,6 @@
 """End a search: suggest an ensemble that can be fitted in the time left, and fit it."""
 
+import math
 from dataclasses import replace
 
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, with_decision_of
@@ -13,6 +14,8 @@ from ..runtime.cells import PlanError
 from ..runtime.errors import DSAgentError
 from ..workers.executor import WorkerFailure
 from .queue import ProposalQueue
+
+TRIAL_SHARE = 0.5  # of the time for the final fit, by the cautious estimate
 
 
 def finish(
@@ -29,7 +32,8 @@ def finish(
         queue.await_value(second_look.score, *budget.second_look(ranked))
     if queue is not None and evaluator.table.problem.signs:
         queue.await_value(price_constraints, evaluator, ranked)
-    spec = _affordable(evaluator, budget, ranked)
+    choose = _affordable if evaluator.table.split.refits else _once_if_affordable
+    spec = choose(evaluator, budget, ranked, queue)
     evaluator.state.choose(ensemble_to_cell(with_decision_of(evaluator.state.ensemble_cell, spec)))
     if queue is None:
         return
@@ -61,7 +65,20 @@ def _state_overrun(evaluator: Evaluator, budget: Budget, searched: float) -> Non
     evaluator.outbox.notify(f"{text}. A larger --budget lets it try more.")
 
 
-def _affordable(evaluator: Evaluator, budget: Budget, ranked: list[Entry]) -> EnsembleSpec:
+def _once_if_affordable(
+    evaluator: Evaluator, budget: Budget, ranked: list[Entry], queue: ProposalQueue | None
+) -> EnsembleSpec:
+    """Suggest an ensemble whose fold models could stand, so no path is left out to save time."""
+    spec = suggested(evaluator, ranked)
+    if queue is None or not budget.fits_once or evaluator.state.stages_left:
+        return spec
+    needed = budget.refit_seconds([evaluator.entry(path) for path in spec.paths])
+    return replace(spec, fit="once") if needed <= budget.final_fit_seconds else spec
+
+
+def _affordable(
+    evaluator: Evaluator, budget: Budget, ranked: list[Entry], queue: ProposalQueue | None
+) -> EnsembleSpec:
     """Suggest an ensemble, leaving out paths until the rest can be fitted on all rows in time."""
 
     def cost(entry: Entry) -> float:
@@ -69,7 +86,7 @@ def _affordable(evaluator: Evaluator, budget: Budget, ranked: list[Entry]) -> En
 
     seconds = budget.final_fit_seconds
     if evaluator.table.scheme.sampled:
-        return _on_affordable_rows(evaluator, budget, ranked, seconds)
+        return _on_affordable_rows(evaluator, budget, ranked, queue)
     pool = [entry for entry in ranked if cost(entry) <= seconds] or [min(ranked, key=cost)]
     while True:
         spec = suggested(evaluator, pool)
@@ -80,30 +97,43 @@ def _affordable(evaluator: Evaluator, budget: Budget, ranked: list[Entry]) -> En
 
 
 def _on_affordable_rows(
-    evaluator: Evaluator, budget: Budget, ranked: list[Entry], seconds: float
+    evaluator: Evaluator, budget: Budget, ranked: list[Entry], queue: ProposalQueue | None
 ) -> EnsembleSpec:
     """Keep the best paths of a sampled table, and train them on as many rows as time allows.
 
     A good path on some of the rows beats a poor one on all, so rows go before quality does.
     """
-    spec = suggested(evaluator, ranked)
+    spec, seconds = suggested(evaluator, ranked), budget.final_fit_seconds
     members = [evaluator.entry(path) for path in spec.paths]
     while len(members) > evaluator.slots and budget.refit_seconds(members) > seconds:
         members.pop()
     spec = suggested(evaluator, [entry for entry in ranked if entry in members])
     needed = budget.refit_seconds([evaluator.entry(path) for path in spec.paths])
+    total, trial = len(evaluator.table.X), evaluator.table.split.train_rows
+    if queue is not None and needed > seconds > needed * trial / total / TRIAL_SHARE:
+        needed = min(needed, _seconds_to_fit(evaluator, queue, spec, trial) * total / trial)
+        seconds = budget.final_fit_seconds
     if needed <= seconds:
         return spec
-    total = len(evaluator.table.X)
     # Larger fits are a little slower per row, as they outgrow the processor's cache.
-    rows = max(
-        int(float(f"{0.85 * total * seconds / needed:.2g}")), evaluator.table.split.train_rows
-    )
+    rows = max(int(float(f"{0.85 * total * seconds / needed:.2g}")), trial)
     evaluator.outbox.notify(
         f"There is time to train the ensemble on {rows:,} of the {total:,} rows. To use all, in "
         f"about {needed:.0f} s, delete its `rows` line."
     )
     return replace(spec, rows=rows)
+
+
+def _seconds_to_fit(
+    evaluator: Evaluator, queue: ProposalQueue, spec: EnsembleSpec, rows: int
+) -> float:
+    """Time a plain fit, since a measurement's time also holds its checks and its round search."""
+    started, paths = evaluator.clock.now(), [evaluator.compile(path) for path in spec.paths]
+    try:
+        queue.await_value(evaluator.harness.fits, paths, None, rows)
+    except (PlanError, WorkerFailure):  # the final fit will meet it too, and report it
+        return math.inf
+    return evaluator.clock.now() - started
 
 
 def _nothing_worked(evaluator: Evaluator) -> DSAgentError:

@@ -1,4 +1,4 @@
-"""A sampled table's ensemble is trained on as many rows as the time allows."""
+"""The ensemble's last fit: once on all rows, or on as many as the time allows."""
 
 import re
 
@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.run.budget import Budget
+from tests.clocks import solve_unhurried
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(12_000, 3)), columns=["a", "b", "y"])
 COUNTING = """
@@ -49,3 +50,25 @@ def test_fold_models_cannot_be_limited():
     run = solve(FRAME[:200], "y", budget=0)
     with pytest.raises(DSAgentError, match="averages its fold models"):
         run.ensemble("preprocess/base > model/base\nrows: 100")
+
+
+BASELINE_ONLY = {"skip": ("preprocess", "features", "model", "tune"), "folds": 3, "repeats": 1}
+
+
+@pytest.mark.parametrize(
+    ("budget", "refit_seconds", "fits"), [(60, 1.0, 1), (60, 1e6, 3), (10, 1.0, 3)]
+)
+def test_the_ensemble_is_fitted_once_where_there_is_time(monkeypatch, budget, refit_seconds, fits):
+    monkeypatch.setattr(Budget, "refit_seconds", lambda *_: refit_seconds)
+    run = solve_unhurried(FRAME[:200], "y", budget=budget, **BASELINE_ONLY)
+    assert ("fit: once" in run.state.ensemble_cell) == (fits == 1)
+    assert len(run.model.members_[0][0]) == fits
+
+
+def test_a_timed_fit_corrects_a_cautious_estimate(monkeypatch):
+    many = pd.concat([FRAME] * 5, ignore_index=True) + np.linspace(0, 1, 60_000)[:, None]
+    monkeypatch.setattr(Budget, "refit_seconds", lambda *_: 2.0)
+    monkeypatch.setattr(Budget, "final_fit_seconds", 1.0)
+    run = solve_unhurried(many, "y", budget=0)
+    assert run.task.sample
+    assert "rows:" not in run.state.ensemble_cell
