@@ -16,11 +16,13 @@ UNSCORED = {"failed": "Failed", "dropped": "Given up early", "vetoed": "Worse on
 
 
 def reflect(evaluator: Evaluator, stage: str, best_before: Entry | None) -> str:
-    entries = evaluator.entries()
+    entries, is_skipped = evaluator.entries(), stage in evaluator.options.skip
     if stage in MARGINS:
         sentences = _on_steps(evaluator, stage)
     elif stage == "tune" and not any(entry.path.of("tune") for entry in entries):
-        sentences = ["Skipped." if stage in evaluator.options.skip else "Nothing was tuned."]
+        sentences = ["Skipped." if is_skipped else "Nothing was tuned."]
+    elif stage == "model" and is_skipped and all(YARDSTICK in entry.path for entry in entries):
+        sentences = ["Skipped."]
     else:
         sentences = _on_best(evaluator, best_before)
     scored = {name for entry in evaluator.ranked() for name in entry.path.names}

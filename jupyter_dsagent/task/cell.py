@@ -162,6 +162,8 @@ def task_from_cell(text: str, namespace: Mapping[str, Any] | None = None) -> Tas
             f"Line {error.lineno} of the task cell is not valid: {error.msg}. "
             'Each setting is a line such as `ignore = ["Name"]`.'
         ) from error
+    except ValueError as error:  # a null character, before Python 3.11.4
+        raise DSAgentError(f"The task cell is not valid: {error}. Type it again.") from error
     values: dict[str, Any] = {}
     for statement in statements:
         name, node = _setting(statement)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import re
 import struct
 import unicodedata
 import zipfile
@@ -402,3 +403,15 @@ def test_merges_are_found_in_a_binary_workbook(last_row, is_downwards):
 
 def test_codes_that_differ_by_two_zeros_are_pointed_out(saved):
     assert "'1.1' and '1.100'" in saved([["a", "b"], ["1.1", 1], ["1.100", 2]], (), ".csv")[1]
+
+
+@pytest.mark.parametrize(("value", "is_noted"), [("", True), ("0", True), ("0.5", False)])
+def test_formulas_without_values_are_noted(saved, tmp_path, value, is_noted):
+    saved([["a", "b", "twice"], *([n, n % 3, f"=2*A{n + 2}"] for n in range(6))])
+    file = tmp_path / "valued.xlsx"
+    with zipfile.ZipFile(tmp_path / "table.xlsx") as old, zipfile.ZipFile(file, "w") as new:
+        for name in old.namelist():
+            new.writestr(
+                name, re.sub(rb"<v ?/>|<v></v>", f"<v>{value}</v>".encode(), old.read(name))
+            )
+    assert ("never to have been computed" in " ".join(read_with_notes(file)[1])) == is_noted

@@ -129,7 +129,7 @@ class Knowledge:
             if _name(file, source) is None and not re.match("test_|conftest", Path(file).name):
                 try:
                     body = ast.parse(source).body
-                except SyntaxError as error:
+                except (SyntaxError, ValueError) as error:
                     raise DSAgentError(f"The helper file {file} is not Python: {error}.") from error
                 named = (node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef))
                 yield file, source, [node for node in named if not node.name.startswith("_")]

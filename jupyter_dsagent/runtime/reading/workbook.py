@@ -32,6 +32,9 @@ UNREPORTED_MERGES = {
         rb"(?s)\xb1\x01\x04.{4}(?:\xb0\x01\x10.{16})*?\xb0\x01\x10(.{4})(?!\1)",
     ),
 }
+SHEET_PART = r"xl/worksheets/[^/]+\.xml"
+# Libraries that write a formula store nothing, or 0, as its value.
+COMPUTED = re.compile(rb"(?:</f>|<f [^>]*/>)<v>(?!0?<)")
 
 
 class Stored(str):
@@ -51,6 +54,11 @@ def sheet_rows(
         notes.append(
             "Read cells that are merged downwards in their first row only. To have them filled, "
             "save the file as .xlsx."
+        )
+    if _has_uncomputed_formulas(content):
+        notes.append(
+            "Some formulas seem never to have been computed, and read as gaps or 0. To compute "
+            "them, open the file in a spreadsheet program and save it."
         )
     merges = [
         Merge(top + 1, bottom + 1, left, min(right, len(cells[top]) - 1))
@@ -87,11 +95,22 @@ def _opened(path: Path, content: io.BytesIO) -> Iterator[CalamineWorkbook]:
 
 
 def _merges_downwards(content: io.BytesIO, suffix: str) -> bool:
-    if suffix not in UNREPORTED_MERGES or not zipfile.is_zipfile(content):
+    if suffix not in UNREPORTED_MERGES:
         return False
-    (part, merge), archive = UNREPORTED_MERGES[suffix], zipfile.ZipFile(content)
-    parts = (name for name in archive.namelist() if re.fullmatch(part, name))
-    return any(re.search(merge, archive.read(name)) for name in parts)
+    names, merge = UNREPORTED_MERGES[suffix]
+    return any(re.search(merge, part) for part in _parts(content, names))
+
+
+def _has_uncomputed_formulas(content: io.BytesIO) -> bool:
+    return any(
+        b"</f>" in part and not COMPUTED.search(part) for part in _parts(content, SHEET_PART)
+    )
+
+
+def _parts(content: io.BytesIO, names: str) -> Iterator[bytes]:
+    if zipfile.is_zipfile(content):
+        archive = zipfile.ZipFile(content)
+        yield from (archive.read(name) for name in archive.namelist() if re.fullmatch(names, name))
 
 
 def _text(value: object) -> str:
