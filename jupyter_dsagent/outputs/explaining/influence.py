@@ -46,7 +46,8 @@ def overruling_costs(snapshot: Snapshot) -> Costs | None:
 
 def light_model(snapshot: FittedRun) -> Model:
     """Return the ensemble with one fit of each path, which predicts several times faster."""
-    return snapshot.model() if snapshot.table.split.refits else snapshot.fold_model(0)
+    is_light = snapshot.table.split.refits or blend_of(snapshot).spec.fit
+    return snapshot.model() if is_light else snapshot.fold_model(0)
 
 
 def influential_columns(snapshot: FittedRun) -> list[str]:
