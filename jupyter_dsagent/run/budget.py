@@ -37,8 +37,9 @@ DIVERSITY_MARGIN = 0.4
 LEAST_ROUND_SECONDS = 10.0
 LEAST_TRIALS = 2
 MEMBERS_EXPECTED = 4
-# From this budget on, the ensemble is fitted once on all rows. That is as accurate as the mean of
-# its fold models, and predicts several times as fast.
+# One fit on all rows is as accurate as the mean of the fold models, and predicts several times as
+# fast. A short search has no time for it, and on a tiny table the mean is the steadier.
+FEWEST_ROWS_TO_FIT_ONCE = 300
 LEAST_SECONDS_TO_FIT_ONCE = 30.0
 MEMBERS_EXPECTED_ONCE = 6
 # A planner that has run out of time may still hand in what it holds, and since ending a job costs
@@ -135,7 +136,8 @@ class Budget:
         """Whether the suggested ensemble should be fitted on all rows, though it need not be."""
         table, budget = self._evaluator.table, self._evaluator.options.budget
         is_free = not table.split.refits and table.task.latency is None
-        return is_free and max(budget, self.main.seconds) >= LEAST_SECONDS_TO_FIT_ONCE
+        has_time = max(budget, self.main.seconds) >= LEAST_SECONDS_TO_FIT_ONCE
+        return is_free and has_time and len(table.X) >= FEWEST_ROWS_TO_FIT_ONCE
 
     def is_overrun(self, spent: float) -> bool:
         return bool(self.main.seconds) and spent > OVERRUN * self.main.seconds + 0.5

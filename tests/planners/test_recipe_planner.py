@@ -133,6 +133,7 @@ def test_good_models_also_get_paths_off_the_trunk(snapshot):
     later = with_measured(snapshot, losses, "preprocess/base > features/kept")
     assert {str(each.path) for each in proposals("model", later) if not each.plans} == {
         "preprocess/base > model/lightgbm",
+        "preprocess/base > model/linear",
         "preprocess/base > features/kept > features/idle > model/lightgbm",
         "preprocess/base > features/kept > features/idle > model/linear",
     }

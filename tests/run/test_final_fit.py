@@ -56,11 +56,12 @@ BASELINE_ONLY = {"skip": ("preprocess", "features", "model", "tune"), "folds": 3
 
 
 @pytest.mark.parametrize(
-    ("budget", "refit_seconds", "fits"), [(60, 1.0, 1), (60, 1e6, 3), (10, 1.0, 3)]
+    ("rows", "budget", "seconds", "fits"),
+    [(400, 60, 1.0, 1), (400, 60, 1e6, 3), (400, 10, 1.0, 3), (200, 60, 1.0, 3)],
 )
-def test_the_ensemble_is_fitted_once_where_there_is_time(monkeypatch, budget, refit_seconds, fits):
-    monkeypatch.setattr(Budget, "refit_seconds", lambda *_: refit_seconds)
-    run = solve_unhurried(FRAME[:200], "y", budget=budget, **BASELINE_ONLY)
+def test_the_ensemble_is_fitted_once_where_that_pays(monkeypatch, rows, budget, seconds, fits):
+    monkeypatch.setattr(Budget, "refit_seconds", lambda *_: seconds)
+    run = solve_unhurried(FRAME[:rows], "y", budget=budget, **BASELINE_ONLY)
     assert ("fit: once" in run.state.ensemble_cell) == (fits == 1)
     assert len(run.model.members_[0][0]) == fits
 
