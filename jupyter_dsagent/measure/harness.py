@@ -76,11 +76,12 @@ class Harness:
         fold: int | None = None,
         rows: int | None = None,
         once: bool = False,
+        deadline: float = math.inf,
     ) -> list[Fits]:
         """Return what `model` averages for each path: its fold models, or one final fit.
 
         With `fold`, return the fits that scored that fold. `rows` limits a final fit, and `once`
-        asks for one whatever the folds.
+        asks for one whatever the folds. Past the deadline, it raises `GivenUp`.
         """
         split, targets = self.table.split, range(self.table.truth.shape[1])
         if fold is not None and not split.refits:
@@ -98,7 +99,7 @@ class Harness:
         missing = [path for path in paths if found[path.key] is None]
         jobs = [FoldJob(path, f, t) for path in missing for t in targets for f in folds]
         futures = [self.dispatcher.submit(self.table, fit_fold, j, timeout=timeout) for j in jobs]
-        done = iter(self.dispatcher.gather(futures))
+        done = iter(self.dispatcher.gather(futures, deadline))
         for path in missing:
             fits = found[path.key] = [[next(done).parts for _ in folds] for _ in targets]
             self.store.put_fits(path.key + suffix, fits)

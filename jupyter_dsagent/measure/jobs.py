@@ -90,7 +90,7 @@ class _Stage:
     size: int
 
 
-_stages: OrderedDict[tuple[str, int, int], _Stage] = OrderedDict()
+_stages: OrderedDict[tuple[str, int | None, int], _Stage] = OrderedDict()
 
 
 class _Fitter:
@@ -104,7 +104,7 @@ class _Fitter:
         self.stages: list[_Stage] = []
 
     def fit_step(self, cell: Cell, rows: Rows, problem: Problem) -> tuple[FittedStep, Rows]:
-        if isinstance(self.job.fold, int):
+        if not isinstance(self.job.fold, tuple):
             key = self.job.path.keys[len(self.stages)], self.job.fold, self.job.target
             stage = _stages.pop(key, None) or self._fit_stage(cell, rows, problem)
             _remember(key, stage)
@@ -220,7 +220,7 @@ def _with_predictions(fit: FoldFit, model: Any, X: pd.DataFrame) -> FoldFit:
     return replace(fit, predictions=predictions, predict_seconds=seconds, later=later)
 
 
-def _remember(key: tuple[str, int, int], stage: _Stage) -> None:
+def _remember(key: tuple[str, int | None, int], stage: _Stage) -> None:
     _stages[key] = stage
     while sum(kept.size for kept in _stages.values()) > STEP_CACHE_BYTES:
         _stages.popitem(last=False)

@@ -41,7 +41,7 @@ MEMBERS_EXPECTED = 4
 # fast. A short search has no time for it, and on a tiny table the mean is the steadier.
 FEWEST_ROWS_TO_FIT_ONCE = 300
 LEAST_SECONDS_TO_FIT_ONCE = 30.0
-MEMBERS_EXPECTED_ONCE = 6
+MEMBERS_EXPECTED_ONCE = 8
 # A planner that has run out of time may still hand in what it holds, and since ending a job costs
 # a worker's start, its job that is a little late finishes.
 PLANNER_GRACE_SECONDS = 1.0
@@ -159,9 +159,8 @@ class Budget:
         ):
             self._surprises.append(min(max(result.seconds / max(proposal.seconds, 0.1), 0.4), 3))
         seconds = self.main.seconds
-        best = self._evaluator.ranked()[
-            : MEMBERS_EXPECTED_ONCE if self.fits_once else MEMBERS_EXPECTED
-        ]
+        members = MEMBERS_EXPECTED_ONCE if self.fits_once else MEMBERS_EXPECTED
+        best = self._evaluator.ranked()[:members]
         if len(best) == 1 and not self.main.start:
             self.main.start = self.spent(self.main)
         if self.stage == "features" and self._is_fruitful():

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from ..measure.race import GivenUp
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, with_decision_of
 from ..record.result import Entry
 from ..run.budget import Budget
@@ -72,8 +73,20 @@ def _once_if_affordable(
     spec = suggested(evaluator, ranked)
     if queue is None or not budget.fits_once or evaluator.state.stages_left:
         return spec
-    needed = budget.refit_seconds([evaluator.entry(path) for path in spec.paths])
-    return replace(spec, fit="once") if needed <= budget.final_fit_seconds else spec
+    members = sorted(map(evaluator.entry, spec.paths), key=lambda e: -budget.refit_seconds([e]))
+    if budget.refit_seconds(members) > budget.final_fit_seconds:
+        return spec
+    paths = [evaluator.compile(member.path) for member in members]
+    deadline = budget.clock.deadline(budget.final_fit_seconds)
+    try:
+        queue.await_value(evaluator.harness.fits, paths, None, None, True, deadline)
+    except (GivenUp, PlanError, WorkerFailure) as error:
+        cause = "Time ran out; `fit: once` does it." if isinstance(error, GivenUp) else error
+        evaluator.outbox.notify(
+            f"The ensemble averages its fold models, and was not fitted on all rows. {cause}"
+        )
+        return spec
+    return replace(spec, fit="once")
 
 
 def _affordable(
