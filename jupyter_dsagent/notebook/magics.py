@@ -13,6 +13,7 @@ from ..commands.dispatch import dispatch
 from ..outputs.cells.lines import as_in_cells
 from ..runtime.errors import DSAgentError
 from ..settings import DEFAULTS, FLAGS, Options
+from ..workers.interrupts import never_losing_interrupts
 from .completion import complete
 from .context import Notebook
 
@@ -46,7 +47,7 @@ class DSAgent(Defaults):
         `%dsagent --help` lists the flags and subcommands, and `%config DSAgent` their defaults.
         """
         try:
-            with self.notebook.serving() as request:
+            with never_losing_interrupts(), self.notebook.serving() as request:
                 if (body := request.current_body(cell)) is not None:
                     dispatch(self.notebook, split_line(line), body)
         except DSAgentError as error:

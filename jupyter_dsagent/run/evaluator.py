@@ -23,6 +23,7 @@ from ..tables.competition import Source
 from ..task.cell import task_from_cell
 from ..task.table import Table, table_of
 from ..workers.executor import Executor
+from ..workers.interrupts import never_losing_interrupts
 from ..workers.local import close_local_executor, holding, local_executor
 from ..workers.machine import default_slots
 from ..workers.threads import Threads
@@ -84,7 +85,7 @@ class Evaluator:
         """Frame a call that uses workers: notices arrive, and an interrupt ends the workers."""
         self.reread_kernel()
         try:
-            with holding(self.options.jobs, self.options.memory):
+            with holding(self.options.jobs, self.options.memory), never_losing_interrupts():
                 yield
         except KeyboardInterrupt:
             self.end_workers()

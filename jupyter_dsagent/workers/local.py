@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from .executor import Executor
+from .interrupts import never_losing_interrupts
 from .machine import MemoryBudget, default_slots
 from .pool import IDLE_SECONDS, Pool, Worker
 from .process import WorkerProcess
@@ -82,7 +83,8 @@ def holding(jobs: int | None, memory_limit_gib: float | None) -> Iterator[None]:
 def closing_on_interrupt() -> Iterator[None]:
     """Leave no worker behind if the user interrupts this block."""
     try:
-        yield
+        with never_losing_interrupts():
+            yield
     except KeyboardInterrupt:
         close_local_executor()
         raise
