@@ -49,15 +49,21 @@ class Kernel:
         content = {"code": code, "silent": False, "allow_stdin": False, "stop_on_error": False}
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(request)
-        outputs = {}
+        outputs, stream = {}, None
         for message in self._answers(request, self.client.get_iopub_msg):
             on_message(message)
             content = message["content"]
             if content.get("execution_state") == "idle":
                 break
             key = content.get("transient", {}).get("display_id") or message["msg_id"]
-            if not message["msg_type"].startswith("comm"):
-                outputs[key] = content.get("data") or {"text/plain": _printed(content)}
+            if message["msg_type"] == "stream":
+                # One `print` can arrive in two messages, which a front end joins.
+                if stream != content["name"]:
+                    stream, outputs[key] = content["name"], {"text/plain": ""}
+                next(reversed(outputs.values()))["text/plain"] += content["text"]
+            elif not message["msg_type"].startswith("comm"):
+                stream = stream if key in outputs else None
+                outputs[key] = content.get("data") or {"text/plain": _traceback(content)}
         reply = next(self._answers(request, self.client.get_shell_msg))["content"]
         text, html = (
             "\n".join(filter(None, (data.get(kind) for data in outputs.values())))
@@ -94,8 +100,8 @@ class Kernel:
                 yield message
 
 
-def _printed(content):
-    return content.get("text") or "\n".join(content.get("traceback", ()))
+def _traceback(content):
+    return "\n".join(content.get("traceback", ()))
 
 
 @contextmanager
