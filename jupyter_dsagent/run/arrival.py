@@ -35,7 +35,7 @@ class Judgement:
 
 @by_kind
 def arrival(table: Table, old: pd.DataFrame, new: pd.DataFrame) -> Arrival:
-    if known_labels(table.problem, new) is None:
+    if known_labels(table.schema, table.problem, new) is None:
         raise DSAgentError(
             f"The new rows lack the target {listed(table.task.target)}, and refitting needs it. "
             "For rows without a target, use predict or check."

@@ -60,7 +60,7 @@ def expected_of(snapshot: Snapshot) -> Expected:
 
 def _trained_on(snapshot: Snapshot, new: pd.DataFrame) -> np.ndarray:
     table = snapshot.table
-    if not len(new) or known_labels(table.problem, new) is None:
+    if not len(new) or known_labels(table.schema, table.problem, new) is None:
         return np.zeros(len(new), dtype=bool)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the check itself notes them

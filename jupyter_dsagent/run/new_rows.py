@@ -58,7 +58,7 @@ def read_new(source: Source, table: Table, data: Any, reading: Mapping[str, Any]
 
 def alike(table: Table, old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Give the new rows the old table's columns and spellings, and both the same types."""
-    inputs, labels = table.schema.conform(new), known_labels(table.problem, new)
+    inputs, labels = table.schema.conform(new), known_labels(table.schema, table.problem, new)
     names = {found: name for name, found in matched_columns(old.columns, new.columns).items()}
     new = new[list(names)].rename(columns=names).reset_index(drop=True).reindex(columns=old.columns)
     odd = [name for name in inputs if type_of(new[name]) != type_of(old[name])]
@@ -69,7 +69,7 @@ def alike(table: Table, old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFr
     if labels is not None:
         new = _with(new, labels)
         if any(type_of(new[name]) != type_of(old[name]) for name in labels):
-            old = _with(old, known_labels(table.problem, old))
+            old = _with(old, known_labels(table.schema, table.problem, old))
     new.attrs = dict(old.attrs)
     return old, new
 
@@ -95,7 +95,7 @@ def _with(frame: pd.DataFrame, columns: pd.DataFrame | None) -> pd.DataFrame:
 
 def _hashes(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     """Hash each input, and then each target."""
-    inputs, labels = table.schema.conform(frame), known_labels(table.problem, frame)
+    inputs, labels = table.schema.conform(frame), known_labels(table.schema, table.problem, frame)
     assert labels is not None  # `alike` adds an empty one where there is none
     if table.problem.is_classification:
         labels = labels.apply(to_text)

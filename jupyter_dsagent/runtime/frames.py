@@ -37,13 +37,24 @@ def matched_columns(names: Iterable[str], columns: Iterable[str]) -> dict[str, s
     """
     names, present = list(names), set(columns)
     found = {name: name for name in names if name in present}
-    for key in (str.strip, lambda name: folded(name.replace("_", " "))):
+    for key in (str.strip, _loosely):
         if len(found) == len(names):
             break
         wanted = _by_unique_key([name for name in names if name not in found], key)
         offered = _by_unique_key(present - set(found.values()), key)
         found |= {name: offered[k] for k, name in wanted.items() if k in offered}
     return found
+
+
+def twins_among(names: Iterable[str]) -> tuple[str, ...]:
+    """Return the names that `matched_columns` could take for another of them."""
+    names = list(dict.fromkeys(names))
+    unique = set(_by_unique_key(names, _loosely).values())
+    return tuple(name for name in names if name not in unique)
+
+
+def _loosely(name: str) -> str:
+    return folded(name.replace("_", " "))
 
 
 def _by_unique_key(names: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:

@@ -86,7 +86,8 @@ class Model(BaseEstimator):
             frame = frame.set_axis(self.inputs, axis=1)
         problem = self.problem.with_labels(labels)
         truth = problem.encode(labels)
-        schema = Schema.of(frame if self.inputs is None else frame.filter(self.inputs))
+        read = frame if self.inputs is None else frame.filter(self.inputs)
+        schema = Schema.of(read, beside=[*frame.columns, *problem.targets])
         if missing := [name for name in self.inputs or () if name not in frame]:
             raise DSAgentError(f"The plans need the column {missing[0]!r}. Add it to X.")
         if sample_weight is None and self.weight is not None:

@@ -12,7 +12,7 @@ import pandas as pd
 from . import coercion
 from .coercion import ColumnType
 from .errors import DSAgentError, PredictionNote, listed
-from .frames import DECIMAL, as_frame, column_name, find_column, matched_columns
+from .frames import DECIMAL, as_frame, column_name, find_column, matched_columns, twins_among
 from .parsing.gaps import LOST_BY_PANDAS
 from .parsing.sizes import Span, span_of
 from .spelling.changes import flag_surprises, replaced, size_surprises
@@ -163,12 +163,16 @@ class Schema:
     """
 
     fields: tuple[Column, ...]
+    # Columns of the training table, inputs or not, whose names differ only in case or spacing.
+    twins: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, data: Any) -> Self:
+    def of(cls, data: Any, beside: Iterable[str] = ()) -> Self:
+        """`beside` names the table's other columns, so that none is later taken for an input."""
         frame = as_frame(data)
         decimal = "," if frame.attrs.get(DECIMAL) == "," else ""
-        return cls(tuple(Column.of(name, column, decimal) for name, column in frame.items()))
+        fields = tuple(Column.of(name, column, decimal) for name, column in frame.items())
+        return cls(fields, twins_among([*frame.columns, *beside]))
 
     @property
     def columns(self) -> list[str]:
@@ -184,14 +188,20 @@ class Schema:
     def select(self, names: Iterable[str]) -> Self:
         """Return the schema of these columns alone."""
         by_name = {column.name: column for column in self.fields}
-        return type(self)(tuple(by_name[name] for name in names))
+        return replace(self, fields=tuple(by_name[name] for name in names))
+
+    def matched(self, names: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
+        """Find names of the training table among new columns. No twin stands in for another."""
+        wanted = dict.fromkeys(names)
+        found = matched_columns(wanted | dict.fromkeys(self.twins), columns)
+        return {name: column for name, column in found.items() if name in wanted}
 
     def conform(self, data: Any) -> pd.DataFrame:
         """Return exactly these columns, in order and in plain dtypes, with a positional index."""
         frame = self.rows(data)
         present = set(frame.columns.tolist())
         if missing := [name for name in self.columns if name not in present]:
-            raise DSAgentError(_missing_message(missing, present - set(self.columns)))
+            raise DSAgentError(_missing_message(missing, present - {*self.columns, *self.twins}))
         columns, few = {}, _few_values(frame)
         for column in self.fields:
             quick = column.quickly(few[column.name]) if few else None
@@ -202,7 +212,7 @@ class Schema:
     def rows(self, data: Any) -> pd.DataFrame:
         """Return new rows as a frame, with the training's names. A Series or dict is one row."""
         frame = self._named(data)
-        names = {found: name for name, found in matched_columns(self.columns, frame).items()}
+        names = {found: name for name, found in self.matched(self.columns, frame).items()}
         if any(found != name for found, name in names.items()):
             frame.columns = pd.Index([names.get(name, name) for name in frame.columns])
         return frame
@@ -251,7 +261,7 @@ class Schema:
             by_name[name] = replace(
                 by_name[name], span=None, spelling=spelling and spelling.without_levels()
             )
-        return type(self)(tuple(by_name.values()))
+        return replace(self, fields=tuple(by_name.values()))
 
     def _named(self, data: Any) -> pd.DataFrame:
         if isinstance(data, pd.Series) and self._is_row(data):

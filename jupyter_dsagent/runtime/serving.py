@@ -15,10 +15,9 @@ from fastapi.concurrency import run_in_threadpool
 
 from .batching import Job, predict_all
 from .errors import DSAgentError, listed
-from .frames import matched_columns
 from .model import Model
 from .parsing.gaps import is_gap
-from .schema import FEW_ROWS
+from .schema import FEW_ROWS, Schema
 from .writing import with_ids
 
 NOTES_HEADER = "X-Prediction-Notes"
@@ -124,19 +123,21 @@ def _frame(model: Model, interface: Mapping[str, Any], body: bytes) -> pd.DataFr
         raise HTTPException(400, f"The body is not JSON: {error}. Send a list of rows.") from error
     if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
         raise DSAgentError('Send a list of rows, as in [{"column": value, ...}], also for one row.')
-    named = _named(rows, list(interface["inputs"]), list(interface["ids"]))
+    named = _named(model.schema_, rows, list(interface["inputs"]), list(interface["ids"]))
     frame = pd.DataFrame(named, dtype=object)
     _check_values(model, frame)
     return frame
 
 
-def _named(rows: list[dict[str, Any]], columns: list[str], ids: list[str]) -> list[dict[str, Any]]:
+def _named(
+    schema: Schema, rows: list[dict[str, Any]], columns: list[str], ids: list[str]
+) -> list[dict[str, Any]]:
     """Give each row the training's names. In a frame, a row's absent column would be a gap."""
     matches: dict[tuple[str, ...], dict[str, str]] = {}
     named = []
     for position, row in enumerate(rows):
         if (keys := tuple(row)) not in matches:
-            matches[keys] = matched_columns(dict.fromkeys([*columns, *ids]), keys)
+            matches[keys] = schema.matched([*columns, *ids], keys)
         if missing := [name for name in columns if name not in matches[keys]]:
             raise DSAgentError(
                 f"The row at index {position} lacks {listed(missing)}. Send null where a value is "

@@ -5,7 +5,7 @@ import re
 import uuid
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -52,7 +52,7 @@ class Spared:
 def with_text_ids(schema: Schema, ids: Sequence[str]) -> Schema:
     """Return a schema for reading a file, under which ids such as "1.10" stay as they are."""
     extra = (Column(name, "text") for name in ids if name not in schema.columns)
-    return Schema((*schema.fields, *extra))
+    return replace(schema, fields=(*schema.fields, *extra))
 
 
 def with_ids(predictions: pd.DataFrame, rows: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:

@@ -81,7 +81,7 @@ def prepare(frame: pd.DataFrame, task: Task) -> Table:
     truth = problem.encode(frame[list(task.target)])
     weights = None if task.weight is None else _weights(frame[task.weight])
     inputs = task.inputs(frame.columns)
-    schema = Schema.of(frame[inputs])
+    schema = Schema.of(frame[inputs], beside=frame.columns)
     X = schema.conform(frame)
     scheme = task.scheme(frame.columns)
     split = Split.of(scheme, frame, truth)

@@ -105,6 +105,14 @@ def test_every_cell_is_short_and_forecasts_every_series(make):
         assert len(steps) == 8 and 'COUNTRY = "FR"' in steps[-2].source
 
 
+def test_an_ignored_column_does_not_stand_in_for_a_known_one():
+    y, price = np.random.default_rng(0).random((2, 2, 40))
+    columns = {"price": price.ravel(), "Price": -price.ravel()}
+    layout = table_of(y, "D", 2, columns, known=["price"], ignore=["Price"]).layout
+    assert "price" not in layout.flat({"Price": [1.0]})
+    assert "price" in layout.flat({"Price": [1.0], "PRICE": [2.0]})
+
+
 def test_a_column_named_like_one_of_ours_is_kept_apart():
     y = np.random.default_rng(0).normal(50, 1, (3, 60))
     table = table_of(y, "D", 3, {"ahead": np.arange(180.0), "level": "high"}, known="ahead")

@@ -3,6 +3,7 @@
 import pickle
 import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.run.appending import appended
 from jupyter_dsagent.runtime.errors import PredictionNote
 from jupyter_dsagent.runtime.related.database import Database
+from jupyter_dsagent.tables.competition import load_data
+from jupyter_dsagent.task.related.linking import database_for
+from jupyter_dsagent.task.task import Task
 from tests.related.shop import LINKS, shop, view, write_sqlite
 
 SNAPSHOTS, TABLES = shop()
@@ -48,6 +52,15 @@ def test_a_renamed_level_is_named_where_a_plan_reads_it(run):
         run.model.with_tables(TABLES | {"orders": ORDERS.replace("webshop", "online")})
     with warnings.catch_warnings(action="error"):
         run.model.with_tables(TABLES | {"orders": ORDERS.replace("Quincy", "Xavier")})
+
+
+def test_a_hidden_column_does_not_stand_in_for_one_spaced_otherwise():
+    orders = ORDERS.assign(**{"net sum": 1.0, "net  sum": 0.0})
+    source = replace(load_data(SNAPSHOTS), tables=TABLES | {"orders": orders})
+    task = Task(("churned",), "binary", "roc_auc", links=tuple(LINKS), hidden=("orders.net  sum",))
+    fresh = Database(database_for(source, task).layout, {"orders": orders.drop(columns="net sum")})
+    with pytest.raises(DSAgentError, match="needs the column 'net sum'"):
+        fresh.raw("orders", "net sum")
 
 
 def test_a_table_without_its_history_is_named(run):

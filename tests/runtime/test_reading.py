@@ -429,6 +429,40 @@ def test_json_with_named_rows_is_not_turned_on_its_side(read, orient):
     assert frame.to_dict("list") == table.to_dict("list")
 
 
+@pytest.mark.parametrize("orient", ["index", "columns"])
+@pytest.mark.parametrize("values", [[1.5, 2.5, 3.5], list("xyz")])
+def test_json_of_one_type_is_laid_out_by_a_known_name_or_with_a_note(read, orient, values):
+    tall = pd.DataFrame({"a": values, "b": values[::-1]}, ["ann", "bo", "cy"])
+    frame, notes = read(tall.to_json(orient=orient), "t.json")
+    assert frame.to_dict("list") == tall.to_dict("list")
+    assert "'ann', 'bo', 'cy' as rows, and 'a', 'b' as columns" in notes
+    for known in ({"wanted": ["bo"]}, {"schema": Schema.of(tall.T)}):
+        frame, notes = read(tall.T.to_json(orient=orient), "t.json", **known)
+        assert frame.to_dict("list") == tall.T.to_dict("list") and not notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "layout", [{"orient": "records", "lines": True}, {"orient": "records", "indent": 2}, {}]
+)
+def test_json_is_known_under_any_suffix(read, layout, encoding):
+    table = pd.DataFrame({"age": [31, 40, 52], "town": list("xyz")})
+    for name in ("t.txt", "t.csv", "t"):
+        frame, _ = read(table.to_json(**layout).encode(encoding), name)
+        assert frame.to_dict("list") == table.to_dict("list")
+
+
+def test_brackets_alone_do_not_make_json(read):
+    assert list(read("[id],[name]\n1,a\n2,b\n")[0]) == ["[id]", "[name]"]
+    assert read('{"a": 1}\t5\n{"a": 2}\t6\n', sep="\t")[0].shape == (2, 2)
+    for text, cause in [
+        ('[{"a": 1}, {"a": ', "not valid JSON"),
+        ("[[1, 2], [3, 4]]", "not a table"),
+    ]:
+        with pytest.raises(DSAgentError, match=cause):
+            read(text, "t.txt")
+
+
 def named_rows(values):
     return "id,name,value\n" + "".join(
         f"{n},{values.split()[n % 3]},{n * 1.5}\n" for n in range(500)

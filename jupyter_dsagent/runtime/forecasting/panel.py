@@ -10,7 +10,6 @@ from pandas.api.types import is_datetime64_any_dtype
 
 from ..coercion import to_text
 from ..errors import DSAgentError, counted, listed
-from ..frames import matched_columns
 from ..labels import clean_numbers
 from ..schema import Schema, as_frame
 from .grid import Grid, distinct_rows
@@ -78,7 +77,8 @@ class Layout:
         if self.wide:  # where any other name is that of a series or a time
             return frame
         names = {self.target, *self.grid.columns, *self.schema.columns, *self.ignore}
-        return frame.rename(columns={its: n for n, its in matched_columns(names, frame).items()})
+        found = self.schema.matched(names, frame)
+        return frame.rename(columns={written: name for name, written in found.items()})
 
     def long(self, data: object) -> pd.DataFrame:
         """Return a table like the training table with a row for each series and time."""

@@ -46,7 +46,8 @@ def grid_frames(
     merges = [merge for merge in merges if merge.top <= ROWS_SURVEYED + (header or 0)]
     layout = Layout(path.name, cells, notes, header, schema is not None, merges, wanted, has_strays)
     names = layout.columns
-    trained = {found: trained[name] for name, found in matched_columns(trained, names).items()}
+    if schema:
+        trained = {found: trained[name] for name, found in schema.matched(trained, names).items()}
     if any(column.decimal for column in trained.values()):  # the target's too, in rows to refit on
         trained = {name: trained.get(name) or Column(name, "number", decimal=",") for name in names}
     converter = Converter(

@@ -2,25 +2,38 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..errors import DSAgentError, listed
+from ..frames import matched_columns
 from .text import open_text
 from .typed import with_long_integers
 
 BETWEEN_DOCUMENTS = re.compile(r"[\s\ufeff]*")
+# Brackets and then a string or a row of numbers. A heading such as [id],[name] has neither.
+OPENING = re.compile(r'[\s\ufeff]*(([\[{]\s*)+"|(\[\s*){2}[-\d])')
 
 
-def json_frame(path: Path, encoding: str) -> pd.DataFrame:
-    """Read a file of JSON as a table. Nested keys join with dots."""
+def starts_as_json(path: Path, encoding: str) -> bool:
+    with open_text(path, encoding) as text:
+        return bool(OPENING.match(text.read(1000)))
+
+
+def json_frame(
+    path: Path, encoding: str, wanted: Collection[str], notes: list[str]
+) -> pd.DataFrame:
+    """Read a file of JSON as a table, which may have the `wanted` columns.
+
+    Nested keys join with dots.
+    """
     with open_text(path, encoding) as text:
         documents = list(_documents(path, text.read()))
     try:
-        records = _records(documents[0]) if len(documents) == 1 else documents
+        records = _records(documents[0], wanted, notes) if len(documents) == 1 else documents
     except ValueError as error:
         raise DSAgentError(f"{path.name} is JSON, but not a table: {error}.") from error
     if not _are_records(records):
@@ -32,7 +45,7 @@ def json_frame(path: Path, encoding: str) -> pd.DataFrame:
     )
 
 
-def _records(whole: Any) -> list[Any]:
+def _records(whole: Any, wanted: Collection[str], notes: list[str]) -> list[Any]:
     """Name the layout of a single document, and let pandas turn it into rows."""
     if not isinstance(whole, dict):
         return whole if isinstance(whole, list) else [whole]
@@ -48,14 +61,39 @@ def _records(whole: Any) -> list[Any]:
         return next(iter(tables.values()))
     if not is_grid:
         return [whole]
-    is_by_row = isinstance(parts[0], dict) and not _is_numbered(parts[0])
-    return parts if is_by_row and (_is_numbered(whole) or _are_mixed(parts)) else _rows(whole)
+    is_by_row = isinstance(parts[0], dict) and _holds_rows(whole, wanted, notes)
+    return parts if is_by_row else _rows(whole)
 
 
-def _are_mixed(parts: list[dict[str, Any]]) -> bool:
+def _holds_rows(
+    whole: dict[str, dict[str, Any]], wanted: Collection[str], notes: list[str]
+) -> bool:
+    """Say whether the outer keys of an object of objects name its rows, or else its columns."""
+    first = next(iter(whole.values()))
+    if not first or _is_numbered(first):
+        return False
+    if _is_numbered(whole):
+        return True
+    inside, outside = (len(matched_columns(wanted, keys)) for keys in (first, whole))
+    if inside != outside:
+        return inside > outside
+    within = _are_mixed([part.values() for part in whole.values()])
+    across = _are_mixed([[part.get(key) for part in whole.values()] for key in first])
+    if within != across:
+        return within
+    is_by_row = len(whole) > len(first)
+    rows, columns = (whole, first) if is_by_row else (first, whole)
+    notes.append(
+        f"The JSON does not show which keys name its rows. Took {listed(rows)} as rows, and "
+        f"{listed(columns)} as columns. If that is wrong, save a list with one object per row."
+    )
+    return is_by_row
+
+
+def _are_mixed(lines: list[Iterable[Any]]) -> bool:
     """Rows hold text beside numbers, and columns seldom do."""
-    kinds = ({isinstance(v, str) for v in part.values() if v is not None} for part in parts)
-    return 2 * sum(len(each) > 1 for each in kinds) > len(parts) > 1
+    kinds = ({isinstance(value, str) for value in line if value is not None} for line in lines)
+    return 2 * sum(len(each) > 1 for each in kinds) > len(lines)
 
 
 def _tables(whole: dict[str, Any]) -> dict[str, list[Any]]:

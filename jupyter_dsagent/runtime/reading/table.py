@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from ..errors import DSAgentError, counted, listed
-from ..frames import as_frame, matched_columns
+from ..frames import as_frame
 from ..schema import Schema
 from .files import check_file, format_of
 from .grid import grid_frames
-from .json_rows import json_frame
+from .json_rows import json_frame, starts_as_json
 from .limits import check_columns
 from .text import detect_encoding
 from .totals import totals_noticed
@@ -47,7 +47,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        The file. Its suffix gives the format; an unknown one means delimited text.
+        The file. Its suffix gives the format; an unknown one means delimited text or JSON.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 0.
     encoding, sep : str, optional
@@ -78,8 +78,6 @@ def read_with_notes(
     """
     notes: list[str] = []
     [frame] = _frames(Path(path).expanduser(), notes, schema, wanted, None, options)
-    if format_of(Path(path).expanduser()) not in ("text", "workbook"):
-        notes += totals_noticed(frame)
     unnamed = [name for name in frame.columns if name.startswith("Unnamed: ")]
     needed = schema.columns if schema else ()
     if empty := [name for name in unnamed if frame[name].isna().all() and name not in needed]:
@@ -113,8 +111,11 @@ def _frames(
     if kind in ("text", "json", "arff") and "encoding" not in options:
         options["encoding"], assumed = detect_encoding(path)
         notes += assumed
+    if kind == "text" and set(options) == {"encoding"} and starts_as_json(path, **options):
+        kind = "json"
     if kind == "json":
-        frames = iter([json_frame(path, options["encoding"])])
+        names = [*(schema.columns if schema else ()), *wanted]
+        frames = iter([json_frame(path, options["encoding"], names, notes)])
     elif kind == "arff":
         frames = iter([arff_frame(path, options["encoding"])])
     elif kind == "statistics":
@@ -128,7 +129,9 @@ def _frames(
         check_columns(path.name, frame.shape[1])
         count += frame.size
         frame = as_frame(frame)
-        found = matched_columns(schema.columns, frame.columns) if schema else {}
+        if rows is None and kind not in ("text", "workbook"):
+            notes += totals_noticed(frame)
+        found = schema.matched(schema.columns, frame.columns) if schema else {}
         yield frame.rename(columns={written: name for name, written in found.items()})
     if not count:
         raise DSAgentError(f"{path.name} has no rows. Export it again.")

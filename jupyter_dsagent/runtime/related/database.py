@@ -9,7 +9,6 @@ import pandas as pd
 
 from .. import coercion
 from ..errors import DSAgentError, suggest
-from ..schema import find_column
 from .joint import Joint, joined, key_column, parts_of
 from .keys import key_codes
 from .layout import Layout
@@ -87,7 +86,7 @@ class Database:
             parts = [self.raw(table, part) for part in column.parts]
             return self._keep(("joint", table, column), lambda: joined(parts))
         frame = self.frames[table]
-        if (name := find_column(column, frame.columns)) is None:
+        if (name := self.layout.find(table, column, frame.columns)) is None:
             raise DSAgentError(
                 f"The model needs the column {column!r} of {table!r}. {suggest(column, frame)}"
             )
@@ -202,7 +201,7 @@ class Database:
 
         def keys_of(table: str, name: str) -> pd.Index:
             columns = self.frames[table].columns if table in self.frames else ()
-            if any(find_column(part, columns) is None for part in parts_of(name)):
+            if any(self.layout.find(table, part, columns) is None for part in parts_of(name)):
                 return pd.Index([], dtype=object)  # a plan that needs it says so
             return self.layout.keys(self.raw(table, name), link)[1]
 

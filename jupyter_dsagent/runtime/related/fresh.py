@@ -8,7 +8,6 @@ import pandas as pd
 
 from .. import coercion
 from ..errors import PredictionNote
-from ..schema import find_column
 from ..spelling.changes import sentence
 from ..spelling.levels import Levels
 from .layout import Layout
@@ -34,7 +33,7 @@ def respelled(
     """Spell each category as training did. Of the columns that are `read`, name new levels."""
     result = {table: frame.copy(deep=False) for table, frame in frames.items()}
     for (table, name), levels in layout.levels.items():
-        if table in result and (found := find_column(name, result[table].columns)) is not None:
+        if table in result and (found := layout.find(table, name, result[table])) is not None:
             with warnings.catch_warnings():
                 if (table, name) not in read:
                     warnings.simplefilter("ignore", PredictionNote)

@@ -1,13 +1,14 @@
 """What training decided about the related tables. It holds none of their rows."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from .. import coercion
+from ..frames import find_column
 from ..spelling.levels import Levels
 from .clocks import Clock
 from .joint import parts_of
@@ -27,6 +28,12 @@ class Layout:
     early: Mapping[str, float] = field(default_factory=dict)  # a time by which a table had begun
     levels: Mapping[tuple[str, str], Levels] = field(default_factory=dict, repr=False)
     shared: tuple[tuple[str, str], ...] = ()  # stamped tables' columns that the main table has too
+    twins: tuple[tuple[str, str], ...] = ()  # columns named almost as another of their table is
+
+    def find(self, table: str, name: str, columns: Iterable[str]) -> str | None:
+        """Return the column of a fresh table that has this name. No twin stands in for it."""
+        others = {twin for owner, twin in self.twins if owner == table} - {name}
+        return find_column(name, (column for column in columns if column not in others))
 
     @property
     def routes(self) -> list[Route]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..schema import find_column
 from ..watching.columns import Drift, Subject, Summary
 from ..watching.evidence import Sign, independence
 from ..watching.reference import Reference
@@ -42,7 +41,7 @@ class RelatedReference(Reference):
         database: Database = model.database
         latest = _latest(database, inputs)
         for (table, name), summary in self.related.items():
-            is_there = find_column(name, database.frames.get(table, ())) is not None
+            is_there = database.layout.find(table, name, database.frames.get(table, ())) is not None
             if is_there and len(rows := _rows(database, table, self.until, latest)):
                 column = _column(database, table, name, rows)
                 yield summary.compare(Subject(f"{table}.{name}"), *column)

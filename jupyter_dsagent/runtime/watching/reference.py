@@ -12,10 +12,10 @@ import pandas as pd
 from ..coercion import plain_values, spell, to_numbers
 from ..decision import Decision
 from ..errors import DSAgentError, counted
-from ..frames import matched_columns
 from ..labels import clean_targets
 from ..model import Model
 from ..problem import Problem
+from ..schema import Schema
 from .columns import Drift, Subject, Summary
 from .evidence import Alarm, Sign, alarms, independence
 from .outcomes import Calibration, Expected, Output, Rows, happened
@@ -76,7 +76,7 @@ class Reference:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # all was said when they were first read
             inputs = _as_plans_read(model, model.schema_.conform(frame))
-        worth, labels = self._worth(inputs), known_labels(model.problem_, frame)
+        worth, labels = self._worth(inputs), known_labels(model.schema_, model.problem_, frame)
         assert labels is not None
         names = [name for name in inputs if name not in self.skipped]
         columns = {name: Summary.of(inputs[name], worth) for name in names}
@@ -103,7 +103,7 @@ class Reference:
             read = _as_plans_read(model, model.schema_.conform(frame))
         worth = self._worth(read)
         compared = list(self.compared(model, read, worth))
-        labels = known_labels(model.problem_, frame)
+        labels = known_labels(model.schema_, model.problem_, frame)
         if labels is not None and trained_on is not None:
             labels = labels[~trained_on].reindex(frame.index)
         truth, weights = _truth(model.problem_, labels, len(frame)), _weights(model, frame)
@@ -197,9 +197,9 @@ class Reference:
         return independence(rows[self.group] if self.group else None)
 
 
-def known_labels(problem: Problem, frame: pd.DataFrame) -> pd.DataFrame | None:
+def known_labels(schema: Schema, problem: Problem, frame: pd.DataFrame) -> pd.DataFrame | None:
     """Return the cleaned targets, with classes as the model spells them. None if one is absent."""
-    found = matched_columns(problem.targets, frame.columns)
+    found = schema.matched(problem.targets, frame.columns)
     if len(found) < len(problem.targets):
         return None
     y = frame[[found[name] for name in problem.targets]].set_axis(problem.targets, axis=1)
@@ -239,7 +239,7 @@ def _truth(problem: Problem, labels: pd.DataFrame | None, count: int) -> np.ndar
 
 
 def _weights(model: Model, frame: pd.DataFrame) -> np.ndarray | None:
-    if not (found := matched_columns([model.weight] if model.weight else [], frame.columns)):
+    if not (found := model.schema_.matched([model.weight] if model.weight else [], frame.columns)):
         return None
     [(name, column)] = found.items()
     weights = to_numbers(plain_values(frame[column]), name).to_numpy(dtype=float)

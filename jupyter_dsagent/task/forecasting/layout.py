@@ -67,7 +67,7 @@ def read_series(data: pd.DataFrame, task: Task) -> Series:
             f"{flag('ignore', *nested)}."
         )
     static = [name for name in others if _is_constant(frame[name], series)]
-    schema = Schema.of(frame[[*task.series, *task.known, *others]])
+    schema = Schema.of(frame[[*task.series, *task.known, *others]], beside=frame.columns)
     levels = {f.name: _levels(frame, schema, f.name) for f in schema.fields if f.type == "text"}
     unread = [n for n in others if n not in static and len(levels.get(n, ())) > MOST_LEVELS]
     if task.duplicates is None or task.absent is None:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ...runtime import coercion
 from ...runtime.errors import DSAgentError, listed, suggest
+from ...runtime.frames import find_column, twins_among
 from ...runtime.parsing.gaps import is_gap
 from ...runtime.related.clocks import Clock, spread
 from ...runtime.related.database import Database
@@ -18,7 +19,6 @@ from ...runtime.related.joint import key_column
 from ...runtime.related.keys import key_codes
 from ...runtime.related.layout import Layout
 from ...runtime.related.links import MAIN, Link, reached, split_column
-from ...runtime.schema import find_column
 from ...runtime.spelling.levels import MOST_LEVELS, Levels
 from ...tables.competition import Source
 from ...tables.related.links import is_key_name
@@ -126,7 +126,8 @@ def _database(source: Source, task: Task) -> Database:
     # Also where training has no zeros, since fresh tables may gain or lose them.
     ends = dict.fromkeys((link.parent, link.key) for link in links)
     unpadded = [(table, key) for table, key in ends if _stay_apart(key_column(frames[table], key))]
-    layout = Layout(links, stamps, columns, clocks, tuple(unpadded))
+    twins = tuple((table, name) for table in used for name in twins_among(frames[table]))
+    layout = Layout(links, stamps, columns, clocks, tuple(unpadded), twins=twins)
     database = Database(layout, {name: frames[name] for name in used})
     latest = pd.Series(database.times(source.frame)).max()
     quiet = {name: _quiet(database, name, latest) for name in stamps if name != MAIN}
