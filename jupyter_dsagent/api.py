@@ -366,7 +366,7 @@ class Run:
         from .outputs.simple.page import simple_page
         from .run.simple import simple_models
 
-        models = simple_models(self._evaluator, self.fit())
+        models = simple_models(self._evaluator)
         return simple_page(self.snapshot(), models)
 
     def report(self, file: FilePath = "report.html") -> Path:

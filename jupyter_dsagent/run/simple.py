@@ -20,9 +20,11 @@ from ..runtime.fitting import FittedModel, FittedPath, model_inputs
 from ..task.metrics.difference import sampled_rows
 from ..task.metrics.price import Price
 from ..workers.threads import Threads
+from .ensemble import fit_ensemble
 from .evaluator import Evaluator
 from .measuring import acting
 from .probe import probe_for
+from .snapshots import take_snapshot
 
 MOST_COLUMNS = 300
 
@@ -36,9 +38,16 @@ class SimpleModel:
     rows: pd.DataFrame | None = None  # the same rows, as the table has them
 
 
-def simple_models(evaluator: Evaluator, snapshot: Snapshot) -> list[SimpleModel]:
+def simple_models(evaluator: Evaluator) -> list[SimpleModel]:
     """They become plans of the run. Where it has one of that name already, that one is used."""
-    assert snapshot.blend is not None
+    # The ensemble comes second, since its cell may name these plans.
+    paths = _measured(evaluator, take_snapshot(evaluator))
+    ensemble = fit_ensemble(evaluator).blend
+    with acting(evaluator):
+        return [_fitted(evaluator, path, ensemble) for path in paths]
+
+
+def _measured(evaluator: Evaluator, snapshot: Snapshot) -> list[PlanPath]:
     if snapshot.task.horizon:
         raise DSAgentError(
             "`simple` does not apply to a forecast. The ranking holds its simple models, such as "
@@ -68,7 +77,7 @@ def simple_models(evaluator: Evaluator, snapshot: Snapshot) -> list[SimpleModel]
                 paths.append(path)
         finally:
             evaluator.dispatcher.stop(threads.close())
-        return [_fitted(evaluator, path, snapshot.blend) for path in paths]
+    return paths
 
 
 def _fitted(evaluator: Evaluator, path: PlanPath, ensemble: Blend) -> SimpleModel:

@@ -142,6 +142,12 @@ def test_a_scorecard_is_priced_and_can_be_the_model():
         np.testing.assert_allclose(each.predict_proba(X[NEW])[:, 1], 1 / (1 + 2 ** (-points / 20)))
 
 
+def test_simple_models_are_measured_before_an_ensemble_cell_that_names_one():
+    run = quick(SIGNAL)
+    run._evaluator.state.typed_ensemble = "preprocess/base > model/sparse"
+    assert run.simple().prices.set_index("model").loc["model/sparse", "lost"] == 0
+
+
 @pytest.fixture(scope="module")
 def loans():
     """Risk steps up after a date, and amounts are written as text."""
