@@ -11,7 +11,13 @@ from ...runtime.errors import DSAgentError, PredictionNote, counted, suggest
 from ...runtime.problem import Problem
 from ...runtime.related.links import MAIN
 from ..explaining.columns import output_names
-from ..explaining.influence import blend_of, influential_columns, light_model, predicted
+from ..explaining.influence import (
+    blend_of,
+    influential_columns,
+    is_fitted_once,
+    light_model,
+    predicted,
+)
 from ..explaining.moves import column_moves, explained_outputs, move_shown
 from ..markup.labels import brief, shown
 
@@ -75,7 +81,7 @@ def _moves(
         is_owed &= (outputs == towards[0]) & (signs == towards[1])
         outputs, signs = (np.full(len(X), each) for each in towards)
     moves = column_moves(snapshot, light, X, outputs, columns, TYPICAL_VALUES)
-    if light is not model:
+    if not is_fitted_once(snapshot):
         # One fold's models propose, and the model that gave the answer has the last word.
         ranks = np.argsort(np.argsort(-_strengths(moves, signs), axis=1, kind="stable"), axis=1)
         wanted = ranks < CONFIRMED

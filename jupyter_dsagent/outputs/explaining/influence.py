@@ -44,10 +44,13 @@ def overruling_costs(snapshot: Snapshot) -> Costs | None:
     return blend_of(snapshot).spec.cost if snapshot.table.metric.reads == "labels" else None
 
 
+def is_fitted_once(snapshot: FittedRun) -> bool:
+    return bool(snapshot.table.split.refits or blend_of(snapshot).spec.fit)
+
+
 def light_model(snapshot: FittedRun) -> Model:
     """Return the ensemble with one fit of each path, which predicts several times faster."""
-    is_light = snapshot.table.split.refits or blend_of(snapshot).spec.fit
-    return snapshot.model() if is_light else snapshot.fold_model(0)
+    return snapshot.model() if is_fitted_once(snapshot) else snapshot.fold_model(0)
 
 
 def influential_columns(snapshot: FittedRun) -> list[str]:

@@ -25,7 +25,7 @@ def shown(value: Any, digits: int = USUAL_DIGITS) -> str:
         return text.removesuffix(":00").removesuffix(" 00:00")
     if isinstance(value, float | np.floating):
         return _number(float(str(value)), digits)
-    return "".join(char if char.isprintable() else " " for char in _spaced(str(value)))
+    return "".join(char if char.isprintable() else " " for char in spaced(str(value)))
 
 
 def brief(value: Any) -> str:
@@ -70,10 +70,10 @@ def _number(value: float, digits: int) -> str:
 
 
 def _exactly(value: Any) -> str:
-    return _spaced(repr(value))
+    return spaced(repr(value))
 
 
-def _spaced(text: str) -> str:
+def spaced(text: str) -> str:
     """Mark repeated spaces inside a text, which a page would show as one."""
     return re.sub(r"(?<=\S ) +(?=\S)", lambda spaces: "␣" * len(spaces[0]), text)
 

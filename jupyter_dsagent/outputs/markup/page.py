@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from ...runtime.errors import DSAgentError
 from ...runtime.writing import Spared, write_files
+from .labels import spaced
 from .panel import Panel, Tone
 
 DOCUMENT = """<!doctype html>
@@ -155,7 +156,7 @@ def markdown_cell(text: object) -> str:
 def _escaped(text: str) -> str:
     """Keep text as text in Markdown, apart from `code`."""
     # A quoted name keeps its repeated spaces, which may be all that tells it from another.
-    text = QUOTED.sub(lambda name: name[0].replace("  ", " ␣"), text)
+    text = QUOTED.sub(lambda name: spaced(name[0]), text)
     parts = CODE_SPAN.split(" ".join(text.split()))
     parts[::2] = [MARKUP.sub(r"\\\g<0>", part) for part in parts[::2]]
     return LIST_NUMBER.sub(r"\1\\\2", "".join(parts))
