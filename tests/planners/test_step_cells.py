@@ -14,6 +14,7 @@ from jupyter_dsagent.planners.recipes.features.catalog import RECIPES as FEATURE
 from jupyter_dsagent.planners.recipes.preprocess.catalog import RECIPES as PREPROCESS
 from jupyter_dsagent.planners.recipes.recipe import Context
 from jupyter_dsagent.planners.recipes.rendering import code_lines
+from jupyter_dsagent.planners.recipes.selectors import LONGEST_LIST
 from jupyter_dsagent.runtime.cells import Cell
 from jupyter_dsagent.runtime.fitting import Rows, fit_step
 from jupyter_dsagent.runtime.problem import Problem
@@ -136,6 +137,12 @@ def test_no_cell_passes_thirty_lines_on_many_columns_with_long_names(name, kind)
     is_for_numbers = name.partition("/")[2] in ("history", "series", "siblings")
     assert (source is None) == (is_for_numbers and kind == "multiclass")
     assert source is None or code_lines(source) <= 30
+
+
+def test_select_stays_short_with_the_longest_list_of_names():
+    X = pd.DataFrame(np.random.default_rng(0).random((N, LONGEST_LIST)))
+    X = X.add_prefix("patients_who_were_admitted_to_ward_")
+    assert code_lines(RECIPES["features/select"].write(context_of(X, X.iloc[:, 0]))) <= 30
 
 
 @pytest.mark.parametrize("name", RECIPES)
