@@ -1,6 +1,6 @@
 """The out-of-fold rows that an ensemble is fitted on, in blocks that can be resampled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Scored:
     weights: np.ndarray | None
     blocks: np.ndarray  # rows of one group, or close in time, share a block
     units: np.ndarray | None = None  # a column of exposures
+    refines_weights: bool = False
 
     @classmethod
     def of(cls, table: Table, most: int | None = None) -> "Scored":
@@ -31,7 +32,8 @@ class Scored:
         weights = None if table.weights is None else table.weights[rows]
         exposure = table.problem.exposure
         units = table.X[[exposure]].to_numpy(dtype=float)[rows] if exposure else None
-        return cls(table.metric, places, table.truth[rows], weights, row_blocks(table, rows), units)
+        truth, blocks = table.truth[rows], row_blocks(table, rows)
+        return cls(table.metric, places, truth, weights, blocks, units, table.refines_weights)
 
     @property
     def shares(self) -> np.ndarray:
@@ -47,4 +49,4 @@ class Scored:
     def where(self, mask: np.ndarray) -> "Scored":
         columns = self.places, self.truth, self.weights, self.blocks, self.units
         taken: list[Any] = [None if column is None else column[mask] for column in columns]
-        return Scored(self.metric, *taken)
+        return replace(Scored(self.metric, *taken), refines_weights=self.refines_weights)

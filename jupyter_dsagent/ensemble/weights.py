@@ -17,6 +17,7 @@ from .rows import Scored
 PICKS = 25
 RESAMPLES = 48
 FIRST_GUESS_PATHS = 5
+REFINING_STEPS = 6
 LARGEST_RATIO = 4.0
 NEAR_ERRORS = 0.3  # the share of the rows from which the density of errors at 0 is judged
 
@@ -46,7 +47,18 @@ def cross_products(rows: Scored, predictions: Sequence[np.ndarray]) -> np.ndarra
         losses = (-np.log(values) if metric.loss == "log" else np.abs(values)) @ roots**2
     top = np.isin(np.arange(len(values)), np.argsort(losses)[:FIRST_GUESS_PATHS])
     products = around(top / top.sum())
-    return products if metric.loss.startswith("squared") else around(greedy_weights(products))
+    if metric.loss.startswith("squared"):
+        return products
+    if not rows.refines_weights:
+        return around(greedy_weights(products))
+    # A step can do harm where most errors are 0, as with intermittent demand, so the best counts.
+    steps = []
+    for _ in range(REFINING_STEPS):
+        weights = greedy_weights(products)
+        score = metric.score(rows.truth, mix(weights, predictions), rows.weights)
+        steps.append((metric.sign * score, products))
+        products = around(weights)
+    return max(steps, key=lambda step: step[0])[1]
 
 
 def greedy_weights(products: np.ndarray) -> np.ndarray:

@@ -40,6 +40,9 @@ class Table:
     # What a score is expected on, and what it has to beat, as outputs name them.
     scored_on: ClassVar[str] = "new rows"
     guess: ClassVar[str] = "a constant guess"
+    # Whether weights under a loss that is no square take several steps. A stored run's weights are
+    # computed again when it is opened, so this would change its predictions.
+    refines_weights: ClassVar[bool] = False
 
     @property
     def first_call(self) -> str:

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from jupyter_dsagent.ensemble.forecasting import calibrated, error_ratios
+from jupyter_dsagent.ensemble.rows import Scored
+from jupyter_dsagent.ensemble.weights import cross_products, greedy_weights, mix
 from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.planners.recipes.downloads import download
 from jupyter_dsagent.planners.recipes.forecasting import features, models
@@ -137,6 +139,19 @@ def test_a_metric_agrees_with_its_definition(metric):
     assert table.metric.score(table.truth, table.naive, table.weights) == pytest.approx(
         expected[metric]
     )
+
+
+def test_poor_paths_do_not_hold_the_blend_below_the_best_one():
+    table, rng = intermittent(), np.random.default_rng(0)
+    rows = Scored.of(table)
+    # Demand is mostly 0, so that is the median, and the paths that say more are worse.
+    paths = [size * rng.uniform(0.5, 1.5, rows.truth.shape) for size in (0, 0.4, 0.6, 1)]
+    weights = greedy_weights(cross_products(rows, paths))
+    best, blend = (
+        table.metric.score(rows.truth, each, rows.weights)
+        for each in (paths[0], mix(weights, paths))
+    )
+    assert blend < 1.02 * best
 
 
 def test_bands_cover_later_values_and_widen():

@@ -32,6 +32,8 @@ class ForecastTable(Table):
 
     scored_on: ClassVar[str] = "the next forecast"
     guess: ClassVar[str] = "seasonal naive"
+    # The first guess holds paths as poor as that, which one step does not shed.
+    refines_weights: ClassVar[bool] = True
 
     @property
     def layout(self) -> Layout:
