@@ -1,18 +1,21 @@
 """What a fitted model depends on, found by watching it being pickled."""
 
 import ast
+import contextlib
 import dis
+import functools
 import importlib.metadata
 import importlib.util
 import io
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
+from ...plans.own_modules import imports_in
 from ...runtime.model import Model
 
 PACKAGE = __name__.partition(".")[0]
@@ -42,7 +45,7 @@ def dependencies(model: Model, runtime: Path) -> tuple[list[str], list[Path]]:
     sources += [file.read_bytes() for file in runtime.rglob("*.py")]
     modules = _Watcher((model.paths, [member[0][0] for member in model.members_])).modules
     waiting = {*modules, *(name for source in sources for name in _imported_by_source(source))}
-    installed = importlib.metadata.packages_distributions()
+    installed = _installed(_search_path_state())
     seen = {PACKAGE, "__main__", "__plan__", *sys.stdlib_module_names}
     libraries, own = set(), []
     while waiting := {name.partition(".")[0] for name in waiting} - seen:
@@ -55,6 +58,21 @@ def dependencies(model: Model, runtime: Path) -> tuple[list[str], list[Path]]:
                 waiting.update(_imported_by_source(file.read_bytes()))
     pins = [f"{name}=={importlib.metadata.version(name)}" for name in libraries]
     return sorted(pins, key=str.casefold), sorted(own)
+
+
+def _search_path_state() -> tuple[tuple[Path, int], ...]:
+    """Installing or removing a package changes the time of the folder that it is in."""
+    state = []
+    for place in map(Path, sys.path):
+        with contextlib.suppress(OSError):  # as an import passes over what it cannot read
+            state.append((place.absolute(), place.stat().st_mtime_ns))
+    return tuple(state)
+
+
+@functools.lru_cache(maxsize=1)
+def _installed(search_path_state: object) -> Mapping[str, list[str]]:
+    """This reads every package's list of files."""
+    return importlib.metadata.packages_distributions()
 
 
 def _is_editable(distribution: str) -> bool:
@@ -73,12 +91,9 @@ def _location(module: str) -> Path | None:
     return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
-def _imported_by_source(source: str | bytes) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module
+@functools.lru_cache(maxsize=1024)
+def _imported_by_source(source: str | bytes) -> frozenset[str]:
+    return frozenset(imports_in(ast.parse(source)))
 
 
 def _imported_by_code(code: types.CodeType) -> Iterator[str]:
