@@ -17,7 +17,7 @@ import cloudpickle
 
 from ..plans.own_modules import Loaded
 from .executor import WorkerFailure
-from .janitor import trace_file
+from .janitor import kill_descendants, trace_file
 from .parcel import Parcel
 
 LONGEST_TIMER = 1e6
@@ -63,6 +63,7 @@ def main(folder: str, preload: str) -> None:
     while requests.peek(1):
         loaded.forget_if_edited()
         reply = _answer(pickle.load(requests), values, replies, trace)
+        _end_children()
         loaded.note_new()
         send(replies, reply)
 
@@ -105,6 +106,14 @@ def _prepare(request: Request, values: dict[str, Any]) -> Any:
     if request.parcel is not None:
         values[request.shared] = request.parcel.open()
     return pickle.loads(request.call)
+
+
+def _end_children() -> None:
+    """Listing them reads the whole process table, so first ask whether there is any."""
+    with contextlib.suppress(ChildProcessError):
+        if sys.platform == "linux":
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        kill_descendants(os.getpid())
 
 
 def _pickled_error(error: Exception) -> bytes:

@@ -100,9 +100,7 @@ class WorkerProcess:
         if unloadable := self._next_reply(LOAD_SECONDS, ticket.stop.is_set):
             return unloadable
         self._held = list(keep)
-        reply = self._next_reply(ticket.seconds, ticket.stop.is_set)
-        kill_descendants(self._pid)
-        return cast(bytes, reply)
+        return cast(bytes, self._next_reply(ticket.seconds, ticket.stop.is_set))
 
     def close(self) -> None:
         kill_tree(self._popen.pid)
