@@ -6,6 +6,8 @@ The names in `__all__` are public. They load on first use, so that `%load_ext` s
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .runtime.importing import import_uncollected
+
 if TYPE_CHECKING:
     from .api import Run, load, solve
     from .runtime.engines.estimator import Engine
@@ -27,7 +29,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, ".api"), __name__), name)
+    return getattr(import_uncollected(_HOMES.get(name, ".api"), __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -12,7 +12,7 @@ from ..runtime.errors import DSAgentError
 from ..runtime.shell import command_line
 from .arguments import Settings
 from .cells.search import WORK_FOLDER
-from .cells.starting import start_workers
+from .cells.starting import load_libraries, start_workers
 from .context import Context
 from .files import unused
 
@@ -97,6 +97,7 @@ def _search(
 ) -> "Run":
     options = context.options(**settings)
     start_workers(options)
+    load_libraries()
     from ..api import start
     from ..outputs.standings.ranking import ROWS_SHOWN, add_ranking
     from ..outputs.standings.summaries import add_outcome, add_stages, understanding_panel

@@ -14,13 +14,14 @@ from jupyter_dsagent import solve
 from jupyter_dsagent.workers import local
 
 SETTINGS = """
-import logging, os, random, signal, sys, warnings
+import gc, logging, os, random, signal, sys, warnings
 import matplotlib, numpy as np, pandas as pd, sklearn
 # What these libraries do when imported, they do for any user.
 import lightgbm, scipy.stats, skrub, sklearn.linear_model, matplotlib.pyplot
 
 def settings():
     return {
+        "collector": (gc.isenabled(), gc.get_threshold()),
         "random": random.getstate(),
         "numpy": str(np.random.get_state()), "print": np.get_printoptions(), "errors": np.geterr(),
         "warnings": list(warnings.filters),

@@ -1,9 +1,9 @@
 """The seconds before a kernel's first search, in which its libraries load."""
 
-import importlib
 import threading
 from contextlib import suppress
 
+from ...runtime.importing import import_uncollected
 from ...settings import Options
 
 # Windows delivers an interrupt only between waits.
@@ -28,4 +28,4 @@ def load_libraries() -> None:
 
 def _import() -> None:
     with suppress(ImportError):  # the caller's own import meets it again, and raises
-        importlib.import_module("...api", __package__)
+        import_uncollected("...api", __package__)
