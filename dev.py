@@ -14,6 +14,7 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
 # Further arguments go to a task's last command.
 TASKS = {
+    "install": [],
     "demo": [["dsagent", "demo"]],
     "test": [["python", "-m", "pytest"]],
     "format": [["ruff", "check", "--fix"], ["ruff", "format"]],
@@ -57,6 +58,6 @@ if __name__ == "__main__":
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
     asked = parser.parse_args()
     install("lab" if asked.task == "demo" else "dev")
-    *earlier, last = TASKS[asked.task]
-    for command in [*earlier, [*last, *asked.arguments]]:
-        run(*command)
+    commands = TASKS[asked.task]
+    for command in commands:
+        run(*command, *(asked.arguments if command is commands[-1] else ()))

@@ -1,11 +1,13 @@
 import gc
 import os
+import runpy
 import tempfile
 from pathlib import Path
 
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+SITE = Path(__file__).resolve().with_name("site")
 
 
 def pytest_configure(config):
@@ -19,6 +21,8 @@ def pytest_configure(config):
     os.environ["OPENAI_BASE_URL"] = "http://127.0.0.1:9/v1"
     # Tests run side by side, where the libraries' idle threads would spin on each other's cores.
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    runpy.run_path(str(SITE / "sitecustomize.py"))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(SITE)]))
 
 
 def pytest_collection_modifyitems(items):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from tests.bytecode import lend_bytecode
 from tests.one_worker import on_one_core
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -105,6 +106,7 @@ def test_each_form_installs_and_runs(form, wheel, environment, tmp_path):
     source = wheel if form == "wheel" else f"jupyter_dsagent @ git+{ROOT.as_uri()}"
     install(environment, "--reinstall-package", "jupyter_dsagent", source)
     assert megabytes_in(environment) < MOST_MEGABYTES
+    lend_bytecode(environment)
     run_main_job(environment, tmp_path, budget=0)
 
 

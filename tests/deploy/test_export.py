@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 from jupyter_dsagent import DSAgentError, solve
+from tests.bytecode import lend_bytecode
+from tests.conftest import SITE
 
 CITY = """\
 def step(X):
@@ -50,7 +52,9 @@ def run(linear_run, customers, notebook):
 def without_us(tmp_path_factory):
     """Run a script where importing this package fails."""
     folder = tmp_path_factory.mktemp("site")
-    (folder / "sitecustomize.py").write_text("import sys; sys.modules['jupyter_dsagent'] = None")
+    usual = (SITE / "sitecustomize.py").read_text()
+    absent = "import sys; sys.modules['jupyter_dsagent'] = None"
+    (folder / "sitecustomize.py").write_text(usual + absent)
 
     def call(script, *arguments, python=sys.executable):
         environment = os.environ | {"PYTHONPATH": str(folder)}
@@ -164,6 +168,7 @@ def test_exports_predict_the_same_in_a_bare_environment(run, customers, tmp_path
     for each, folder in zip(runs, folders, strict=True):
         install = ["uv", "pip", "install", "-q", "--python", python, "-r", "requirements.txt"]
         subprocess.run(install, cwd=folder, check=True)
+        lend_bytecode(bare)
         assert_same_predictions(each, folder, customers(30, seed=1), without_us, python=python)
         assert "rows" in without_us(folder / "check.py", folder / "in.csv", python=python).stdout
         assert without_us(folder / "serve.py", "--help", python=python).returncode == 0

@@ -90,6 +90,8 @@ def serving(answer=None):
     with Server(answer) as server, mock.patch.dict(os.environ):
         for name in ("AZURE_OPENAI_ENDPOINT", "OLLAMA_HOST", "DSAGENT_LLM"):
             os.environ.pop(name, None)
+        # This server speaks plain HTTP, yet each call would parse that file's certificates.
+        os.environ.pop("SSL_CERT_FILE", None)
         os.environ.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY=KEY)
         yield server
 

@@ -15,20 +15,20 @@ FIRST = "%%dsagent df --target bought --budget 0 --folds 2 --repeats 1 --jobs 1"
 
 def test_the_privacy_notice_is_no_warning_and_an_error_is(server, caplog, capsys):
     server.script(error(401, "Incorrect API key"))
-    solve(loans(), "late", "Predict who is late.", jobs=1, **QUICK)
+    solve(loans(), "late", "Predict who is late.", **QUICK)
     assert "--share stats" in capsys.readouterr().out
     assert "refused the API key" in caplog.text and "--share" not in caplog.text
 
 
 def test_a_search_keeps_why_the_model_was_never_called(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "localhost:8000")
-    run = solve(loans(), "late", jobs=1, **QUICK)
+    run = solve(loans(), "late", **QUICK)
     assert "must start with http://" in Ledger(run.snapshot().notes).setback()
     assert Ledger().setback() is None
 
 
 def test_a_failed_revision_is_asked_again_and_a_good_one_is_not(server, tmp_path):
-    run = solve(loans(), "late", jobs=1, workdir=tmp_path, **QUICK | {"llm": None})
+    run = solve(loans(), "late", workdir=tmp_path, **QUICK | {"llm": None})
     server.script(fenced("import os"))
     assert run.revise("features", "Add the ratio.", llm="m").entry.status == "failed"
     server.script(fenced(RATIO))

@@ -29,8 +29,8 @@ def jupyter_server(home, *, extension=True, settings=SETTINGS):
     root.mkdir()
     for name, values in settings.items():
         write_json(home / "settings" / f"{name}.jupyterlab-settings", values)
-    disabled = {"disabledExtensions": {"jupyter-dsagent": not extension}}
-    write_json(home / "config" / "labconfig" / "page_config.json", disabled)
+    page = {"disabledExtensions": {"jupyter-dsagent": not extension}, "buildCheck": False}
+    write_json(home / "config" / "labconfig" / "page_config.json", page)
     # The checkout's build, which an editable install does not follow.
     shutil.copytree(BUILD, home / "data" / "labextensions" / "jupyter-dsagent")
     token = secrets.token_hex()
@@ -48,6 +48,7 @@ def jupyter_server(home, *, extension=True, settings=SETTINGS):
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--port=0"]
     command += ["--ip=127.0.0.1", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
     command += ["--JupyterNotebookApp.expose_app_in_browser=True", "--LabApp.news_url=None"]
+    command += ["--LanguageServerManager.autodetect=False"]
     with (home / "server.log").open("w") as log:
         process = subprocess.Popen(command, cwd=root, env=environment, stdout=log, stderr=log)
     try:

@@ -26,7 +26,9 @@ def shared_kernel(tmp_path_factory, no_profile):
 @pytest.fixture
 def kernel(shared_kernel, tmp_path):
     """A kernel with `df` and no run, in an empty folder. Its workers are warm."""
-    shared_kernel.run(f"%reset -f\nimport os\nos.chdir({str(tmp_path)!r})\n{SETUP}")
+    # A reset collects garbage twice, and would search every library for it.
+    shared_kernel.run("import gc\ngc.freeze()\n%reset -f")
+    shared_kernel.run(f"import os\nos.chdir({str(tmp_path)!r})\n{SETUP}")
     shared_kernel.run(FORGET_RUNS)
     return shared_kernel
 
@@ -48,7 +50,9 @@ def notebook(kernel):
 def chromium():
     with sync_playwright() as playwright:
         own = playwright.chromium.executable_path
-        found = own if Path(own).exists() else shutil.which("chromium")
+        # The shell draws the same pages, without the cost of a browser's own windows.
+        installed = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        found = own if Path(own).exists() else installed
         if found is None:
             reason = "needs Chromium: run `playwright install chromium`"
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -1,5 +1,6 @@
 """Every tutorial runs under nbval, with its scores compared."""
 
+import os
 import runpy
 import subprocess
 import sys
@@ -18,9 +19,10 @@ def tutorials(tmp_path):
 
 
 def nbval(folder, name, *flags):
-    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", name, *flags]
-    command += ["--nbval-sanitize-with", "sanitize.cfg", "-q"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-m", "pytest", "-p", "nbval.plugin", "--nbval", name, *flags]
+    command += ["--nbval-current-env", "--nbval-sanitize-with", "sanitize.cfg", "-q"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,7 @@ def test_refit_takes_fresh_tables_and_a_database(tmp_path):
     old = TABLES | {"orders": TABLES["orders"][TABLES["orders"]["placed_at"] < cut]}
     early = write_sqlite(tmp_path / "old.db", snapshots=SNAPSHOTS[SNAPSHOTS["date"] < cut], **old)
     options = {"query": "select * from snapshots where customer > 1010", "progress": "off"}
-    run = solve(early, "churned", budget=0, jobs=1, workdir=tmp_path / "work", **options)
+    run = solve(early, "churned", budget=0, workdir=tmp_path / "work", **options)
     done = run.refit(write_sqlite(tmp_path / "new.db", snapshots=SNAPSHOTS, **TABLES))
     assert (done.scored_rows, done.score > 0.65) == (140, True)
     assert len(run.predict(tmp_path / "new.db")) == 4 * 140
