@@ -181,3 +181,19 @@ def test_a_single_export_chooses_among_the_approved_paths(linear_run, customers,
     run.export(tmp_path, single=True)
     assert [file.name for file in (tmp_path / "plans" / "model").iterdir()] == ["mine.py"]
     assert len(set(pickle.loads((tmp_path / "model.pkl").read_bytes()).predict(customers()))) == 1
+
+
+def test_a_library_installed_after_an_export_is_pinned(
+    linear_run, customers, tmp_path, monkeypatch
+):
+    (site := tmp_path / "site").mkdir()
+    monkeypatch.syspath_prepend(site)
+    run = linear_run(customers(), "churn")
+    run.export(tmp_path / "earlier")
+    (record := site / "latecomer-1.5.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: latecomer\nVersion: 1.5\n")
+    (record / "top_level.txt").write_text("latecomer\n")
+    plan = "def step(X):\n    if X.empty:\n        import latecomer\n    return X"
+    run.plan("features/late", plan)
+    run.ensemble("preprocess/base > features/late > model/linear")
+    assert "latecomer==1.5" in (run.export(tmp_path / "later") / "requirements.txt").read_text()

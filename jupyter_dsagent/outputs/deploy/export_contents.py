@@ -1,7 +1,6 @@
 """What a fitted model depends on, found by watching it being pickled."""
 
 import ast
-import contextlib
 import dis
 import functools
 import importlib.metadata
@@ -45,7 +44,7 @@ def dependencies(model: Model, runtime: Path) -> tuple[list[str], list[Path]]:
     sources += [file.read_bytes() for file in runtime.rglob("*.py")]
     modules = _Watcher((model.paths, [member[0][0] for member in model.members_])).modules
     waiting = {*modules, *(name for source in sources for name in _imported_by_source(source))}
-    installed = _installed(_search_path_state())
+    installed = _installed(_install_records())
     seen = {PACKAGE, "__main__", "__plan__", *sys.stdlib_module_names}
     libraries, own = set(), []
     while waiting := {name.partition(".")[0] for name in waiting} - seen:
@@ -60,18 +59,14 @@ def dependencies(model: Model, runtime: Path) -> tuple[list[str], list[Path]]:
     return sorted(pins, key=str.casefold), sorted(own)
 
 
-def _search_path_state() -> tuple[tuple[Path, int], ...]:
-    """Installing or removing a package changes the time of the folder that it is in."""
-    state = []
-    for place in map(Path, sys.path):
-        with contextlib.suppress(OSError):  # as an import passes over what it cannot read
-            state.append((place.absolute(), place.stat().st_mtime_ns))
-    return tuple(state)
+def _install_records() -> frozenset[str]:
+    """The .dist-info and .egg-info folders in reach, whose names hold each package's version."""
+    return frozenset(str(record) for entry in sys.path for record in Path(entry).glob("*-info"))
 
 
 @functools.lru_cache(maxsize=1)
-def _installed(search_path_state: object) -> Mapping[str, list[str]]:
-    """This reads every package's list of files."""
+def _installed(records: frozenset[str]) -> Mapping[str, list[str]]:
+    """This reads every package's list of files, so it is done again only after an install."""
     return importlib.metadata.packages_distributions()
 
 
