@@ -28,7 +28,11 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no process is left with one when the others are done."""
     first = ("test_browser.py", "test_tutorials.py", "test_install.py", "test_docs.py")
-    items.sort(key=lambda item: (item.path.name not in first, item.path.parent.name != "notebook"))
+    long = ("notebook", "faults", "workers", "deploy", "related", "engines", "scripts", "task")
+    places = {folder: place for place, folder in enumerate(long)}
+    items.sort(
+        key=lambda item: (item.path.name not in first, places.get(item.path.parent.name, len(long)))
+    )
     gc.collect()
     gc.freeze()  # every library is loaded by now, and would slow each later collection
 

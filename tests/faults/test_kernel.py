@@ -45,7 +45,7 @@ def plan(line):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("while True: pass", "time limit of 10 s at line 4 of features/careless"),
+        ("while True: time.sleep(0.01)", "time limit of 10 s at line 4 of features/careless"),
         ("sys.exit()", "SystemExit() at line 4 of features/careless"),
         ("os._exit(1)", "status 1 at line 4 of features/careless"),
         ("ctypes.string_at(0)", "at line 4 of features/careless"),
