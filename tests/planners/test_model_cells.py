@@ -28,6 +28,13 @@ DESIGNS = {"model/base": trees.yardstick} | {recipe.name: recipe.design for reci
 TYPICAL = Shape("binary", "roc_auc", 2400, 5, numbers=12, levels=(2, 5, 40), core_seconds=120)
 TYPICAL = replace(TYPICAL, unexplained=0.45)
 REGRESSION = replace(TYPICAL, kind="regression", metric="mae", skew=2.0, unexplained=0.2)
+LONG = replace(REGRESSION, rows=20_000, core_seconds=2400)
+# What makes a recipe for many rows or much time offer itself on a test's few rows.
+NEEDS = {
+    "model/tiled_process": {"refit_rows": 10_000, "core_seconds": 120},
+    "model/long_network": {"core_seconds": 1200},
+}
+PROCESSES = ["model/gaussian_process", "model/rank_process", "model/tiled_process"]
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -70,6 +77,7 @@ def shape_for(X, y, kind, **more):
 
 def fit(name, X, y, kind, weights=None, rounds=40, tuned=False):
     shape = shape_for(X, y, kind, weighted=weights is not None, unexplained=0.45)
+    shape = replace(shape, **NEEDS.get(name, {}))
     if (design := DESIGNS[name](shape)) is None:
         return None
     plans = [Plan(name, design.source(shape))]
@@ -86,14 +94,19 @@ def fit(name, X, y, kind, weights=None, rounds=40, tuned=False):
 def pairs(*kinds, weighted=False):
     usual = {kind: REGRESSION if kind == "regression" else TYPICAL for kind in kinds}
     shapes = {kind: replace(shape, weighted=weighted) for kind, shape in usual.items()}
-    return [(name, kind) for name in DESIGNS for kind in kinds if DESIGNS[name](shapes[kind])]
+    return [
+        (name, kind)
+        for name, design in DESIGNS.items()
+        for kind in kinds
+        if design(replace(shapes[kind], **NEEDS.get(name, {})))
+    ]
 
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_cell_is_the_golden_one(name):
     """Set UPDATE_GOLDEN=1 to write the cells anew, then read the difference."""
     wide = replace(REGRESSION, numbers=250)  # too wide for a Gaussian process
-    shapes = [shape for shape in (TYPICAL, REGRESSION, wide) if DESIGNS[name](shape)]
+    shapes = [shape for shape in (TYPICAL, REGRESSION, wide, LONG) if DESIGNS[name](shape)]
     plans = [Plan(name, DESIGNS[name](shape).source(shape)) for shape in shapes]
     plans = plans if name == "model/kernel" else plans[:1]
     plans += filter(None, [tune_plan(plans[0], shapes[0], 0)])
@@ -127,7 +140,9 @@ def test_cell_follows_sample_weights(name, kind):
     assert np.corrcoef(fitted.predict(X)[trusted, 0], y[trusted])[0, 1] > 0.65
 
 
-@pytest.mark.parametrize("name", [name for name, _ in pairs("binary") if "network" not in name])
+@pytest.mark.parametrize(
+    "name", [name for name, _ in pairs("binary") if "network" not in name and name not in PROCESSES]
+)
 def test_space_names_parameters_that_the_model_has(name):
     X, y = awkward_table(200, "binary")
     untuned, tuned = (fit(name, X, y, "binary", tuned=each).predict(X) for each in (False, True))
@@ -153,12 +168,13 @@ def test_cell_fits_extreme_tables(name, extreme):
         X = X[["colour", "name"]]
     fitted = fit(name, X, y, "multiclass", rounds=5)
     expands_each_number = name in ("model/additive", "model/wave_network")
-    assert (fitted is None) == (expands_each_number and extreme != "classes")
+    is_too_wide = name == "model/tiled_process" and extreme == "columns"
+    assert (fitted is None) == (is_too_wide or (expands_each_number and extreme != "classes"))
     if fitted is not None:
         np.testing.assert_allclose(fitted.predict(X).sum(axis=1), 1, rtol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["model/gaussian_process", "model/rank_process"])
+@pytest.mark.parametrize("name", PROCESSES)
 def test_process_finds_the_columns_that_count(name):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.uniform(-1, 1, size=(700, 12))).add_prefix("x")
@@ -171,10 +187,33 @@ def test_process_finds_the_columns_that_count(name):
     assert error(name) < 0.7 * error("model/lightgbm")
 
 
-@pytest.mark.parametrize("name", ["model/gaussian_process", "model/rank_process"])
+@pytest.mark.parametrize("name", PROCESSES)
 def test_process_takes_equal_rows_and_a_constant_target(name):
     X, y = pd.DataFrame({"x": np.ones(40)}), np.full(40, 3.0)
     np.testing.assert_allclose(fit(name, X, y, "regression").predict(X), 3.0)
+
+
+def test_tiles_predict_nearly_as_well_as_one_process():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, size=(2500, 4))).add_prefix("x")
+    y = (np.sin(3 * X["x0"] + X["x2"]) * X["x1"]).to_numpy() + rng.normal(0, 0.05, len(X))
+
+    def error(model):
+        fitted = fit(model, X[:2000], y[:2000], "regression")
+        return np.std(fitted.predict(X[2000:].reset_index(drop=True))[:, 0] - y[2000:])
+
+    assert error("model/tiled_process") < 1.1 * error("model/gaussian_process")
+
+
+def test_tiles_tell_classes_apart_along_a_winding_border():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, size=(1500, 4))).add_prefix("x")
+    y = (np.sin(6 * (X["x0"] + X["x1"] - X["x2"])) > 0).to_numpy(int)
+
+    def error(model):
+        fitted = fit(model, X[:1000], y[:1000], "binary", rounds=300)
+        return np.mean((fitted.predict(X[1000:].reset_index(drop=True))[:, 0] - y[1000:]) ** 2)
+
+    assert error("model/tiled_process") < 0.7 * error("model/lightgbm")
 
 
 def test_more_time_lowers_the_learning_rate():
@@ -194,7 +233,7 @@ def test_no_dense_model_for_a_sample_of_a_table_too_large_to_refit():
 PLAIN_SHAPES = [
     replace(shape, weighted=weighted, **size)
     for shape in (TYPICAL, REGRESSION, replace(TYPICAL, kind="multiclass", classes=4))
-    for size in ({}, {"rows": 20_000}, {"numbers": 2000})
+    for size in ({}, {"rows": 20_000}, {"rows": 70_000, "core_seconds": 10_000}, {"numbers": 2000})
     for weighted in (False, True)
 ]
 AIMS = [{"power": 1.5}, {"quantile": 0.9}, {"ordinal": True}, {"increasing": ("age",)}]

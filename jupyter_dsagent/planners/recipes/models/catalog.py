@@ -8,6 +8,7 @@ from .objectives import aiming
 RECIPES = (
     ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
     ModelRecipe("model/gaussian_process", "kernel", smooth.gaussian_process),
+    ModelRecipe("model/tiled_process", "kernel", smooth.tiled_process),
     ModelRecipe("model/median", "lightgbm", trees.median),
     ModelRecipe("model/wave_network", "network", smooth.wave_network),
     ModelRecipe("model/random_splits", "lightgbm", trees.random_splits),
@@ -20,6 +21,7 @@ RECIPES = (
     ModelRecipe("model/additive", "linear", smooth.additive),
     ModelRecipe("model/deep", "lightgbm", trees.deep),
     ModelRecipe("model/log_target", "lightgbm", trees.log_target),
+    ModelRecipe("model/long_network", "network", smooth.long_network),
     ModelRecipe("model/xgboost", "xgboost", trees.xgboost),
     ModelRecipe("model/wide_network", "network", smooth.wide_network),
     ModelRecipe("model/extra_trees", "extra_trees", trees.extra_trees),

@@ -1,6 +1,8 @@
 """Models without trees. They need scaled inputs, and get other rows wrong than trees do."""
 
 import math
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from ..rendering import NETWORKS_TAKE_WEIGHTS
@@ -12,12 +14,20 @@ MOST_KERNEL_ROWS = 6_000
 MOST_PROCESS_COLUMNS = 1_000
 PROCESS_RAMPS = 4
 ROUGH = 0.2  # of the variance unexplained
+FEWEST_TILED_ROWS, MOST_TILED_ROWS = 500, 80_000
+MOST_TILED_COLUMNS = 250  # each slows prediction
+MOST_TILED_CELLS = 5_000_000  # the fitted model holds them
+MOST_TILE_DISTANCES = 12_000_000  # from each row to each tile's centre
+TILE_ROWS = 200
+TILED_SHARE = 0.17  # of the core-seconds
+NOISE_IN_CLASSES = 0.02
 LANDMARKS = 500
 MOST_LANDMARK_ROWS = 10_000  # past this, a network does the same for less
 RAMPS = 6
 MOST_RAMPED = 60
 SAMPLE_ROWS = 1_200  # from which the relevance of columns is learned
 FEWEST_PASSES = 5
+LONG_PASSES = 50
 NOISY = 0.48  # with more of the variance unexplained, fine detail is mostly noise
 SHARE = 0.12  # of the core-seconds, for one model
 
@@ -69,11 +79,34 @@ def _process(shape: Shape, ranks: bool, rough: bool) -> Design | None:
         return None
     if not 0 < width <= MOST_PROCESS_COLUMNS:
         return None
-    # The learned scales make up for a noise level that is wrong by a few times.
-    noise = 0.003 if rough else significant(shape.unexplained / 15 / (1 - shape.unexplained))
-    values = {**_inputs(shape), "ranks": ranks, "rough": rough, "noise": noise}
+    values = {**_inputs(shape), "ranks": ranks, "rough": rough, "noise": _noise(shape, rough)}
     learning = 0.12 + 2e-7 * shape.rows * width
     return Design("process", values, learning + 1.5 * _solving_seconds(shape, shape.rows))
+
+
+def tiled_process(shape: Shape) -> Design | None:
+    """Many small processes take time in proportion to the rows. Numbers get one where that fits."""
+    width, rough = _width(shape, PROCESS_RAMPS * shape.is_regression), shape.unexplained >= ROUGH
+    fewest = MOST_KERNEL_ROWS if shape.is_regression else FEWEST_TILED_ROWS
+    if shape.weighted or not fewest < shape.most_rows <= MOST_TILED_ROWS:
+        return None
+    if not 0 < width <= min(MOST_TILED_COLUMNS, MOST_TILED_CELLS / shape.most_rows):
+        return None
+    own = max(TILE_ROWS, int(significant(shape.most_rows**2 / MOST_TILE_DISTANCES)))
+    noise = _noise(shape, rough) if shape.is_regression else NOISE_IN_CLASSES
+    for near, steps, share in ((6 * own, 100, SHARE / 3), (3 * own, 50, TILED_SHARE)):
+        solving = min(near, shape.rows) ** 2 * (2e-8 + 3e-10 * width + 1e-11 * near)
+        seconds = steps * (3e-3 + 6e-9 * shape.rows * width) + solving * shape.rows / own
+        values = {"rough": rough, "noise": noise, "own": own, "near": near, "steps": steps}
+        design = Design("tiles", {**_inputs(shape), **values}, seconds)
+        if design.total_seconds(shape) <= share * shape.core_seconds:
+            return design
+    return None
+
+
+def _noise(shape: Shape, rough: bool) -> float:
+    """The learned scales make up for a noise level that is wrong by a few times."""
+    return 0.003 if rough else significant(shape.unexplained / 15 / (1 - shape.unexplained))
 
 
 def _landmarks(shape: Shape, values: dict[str, Any]) -> Design | None:
@@ -100,18 +133,29 @@ def wave_network(shape: Shape) -> Design | None:
     return _network(shape, (128, 64), RAMPS, waves=True)
 
 
+def long_network(shape: Shape) -> Design | None:
+    """It learns the training rows by heart: of use beside smoother models, but not for chances."""
+    if not shape.is_regression or wave_network(shape) is None:
+        return None
+    design = _network(shape, (192, 192, 96), RAMPS, waves=True, passes=LONG_PASSES)
+    if design is None or design.total_seconds(shape) > SHARE * shape.core_seconds:
+        return None
+    return replace(design, values={**design.values, "alpha": 0.001, "rate": 0.004})
+
+
 def _network(
-    shape: Shape, layers: tuple[int, int], ramps: int, waves: bool = False
+    shape: Shape, layers: tuple[int, ...], ramps: int, waves: bool = False, passes: int = 0
 ) -> Design | None:
     if not shape.holds(_width(shape, ramps)) or (shape.weighted and not NETWORKS_TAKE_WEIGHTS):
         return None
     batch = min(2 ** int(math.log2(max(shape.rows / 12, 2))), 128 if shape.rows < 10_000 else 256)
-    weights = layers[0] * (min(_width(shape, ramps), 2 * MOST_COLUMNS) + layers[1])
+    sizes = min(_width(shape, ramps), 2 * MOST_COLUMNS), *layers
+    weights = sum(before * after for before, after in pairwise(sizes))
     per_pass = 2e-3 + shape.rows * (2e-6 + 1.3e-10 * weights + (2e-4 + 1e-8 * weights) / batch)
     # The noisier the target, the sooner a network starts to learn the noise.
     wanted = 6 + 40 * (1 - shape.unexplained) ** 2
     affordable = SHARE * shape.core_seconds / shape.fits / per_pass
-    passes = max(round(min(wanted, affordable)), FEWEST_PASSES)
+    passes = passes or max(round(min(wanted, affordable)), FEWEST_PASSES)
     values = {
         **_inputs(shape, ramps),
         "spread": 3,
