@@ -157,6 +157,7 @@ class Harness:
             size=int(share_kept * size_of(by_target)),
             predict_seconds=float(share_kept * 1000 * predict_seconds / rows_per_fold),
             row_seconds=fits[0, 0].row_seconds * len(by_target),
+            reused_seconds=sum(fit.reused_seconds for fit in fits.values()),
         )
         if not split.refits:
             self.store.put_fits(path.key, by_target, mean_loss(self.table, result))

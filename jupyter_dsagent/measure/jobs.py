@@ -76,6 +76,7 @@ class FoldFit:
     row_seconds: float = 0.0  # for one row alone; only a checked fold is timed
     later: np.ndarray | None = None  # the predictions for the job's later rows
     later_inputs: pd.DataFrame | None = None  # kept for the cut, as `valid` is
+    reused_seconds: float = 0.0  # what the steps had cost that an earlier job left
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class _Stage:
     pickled: bytes
     train: Rows
     valid: pd.DataFrame
+    seconds: float
     predict_seconds: float
     size: int
 
@@ -102,10 +104,12 @@ class _Fitter:
         self.train, self.raw_valid = table.rows(job.target, train), table.rows(job.target, valid)
         self.valid = self.raw_valid.X
         self.stages: list[_Stage] = []
+        self.reused_seconds = 0.0
 
     def fit_step(self, cell: Cell, rows: Rows, problem: Problem) -> tuple[FittedStep, Rows]:
         if not isinstance(self.job.fold, tuple):
             key = self.job.path.keys[len(self.stages)], self.job.fold, self.job.target
+            self.reused_seconds += _stages[key].seconds if key in _stages else 0
             stage = _stages.pop(key, None) or self._fit_stage(cell, rows, problem)
             _remember(key, stage)
         else:
@@ -132,13 +136,14 @@ class _Fitter:
 
     def _fit_stage(self, cell: Cell, rows: Rows, problem: Problem) -> _Stage:
         with blaming(cell.name):
-            step, train = fit_step(cell, rows, problem)
             started = time.perf_counter()
+            step, train = fit_step(cell, rows, problem)
+            fitted = time.perf_counter()
             valid = step.transform(self.valid) if len(self.valid) else self.valid
-            seconds = time.perf_counter() - started
+            ended = time.perf_counter()
             pickled = cloudpickle.dumps(step)
         size = 8 * (train.X.size + valid.size) + 2 * len(pickled)
-        return _Stage(step, pickled, train, valid, seconds, size)
+        return _Stage(step, pickled, train, valid, ended - started, ended - fitted, size)
 
 
 @by_kind
@@ -176,7 +181,7 @@ def fit_fold(table: SharedTable, job: FoldJob) -> FoldFit:
         fit = replace(fit, curve=job.curve, valid=fitter.valid)
     else:
         fit = replace(fit, later_inputs=None)
-    return replace(fit, seconds=time.perf_counter() - started)
+    return replace(fit, seconds=time.perf_counter() - started, reused_seconds=fitter.reused_seconds)
 
 
 def cut_fold(table: SharedTable, job: tuple[FoldFit, int]) -> FoldFit:

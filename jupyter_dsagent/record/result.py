@@ -32,6 +32,7 @@ class Result:
     # Under a time split, what that fold's model predicts for a sample of all the Split's rows.
     by_first_fold: np.ndarray | None = field(default=None, repr=False)
     row_seconds: float = 0.0  # for one row alone, through one fit; 0 where it was not timed
+    reused_seconds: float = 0.0  # what its steps had cost, where an earlier path had fitted them
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,10 @@ from .evaluator import Evaluator
 SEARCH_ENDS = {"preprocess": 0.07, "features": 0.34}
 # Where features have already taken this share off the loss, more are likely to be found.
 FRUITFUL = 0.15
-FRUITFUL_ENDS = {**SEARCH_ENDS, "features": 0.46}
+FRUITFUL_END = 0.46
+# One feature plan can gain more than all the models, so a short search makes room for a few.
+FEWEST_YARDSTICKS = 6
+LATEST_FEATURES_END = 0.6
 ALLOWANCE_ENDS = {"preprocess": 0.2, "features": 0.65, "model": 0.95}
 # What a pause after the models leaves to tuning is the rest of this share.
 MODELS_END = 0.7
@@ -83,7 +86,9 @@ class Budget:
         self.has_second_look = False
         self._charged_at = evaluator.started
         self._paying: Collection[Account] = (self.main,)
-        self._surprises = [1.0]
+        # Measured over expected cost. Steps are priced from the yardstick's time, which holds its
+        # round search and the workers' first fits, and models from their design.
+        self._surprises = {"steps": [0.75], "models": [1.0]}
         self._reserve = 0.0
 
     @property
@@ -145,33 +150,31 @@ class Budget:
     def second_look(self, ranked: Sequence[Entry]) -> tuple[PlanPath, float]:
         """Return the best path that there is time to score under stricter folds, and by when."""
         seconds = max(SECOND_LOOK_SHARE * self.main.seconds, 1)
-        costs = {entry.path: _wait_for(self._evaluator, entry) for entry in ranked}
+        costs = {entry.path: _wait_for(self._evaluator, entry, anew=True) for entry in ranked}
         quick = (path for path, cost in costs.items() if cost <= self.clock.allow(seconds))
         return next(quick, min(costs, key=costs.__getitem__)), self.clock.deadline(2 * seconds + 2)
 
     def learn(self, proposal: Proposal, result: Result) -> None:
         """Compare a measured cost with the expected one, and set time aside for finishing."""
-        if (
-            result.failure is None
-            and result.seconds
-            and proposal.seconds
-            and not proposal.is_search
-        ):
-            self._surprises.append(min(max(result.seconds / max(proposal.seconds, 0.1), 0.4), 3))
         seconds = self.main.seconds
         members = MEMBERS_EXPECTED_ONCE if self.fits_once else MEMBERS_EXPECTED
         best = self._evaluator.ranked()[:members]
         if len(best) == 1 and not self.main.start:
             self.main.start = self.spent(self.main)
+            wanted = FEWEST_YARDSTICKS * _wait_for(self._evaluator, best[0])
+            self._extend_features(wanted / max(seconds - self.main.start, 1))
+        elif result.seconds and proposal.seconds and not (result.failure or proposal.is_search):
+            surprise = result.seconds / max(proposal.seconds, 0.1)
+            self._stage_surprises.append(min(max(surprise, 0.4), 3))
         if self.stage == "features" and self._is_fruitful():
-            self.main.ends = FRUITFUL_ENDS
+            self._extend_features(FRUITFUL_END)
         refits = min(self.refit_seconds(best), REFIT_SHARE * seconds)
         second_look = SECOND_LOOK_SHARE * seconds * self.has_second_look
         self._reserve = 0.5 + 0.01 * seconds + refits + second_look
 
     def expected(self, proposal: Proposal) -> float:
         """Return a proposal's likely cost in seconds of one worker."""
-        return proposal.seconds * statistics.median(self._surprises[-5:])
+        return proposal.seconds * statistics.median(self._stage_surprises[-5:])
 
     def refit_seconds(self, entries: Sequence[Entry]) -> float:
         """Return the wall time for fitting these paths on all rows, where that will be done."""
@@ -182,7 +185,9 @@ class Budget:
         results, scored = [e.result for e in entries if e.result], len(table.split.rows) / 1000
         # A final fit predicts nothing.
         costs = [growth * max(r.seconds - r.predict_seconds * scored, 0) for r in results]
-        return max(sum(costs) / self._evaluator.slots, max(costs) / table.truth.shape[1])
+        # Each worker fits the steps anew that measuring could take over from an earlier path.
+        steps = growth * max(r.reused_seconds for r in results)
+        return steps + max(sum(costs) / self._evaluator.slots, max(costs) / table.truth.shape[1])
 
     def limits(
         self, proposal: Proposal, account: Account, backlog: float, overtime: bool
@@ -205,6 +210,8 @@ class Budget:
         elif proposal.is_search and proposal.path is not None:
             untuned = self._result(proposal.path.before("tune"))
             needed = LEAST_TRIALS * (untuned.seconds if untuned else needed)
+        elif proposal.is_vital:
+            needed *= 0.6  # without it, the rest of the time is worth little
         elif proposal.search_rounds:
             needed *= 0.7  # it can stop short of its best count and still be of use
         if room <= needed:
@@ -213,6 +220,14 @@ class Budget:
         most = min(room, max(ROUNDS_SHARE * account.seconds * slots, LEAST_ROUND_SECONDS))
         race = self._race(proposal, ranked) if account is self.main else None
         return Limits(proposal.timeout, self.clock.deadline(slack), self.clock.allow(most), race)
+
+    @property
+    def _stage_surprises(self) -> list[float]:
+        return self._surprises["steps" if self.stage in SEARCH_ENDS else "models"]
+
+    def _extend_features(self, share: float) -> None:
+        end = max(self.main.ends["features"], min(share, LATEST_FEATURES_END))
+        self.main.ends = {**self.main.ends, "features": end}
 
     def _is_fruitful(self) -> bool:
         ranked = self._evaluator.ranked()
@@ -256,5 +271,8 @@ def quick_first(evaluator: Evaluator, entries: Sequence[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.path not in costs or costs[entry.path] > limit)
 
 
-def _wait_for(evaluator: Evaluator, entry: Entry) -> float:
-    return entry.result.seconds / evaluator.slots if entry.result else math.inf
+def _wait_for(evaluator: Evaluator, entry: Entry, anew: bool = False) -> float:
+    """On other folds, `anew`, no fitted step is at hand."""
+    if (result := entry.result) is None:
+        return math.inf
+    return (result.seconds + anew * result.reused_seconds) / evaluator.slots

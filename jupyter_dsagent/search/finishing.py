@@ -1,10 +1,13 @@
 """End a search: suggest an ensemble that can be fitted in the time left, and fit it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..measure.race import GivenUp
 from ..plans.ensemble_cell import EnsembleSpec, ensemble_to_cell, with_decision_of
+from ..plans.plan import PlanPath
 from ..record.result import Entry
 from ..run.budget import Budget
 from ..run.constraints import price_constraints
@@ -41,14 +44,24 @@ def finish(
     searched = budget.spent(budget.main)
     if evaluator.table.split.refits or spec.fit:
         try:
-            paths = [evaluator.compile(path) for path in spec.paths]
-            queue.await_value(evaluator.harness.fits, paths, None, spec.rows, True)
+            _fit_once(evaluator, queue, spec.paths, spec.rows)
         except (PlanError, WorkerFailure) as error:
             evaluator.outbox.notify(f"The ensemble could not be fitted on all rows. {error}")
     for entry in ranked:
         if entry.path not in spec.paths and entry.result is not None:
             evaluator.store.release_fits(entry.result.key)
     _state_overrun(evaluator, budget, searched)
+
+
+def _fit_once(
+    evaluator: Evaluator,
+    queue: ProposalQueue,
+    paths: Sequence[PlanPath],
+    rows: int | None = None,
+    deadline: float = math.inf,
+) -> None:
+    compiled, fits = [evaluator.compile(path) for path in paths], evaluator.harness.fits
+    queue.await_value(partial(fits, compiled, rows=rows, once=True, deadline=deadline))
 
 
 def _state_overrun(evaluator: Evaluator, budget: Budget, searched: float) -> None:
@@ -76,10 +89,9 @@ def _once_if_affordable(
     members = sorted(map(evaluator.entry, spec.paths), key=lambda e: -budget.refit_seconds([e]))
     if budget.refit_seconds(members) > budget.final_fit_seconds:
         return spec
-    paths = [evaluator.compile(member.path) for member in members]
     deadline = budget.clock.deadline(budget.final_fit_seconds)
     try:
-        queue.await_value(evaluator.harness.fits, paths, None, None, True, deadline)
+        _fit_once(evaluator, queue, [member.path for member in members], deadline=deadline)
     except (GivenUp, PlanError, WorkerFailure) as error:
         cause = "Time ran out; `fit: once` does it." if isinstance(error, GivenUp) else error
         evaluator.outbox.notify(
@@ -141,9 +153,9 @@ def _seconds_to_fit(
     evaluator: Evaluator, queue: ProposalQueue, spec: EnsembleSpec, rows: int
 ) -> float:
     """Time a plain fit, since a measurement's time also holds its checks and its round search."""
-    started, paths = evaluator.clock.now(), [evaluator.compile(path) for path in spec.paths]
+    started = evaluator.clock.now()
     try:
-        queue.await_value(evaluator.harness.fits, paths, None, rows)
+        _fit_once(evaluator, queue, spec.paths, rows)
     except (PlanError, WorkerFailure):  # the final fit will meet it too, and report it
         return math.inf
     return evaluator.clock.now() - started

@@ -16,7 +16,7 @@ from .task import Task
 # A table's load is its rows, times its classes or targets, times its width in twenties of columns.
 # The limits below are loads that suit 60 seconds on 2 cores.
 USUAL_CORE_SECONDS = 120
-FOLDS_BY_LOAD = ((2_500, 8), (40_000, 5), (200_000, 4))
+FOLDS_BY_LOAD = ((2_500, 8), (15_000, 5), (200_000, 4))
 LOAD_REPEATED = 400
 LOAD_SAMPLED = 100_000
 COLUMNS_PER_LOAD = 20

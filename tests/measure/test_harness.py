@@ -10,6 +10,7 @@ from sklearn.preprocessing import FunctionTransformer
 from jupyter_dsagent.measure.dispatch import Dispatcher
 from jupyter_dsagent.measure.folds import Limits
 from jupyter_dsagent.measure.harness import Harness
+from jupyter_dsagent.measure.jobs import FoldJob, SharedTable, fit_fold
 from jupyter_dsagent.measure.race import Race, mean_loss
 from jupyter_dsagent.measure.tuning import tune
 from jupyter_dsagent.plans.compiling import Compiler
@@ -100,6 +101,15 @@ def test_a_measured_path_is_not_fitted_again_even_if_its_comments_change(harness
     _, result = harness.measure(compiled(harness, "preprocess/base > model/ridge", commented))
     assert result.failure is None
     assert harness.dispatcher.fitting_seconds == spent > 0
+
+
+def test_a_path_knows_what_the_steps_cost_that_it_took_over(harness):
+    slow = Plan("features/slow", "import time\ndef step(X):\n    time.sleep(0.02)\n    return X")
+    table = harness.table
+    shared = SharedTable(table.X, table.truth, None, table.problem, table.split.folds)
+    paths = (f"preprocess/base > features/slow > model/{name}" for name in ("ridge", "mean"))
+    first, second = (fit_fold(shared, FoldJob(compiled(harness, p, slow), 0, 0)) for p in paths)
+    assert first.reused_seconds == 0 and second.reused_seconds >= 0.02
 
 
 def test_a_hopeless_path_is_given_up_but_can_be_measured_later(harness):

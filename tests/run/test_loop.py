@@ -171,6 +171,39 @@ def test_a_longer_budget_lets_an_edit_wait_for_a_slow_best_path(solve_with, budg
     assert quick_first(evaluator, entries)[0] is entries[rank]
 
 
+def budget_after_a_baseline(solve_with, **timed):
+    """A new minute, whose first result took these times."""
+    evaluator = solve_with(Scripted(), budget=0)._evaluator
+    result = replace(evaluator.ranked()[0].result, **timed)
+    evaluator.store.put_result(result)
+    budget = Budget(evaluator, [], evaluator.clock, 60)
+    evaluator.clock.time += 1
+    budget.learn(Proposal((), result.path, 0.1), result)
+    return budget, evaluator
+
+
+@pytest.mark.parametrize(("seconds", "share"), [(0.1, 0.34), (100, 0.6)])
+def test_a_slow_yardstick_gives_features_more_of_the_time(solve_with, seconds, share):
+    budget, _ = budget_after_a_baseline(solve_with, seconds=seconds)
+    budget.stage = "features"
+    assert budget.left(budget.main) == pytest.approx(share * budget.left(budget.main, whole=True))
+
+
+def test_a_baseline_that_was_slower_than_expected_is_not_counted_twice(solve_with):
+    budget, _ = budget_after_a_baseline(solve_with, seconds=4)
+    budget.stage = "features"
+    assert budget.expected(Proposal((), None, 4)) <= 4
+
+
+def test_a_last_fit_pays_for_the_steps_that_measuring_took_over(solve_with):
+    def seconds(reused):
+        budget, evaluator = budget_after_a_baseline(solve_with, seconds=1, reused_seconds=reused)
+        return budget.refit_seconds(evaluator.ranked())
+
+    # One fit trains on half as many rows as three folds do together.
+    assert seconds(10) - seconds(0) == pytest.approx(5, rel=0.01)
+
+
 def test_a_new_plan_is_compared_with_the_path_without_it(solve_with):
     run = solve_with(Scripted(), budget=0)
     run.define("features/mine", SCRIPT["features/product"])

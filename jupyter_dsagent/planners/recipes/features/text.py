@@ -19,8 +19,9 @@ MOST_CLASSES = 12
 FEWEST_LEVELS = 50
 FEWEST_ROWS = 50
 SENTENCE_WORDS = 8
-MOST_WORDS_FOR_PAIRS = 1_500_000
+FEWEST_MINUTES = 0.25
 # Over all rows, for each minute of the budget; longer texts are cut to fit.
+MOST_WORDS_FOR_PAIRS = 1_500_000
 MOST_CHARACTERS = 30_000_000
 MOST_CHARACTERS_IN_PIECES = 2_000_000
 TALLY_PENALTY = 30  # times that of weighed words, whose rows are scaled to a length of 1
@@ -30,7 +31,19 @@ CLEARLY_BETTER = 1.03
 
 
 def _cost(context: Context) -> float:
-    return 1.5 + sum(column.words for column in text_columns(context)) / 20
+    columns = text_columns(context)
+    return 1.2 + _longest_phrase(context, columns) * sum(column.words for column in columns) / 60
+
+
+def _minutes(context: Context) -> float:
+    budget = context.snapshot.options.budget if context.snapshot else 60
+    return max(budget / 60, FEWEST_MINUTES)
+
+
+def _longest_phrase(context: Context, columns: Sequence[ColumnProfile]) -> int:
+    """Pairs of words double the work."""
+    words = context.rows * sum(column.words for column in columns)
+    return 2 if words < MOST_WORDS_FOR_PAIRS * _minutes(context) else 1
 
 
 @recipe("features/text", cost=_cost)
@@ -41,8 +54,7 @@ def text(context: Context) -> Values | None:
 
 def _values(context: Context, columns: Sequence[ColumnProfile]) -> Values:
     rows, names = context.rows, [column.name for column in columns]
-    minutes = max(context.snapshot.options.budget / 60, 1) if context.snapshot else 1
-    longest = max(100, int(minutes * MOST_CHARACTERS) // rows // 100 * 100)
+    longest = max(100, int(_minutes(context) * MOST_CHARACTERS) // rows // 100 * 100)
     alpha = 3.0 if context.problem.is_classification else 1.0
     short = [
         column.name
@@ -57,7 +69,7 @@ def _values(context: Context, columns: Sequence[ColumnProfile]) -> Values:
         "short": short,
         "tallied": tallied,
         "suffix": new_suffix("_score", names, context.profile),
-        "ngrams": (1, 2 if rows * sum(c.words for c in columns) < MOST_WORDS_FOR_PAIRS else 1),
+        "ngrams": (1, _longest_phrase(context, columns)),
         "longest": longest if max(column.length for column in columns) > longest else None,
         "classes": MOST_CLASSES if context.problem.kind == "multiclass" else None,
         "in_blocks": bool(context.task.time),
