@@ -13,7 +13,7 @@ Fits = list[list[tuple[bytes, ...]]]
 
 FITS_IN_MEMORY = 256 * 2**20
 # Without a folder, memory is the only copy, and what leaves it has to be fitted again.
-FITS_WITHOUT_FOLDER = 2**30
+FITS_WITHOUT_FOLDER = 384 * 2**20
 
 
 class Store:
