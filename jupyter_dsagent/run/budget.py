@@ -33,7 +33,9 @@ ROUNDS_SHARE = 0.2
 SECOND_LOOK_SHARE = 0.04
 REFIT_SHARE = 0.5
 REFIT_TOLERANCE = 0.04
+LAST_GRACE = 0.03  # more, before a last fit that is nearly done is given up
 OVERRUN = 1.1  # beyond this, the user is told
+COMBINING_SHARE = 0.12  # of the budget, past the end of the features stage
 VETO_SHARE = 0.25  # of the time left
 # A model this far behind the best in loss can still earn a weight in the ensemble.
 DIVERSITY_MARGIN = 0.4
@@ -45,6 +47,7 @@ MEMBERS_EXPECTED = 4
 FEWEST_ROWS_TO_FIT_ONCE = 300
 LEAST_SECONDS_TO_FIT_ONCE = 30.0
 MEMBERS_EXPECTED_ONCE = 8
+ONCE_CAUTION = 1.15  # kernels and neighbours take more than their share for the further rows
 # A planner that has run out of time may still hand in what it holds, and since ending a job costs
 # a worker's start, its job that is a little late finishes.
 PLANNER_GRACE_SECONDS = 1.0
@@ -127,6 +130,12 @@ class Budget:
         return self._evaluator.slots // 2 + 1
 
     @property
+    def seconds_to_combine(self) -> float:
+        """The time of one worker for trying the winning feature plans together."""
+        seconds = self.left(self.main) + COMBINING_SHARE * self.main.seconds
+        return self.clock.allow(seconds * self._evaluator.slots)
+
+    @property
     def veto_deadline(self) -> float:
         return self.clock.deadline(VETO_SHARE * self.left(self.main, whole=True))
 
@@ -135,6 +144,10 @@ class Budget:
         """The time for the fits on all rows. The tolerance is better spent than a member lost."""
         left = max(self.main.seconds - self.spent(self.main), 0)
         return left + REFIT_TOLERANCE * self.main.seconds + 0.5
+
+    @property
+    def final_fit_deadline(self) -> float:
+        return self.clock.deadline(self.final_fit_seconds + LAST_GRACE * self.main.seconds)
 
     @property
     def fits_once(self) -> bool:
@@ -187,7 +200,8 @@ class Budget:
         costs = [growth * max(r.seconds - r.predict_seconds * scored, 0) for r in results]
         # Each worker fits the steps anew that measuring could take over from an earlier path.
         steps = growth * max(r.reused_seconds for r in results)
-        return steps + max(sum(costs) / self._evaluator.slots, max(costs) / table.truth.shape[1])
+        fits = max(sum(costs) / self._evaluator.slots, max(costs) / table.truth.shape[1])
+        return steps + fits * (ONCE_CAUTION if self.fits_once else 1)
 
     def limits(
         self, proposal: Proposal, account: Account, backlog: float, overtime: bool

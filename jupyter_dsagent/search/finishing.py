@@ -89,9 +89,9 @@ def _once_if_affordable(
     members = sorted(map(evaluator.entry, spec.paths), key=lambda e: -budget.refit_seconds([e]))
     if budget.refit_seconds(members) > budget.final_fit_seconds:
         return spec
-    deadline = budget.clock.deadline(budget.final_fit_seconds)
+    paths = [member.path for member in members]
     try:
-        _fit_once(evaluator, queue, [member.path for member in members], deadline=deadline)
+        _fit_once(evaluator, queue, paths, deadline=budget.final_fit_deadline)
     except (GivenUp, PlanError, WorkerFailure) as error:
         cause = "Time ran out; `fit: once` does it." if isinstance(error, GivenUp) else error
         evaluator.outbox.notify(

@@ -156,7 +156,7 @@ class Search:
         self._measure_users_plans(stage)
         if stage == "features":
             self._veto_in_time()
-            self._measure(list(combinations(self._evaluator)))
+            self._measure(list(combinations(self._evaluator, self._budget.seconds_to_combine)))
         if stage in MARGINS:
             choose_trunk(self._evaluator, stage)
         if stage == "preprocess" and self._second_look is None:

@@ -11,6 +11,7 @@ from ..run.evaluator import Evaluator
 
 # Standard errors by which a plan must beat the path without it.
 MARGINS = {"preprocess": 1.0, "features": 0.5}
+SLOW = 1.5  # what a plan adds to the yardstick's time, as a multiple of it
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,30 @@ def winners(evaluator: Evaluator, stage: str) -> list[Step]:
     return [step for step in steps if lead(evaluator.table, step.new, step.old) > MARGINS[stage]]
 
 
-def combinations(evaluator: Evaluator) -> Iterator[Proposal]:
-    """Propose the winning feature plans together: all of them, and then only the best."""
+def combinations(evaluator: Evaluator, seconds: float) -> Iterator[Proposal]:
+    """Propose the winning feature plans together: all of them, and then only the best.
+
+    Where a lesser winner is slow, all the others go first. Only the first proposal may pass
+    `seconds` of one worker's time.
+    """
     steps = winners(evaluator, "features")
+    if len(steps) < 2:
+        return
+    base = min(step.old.seconds for step in steps)
+    added = {step.name: max(step.new.seconds - base, 0) for step in steps}
+    names = list(added)
+    quick = [
+        name for name in names if name == names[0] or added[name] <= max(SLOW * base, seconds / 3)
+    ]
+    choices = (quick, names, names[: (len(names) + 1) // 2], names[:-1])
     order = list(evaluator.state.plans)
     start = evaluator.state.trunk.before("features").plus(*given(evaluator))
-    for count in dict.fromkeys((len(steps), (len(steps) + 1) // 2, len(steps) - 1)):
-        if count > 1:
-            names = sorted((step.name for step in steps[:count]), key=order.index)
-            base = min(step.old.seconds for step in steps)
-            seconds = base + sum(max(step.new.seconds - base, 0) for step in steps[:count])
-            yield Proposal((), start.plus(*names, YARDSTICK), seconds)
+    spent = 0.0
+    for chosen in dict.fromkeys(tuple(sorted(each, key=order.index)) for each in choices):
+        cost = base + sum(added[name] for name in chosen)
+        if len(chosen) > 1 and (not spent or spent + cost <= seconds):
+            spent += cost
+            yield Proposal((), start.plus(*chosen, YARDSTICK), cost)
 
 
 def choose_trunk(evaluator: Evaluator, stage: str) -> None:

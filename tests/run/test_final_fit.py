@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from jupyter_dsagent import DSAgentError, solve
 from jupyter_dsagent.run.budget import Budget
-from tests.clocks import SetClock, solve_unhurried
+from tests.clocks import solve_unhurried
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(12_000, 3)), columns=["a", "b", "y"])
 COUNTING = """
@@ -68,8 +68,7 @@ def test_the_ensemble_is_fitted_once_where_that_pays(monkeypatch, rows, budget, 
 
 def test_a_fit_that_misses_its_deadline_leaves_the_fold_models(monkeypatch, caplog):
     monkeypatch.setattr(Budget, "refit_seconds", lambda *_: 0.0)
-    monkeypatch.setattr(Budget, "final_fit_seconds", 0.0)
-    monkeypatch.setattr(SetClock, "allow", lambda _, seconds: np.inf if seconds else -60)
+    monkeypatch.setattr(Budget, "final_fit_deadline", -np.inf)
     run = solve_unhurried(FRAME[:400], "y", budget=60, **BASELINE_ONLY)
     assert "fit: once" not in run.state.ensemble_cell
     assert "Time ran out" in caplog.text

@@ -12,6 +12,7 @@ from jupyter_dsagent.plans.plan import Plan, PlanPath
 from jupyter_dsagent.record.events import Notice, Reflected
 from jupyter_dsagent.run.budget import Budget, quick_first
 from jupyter_dsagent.run.clock import Clock
+from jupyter_dsagent.search import trunk
 from tests.clocks import solve_unhurried
 
 RIDGE = "from sklearn.linear_model import Ridge\nstep = Ridge()"
@@ -93,9 +94,9 @@ def test_a_vital_plan_may_take_the_later_stages_time(
 
 def test_later_stages_build_on_the_winners_and_say_why(solve_with):
     run = solve_with(Scripted())
-    trunk = "preprocess/base > features/product > features/square"
-    assert run.leaderboard.path[0] == f"{trunk} > model/base"
-    assert f"{trunk} > model/neighbours" in list(run.leaderboard.path)
+    kept = "preprocess/base > features/product > features/square"
+    assert run.leaderboard.path[0] == f"{kept} > model/base"
+    assert f"{kept} > model/neighbours" in list(run.leaderboard.path)
     said = reflections(run)
     assert said["preprocess"].startswith("Kept preprocess/base.")
     assert said["features"].startswith("Kept features/product, features/square (together -")
@@ -202,6 +203,22 @@ def test_a_last_fit_pays_for_the_steps_that_measuring_took_over(solve_with):
 
     # One fit trains on half as many rows as three folds do together.
     assert seconds(10) - seconds(0) == pytest.approx(5, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"), [(100, ["abc", "ab"]), (16, ["ac", "abc"]), (1, ["ac"])]
+)
+def test_a_slow_winner_is_combined_only_where_there_is_time(
+    solve_with, monkeypatch, seconds, expected
+):
+    evaluator = solve_with(Scripted())._evaluator
+    named = {"a": "features/product", "b": "features/square", "c": "features/harmful"}
+    old = replace(evaluator.ranked()[0].result, seconds=1)
+    costs = zip(named.values(), (2, 10, 2), strict=True)
+    steps = [trunk.Step(name, replace(old, seconds=cost), old) for name, cost in costs]
+    monkeypatch.setattr(trunk, "winners", lambda *_: steps)
+    proposed = [each.path.of("features") for each in trunk.combinations(evaluator, seconds)]
+    assert proposed == [tuple(named[letter] for letter in each) for each in expected]
 
 
 def test_a_new_plan_is_compared_with_the_path_without_it(solve_with):

@@ -54,7 +54,12 @@ def ratios(context: Context) -> Values | None:
     )
 
 
-@recipe("features/combinations", cost=2.0, template="combinations.jinja")
+def _combinations_cost(context: Context) -> float:
+    """Up to 60 more columns slow a narrow table most."""
+    return min(1.3 + 25 / max(len(context.profile), 1), 4)
+
+
+@recipe("features/combinations", cost=_combinations_cost, template="combinations.jinja")
 def all_combinations(context: Context) -> Values | None:
     seen = evidence(context)
     names = [name for name in seen.numbers(levels=5) if name not in seen.clocks]

@@ -19,6 +19,7 @@ from ....record.snapshot import Snapshot
 from ....runtime.errors import DSAgentError, listed
 from ...base import YARDSTICK, Probe, Proposal
 from ..features.arithmetic import all_combinations
+from ..features.neighbours import neighbours
 from ..features.selection import select
 from ..recipe import failing_alone
 from ..tune.spaces import tune_plan
@@ -79,13 +80,15 @@ def model_proposals(
     if snapshot.task.latency:
         yield from _quick_proposals(snapshot, shape, plain)
     for recipe in _loadable(_in_order(_allowed(snapshot, shape), shape), probe):
-        if snapshot.entry(plain.plus(recipe.name)) is not None:
+        # Tiles read the neighbouring rows themselves, and would only follow a feature that does.
+        steps = plain.without(neighbours.name) if recipe.name == "model/tiled_process" else plain
+        if snapshot.entry(steps.plus(recipe.name)) is not None:
             continue
         with failing_alone(recipe.name, probe):
             if recipe.name in combining and (plan := combinations()) is not None:
                 yield _with_combinations(recipe, plan, shape, snapshot)
             elif (design := recipe.design(shape)) is not None:
-                proposal = _proposal(recipe.name, design, shape, plain, snapshot)
+                proposal = _proposal(recipe.name, design, shape, steps, snapshot)
                 if not _repeats_yardstick(proposal, snapshot):
                     yield proposal
     yield from _other_paths(snapshot)
