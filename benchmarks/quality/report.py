@@ -35,7 +35,7 @@ def write_report(out: Path, peers_file: Path | None) -> str:
         "Prediction of one row and of 10,000, and as a multiple of one default LightGBM": (
             ours.dropna(subset="row_ms").groupby(["run", "table"])[PREDICTING].median()
         ),
-        "Other ways to finish the same searches: loss against greedy weights": _ablations(ours),
+        "Other ways to finish the same searches: loss against their own": _ablations(ours),
         "The papers' metrics, which they measured on other test rows": _papers(ours),
     }
     texts = [f"## {title}\n\n{_markdown(part)}" for title, part in sections.items() if len(part)]

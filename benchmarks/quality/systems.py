@@ -128,7 +128,7 @@ def _winning_cells(run: Any) -> str:
 
 
 def _ablations(snapshot: Any) -> Iterator[tuple[str, str]]:
-    """Yield ensemble cells for other ways to finish the same search."""
+    """Yield ensemble cells for other ways to finish the same search, each with the fold models."""
     from jupyter_dsagent.ensemble.blending import suggest
     from jupyter_dsagent.plans.ensemble_cell import ensemble_to_cell
 
@@ -136,6 +136,7 @@ def _ablations(snapshot: Any) -> Iterator[tuple[str, str]]:
         options = replace(snapshot.options, **finish)
         return ensemble_to_cell(suggest(snapshot.table, results, options))
 
+    yield "greedy weights", cell(snapshot.results)
     yield "best single path", cell(snapshot.results, finish="best")
     for top in range(2, 6):
         yield f"equal vote of the top {top}", cell(snapshot.results, finish="equal", top=top)
