@@ -137,7 +137,7 @@ def test_the_users_plans_are_measured_without_time_and_however_poor():
 
 def test_an_overrun_names_the_final_fit(monkeypatch):
     clock, frame = SetClock(), FRAME.assign(day=range(120))
-    monkeypatch.setattr(Harness, "fits", lambda *_: setattr(clock, "time", 900))
+    monkeypatch.setattr(Harness, "fits", lambda *_, **__: setattr(clock, "time", 900))
     run = searched(frame, clock=clock, time="day", budget=600, alternatives=0)
     assert "because the fit on all rows took 900 s" in notices(run)
 
