@@ -434,11 +434,17 @@ def test_json_with_named_rows_is_not_turned_on_its_side(read, orient):
 def test_json_of_one_type_is_laid_out_by_a_known_name_or_with_a_note(read, orient, values):
     tall = pd.DataFrame({"a": values, "b": values[::-1]}, ["ann", "bo", "cy"])
     frame, notes = read(tall.to_json(orient=orient), "t.json")
-    assert frame.to_dict("list") == tall.to_dict("list")
-    assert "'ann', 'bo', 'cy' as rows, and 'a', 'b' as columns" in notes
+    assumed = tall if orient == "columns" else tall.T
+    assert frame.to_dict("list") == assumed.to_dict("list")
+    assert f"Took {', '.join(map(repr, assumed.index))} as rows" in notes
     for known in ({"wanted": ["bo"]}, {"schema": Schema.of(tall.T)}):
         frame, notes = read(tall.T.to_json(orient=orient), "t.json", **known)
         assert frame.to_dict("list") == tall.T.to_dict("list") and not notes
+
+
+def test_a_known_name_outweighs_numbered_keys_in_json(read):
+    text = '{"ann": {"2019": 1, "2020": 2}, "bo": {"2019": 3, "2020": 4}}'
+    assert read(text, "t.json", wanted=["2020"])[0]["2020"].tolist() == [2, 4]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -70,23 +70,22 @@ def _holds_rows(
 ) -> bool:
     """Say whether the outer keys of an object of objects name its rows, or else its columns."""
     first = next(iter(whole.values()))
-    if not first or _is_numbered(first):
+    if not first:
         return False
-    if _is_numbered(whole):
-        return True
     inside, outside = (len(matched_columns(wanted, keys)) for keys in (first, whole))
     if inside != outside:
         return inside > outside
+    if _is_numbered(first) or _is_numbered(whole):
+        return not _is_numbered(first)
     within = _are_mixed([part.values() for part in whole.values()])
     across = _are_mixed([[part.get(key) for part in whole.values()] for key in first])
-    if within != across:
-        return within
-    is_by_row = len(whole) > len(first)
+    is_by_row = within and not across  # in doubt, the layout that pandas writes
     rows, columns = (whole, first) if is_by_row else (first, whole)
-    notes.append(
-        f"The JSON does not show which keys name its rows. Took {listed(rows)} as rows, and "
-        f"{listed(columns)} as columns. If that is wrong, save a list with one object per row."
-    )
+    if within == across or len(rows) < len(columns):
+        notes.append(
+            f"The JSON does not show which keys name its rows. Took {listed(rows)} as rows, and "
+            f"{listed(columns)} as columns. If that is wrong, save a list with one object per row."
+        )
     return is_by_row
 
 
