@@ -65,8 +65,8 @@ def winners(evaluator: Evaluator, stage: str) -> list[Step]:
 def combinations(evaluator: Evaluator, seconds: float) -> Iterator[Proposal]:
     """Propose the winning feature plans together: all of them, and then only the best.
 
-    Where a lesser winner is slow, all the others go first. Only the first proposal may pass
-    `seconds` of one worker's time.
+    Where a lesser winner is slow, all the others go first. Together they take at most `seconds` of
+    one worker's time, or what the cheapest needs.
     """
     steps = winners(evaluator, "features")
     if len(steps) < 2:
@@ -80,12 +80,13 @@ def combinations(evaluator: Evaluator, seconds: float) -> Iterator[Proposal]:
     choices = (quick, names, names[: (len(names) + 1) // 2], names[:-1])
     order = list(evaluator.state.plans)
     start = evaluator.state.trunk.before("features").plus(*given(evaluator))
-    spent = 0.0
-    for chosen in dict.fromkeys(tuple(sorted(each, key=order.index)) for each in choices):
-        cost = base + sum(added[name] for name in chosen)
-        if len(chosen) > 1 and (not spent or spent + cost <= seconds):
-            spent += cost
-            yield Proposal((), start.plus(*chosen, YARDSTICK), cost)
+    unions = (tuple(sorted(each, key=order.index)) for each in choices if len(each) > 1)
+    costs = {union: base + sum(added[name] for name in union) for union in unions}
+    seconds = max(seconds, min(costs.values()))
+    for union, cost in costs.items():
+        if cost <= seconds:
+            seconds -= cost
+            yield Proposal((), start.plus(*union, YARDSTICK), cost)
 
 
 def choose_trunk(evaluator: Evaluator, stage: str) -> None:

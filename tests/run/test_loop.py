@@ -183,7 +183,7 @@ def budget_after_a_baseline(solve_with, **timed):
     return budget, evaluator
 
 
-@pytest.mark.parametrize(("seconds", "share"), [(0.1, 0.34), (100, 0.6)])
+@pytest.mark.parametrize(("seconds", "share"), [(0.1, 0.34), (1e4, 0.6)])
 def test_a_slow_yardstick_gives_features_more_of_the_time(solve_with, seconds, share):
     budget, _ = budget_after_a_baseline(solve_with, seconds=seconds)
     budget.stage = "features"
@@ -206,15 +206,16 @@ def test_a_last_fit_pays_for_the_steps_that_measuring_took_over(solve_with):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "expected"), [(100, ["abc", "ab"]), (16, ["ac", "abc"]), (1, ["ac"])]
+    ("last", "seconds", "expected"),
+    [(2, 100, ["abc", "ab"]), (2, 16, ["ac", "abc"]), (2, 1, ["ac"]), (10, 16, ["ab"])],
 )
 def test_a_slow_winner_is_combined_only_where_there_is_time(
-    solve_with, monkeypatch, seconds, expected
+    solve_with, monkeypatch, last, seconds, expected
 ):
     evaluator = solve_with(Scripted())._evaluator
     named = {"a": "features/product", "b": "features/square", "c": "features/harmful"}
     old = replace(evaluator.ranked()[0].result, seconds=1)
-    costs = zip(named.values(), (2, 10, 2), strict=True)
+    costs = zip(named.values(), (2, 10, last), strict=True)
     steps = [trunk.Step(name, replace(old, seconds=cost), old) for name, cost in costs]
     monkeypatch.setattr(trunk, "winners", lambda *_: steps)
     proposed = [each.path.of("features") for each in trunk.combinations(evaluator, seconds)]
