@@ -7,10 +7,10 @@ from types import ModuleType
 
 def import_uncollected(name: str, package: str | None = None) -> ModuleType:
     """What an import makes stays for good, so searching it for garbage only takes time."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():
+        return importlib.import_module(name, package)
     gc.disable()
     try:
         return importlib.import_module(name, package)
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
