@@ -463,6 +463,7 @@ def test_brackets_alone_do_not_make_json(read):
     assert read('{"a": 1}\t5\n{"a": 2}\t6\n', sep="\t")[0].shape == (2, 2)
     for text, cause in [
         ('[{"a": 1}, {"a": ', "not valid JSON"),
+        ('{"a": 1}\tx\n{"a": 2}\ty\n', "give --sep"),
         ("[[1, 2], [3, 4]]", "not a table"),
     ]:
         with pytest.raises(DSAgentError, match=cause):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import DSAgentError, listed
 from ..frames import matched_columns
+from .files import format_of
 from .text import open_text
 from .typed import with_long_integers
 
@@ -126,5 +127,8 @@ def _documents(path: Path, text: str) -> Iterator[Any]:
         try:
             document, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            raise DSAgentError(f"{path.name} is not valid JSON: {error}. Mend it there.") from error
+            other = "" if format_of(path) == "json" else ", or give --sep if it is delimited text"
+            raise DSAgentError(
+                f"{path.name} is not valid JSON: {error}. Mend it there{other}."
+            ) from error
         yield document
