@@ -1,7 +1,6 @@
 """Workbooks and exports as people make them: headings, merged cells, totals, other programs."""
 
 import datetime as dt
-import io
 import re
 import struct
 import unicodedata
@@ -17,7 +16,6 @@ from jupyter_dsagent import DSAgentError
 from jupyter_dsagent.intake.main_table import open_data
 from jupyter_dsagent.intake.understanding import understand
 from jupyter_dsagent.runtime.reading.table import read_chunks, read_with_notes
-from jupyter_dsagent.runtime.reading.workbook import _merges_downwards
 from jupyter_dsagent.runtime.schema import Schema
 from jupyter_dsagent.settings import Options
 from jupyter_dsagent.tables.competition import load_data
@@ -392,13 +390,38 @@ def test_a_target_in_words_chooses_the_sheet(tmp_path, words, column):
     assert column in open_data(tmp_path / "t.xlsx", (), words, Options())[0].frame
 
 
-@pytest.mark.parametrize(("last_row", "is_downwards"), [(3, False), (4, True)])
-def test_merges_are_found_in_a_binary_workbook(last_row, is_downwards):
-    ranges = [(0, 0, 0, 2), (3, last_row, 0, 1)]
-    records = b"".join(b"\xb0\x01\x10" + struct.pack("<4I", *cells) for cells in ranges)
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
-        book.writestr("xl/worksheets/sheet1.bin", b"\xb1\x01\x04\2\0\0\0" + records + b"\xb2\x01\0")
-    assert _merges_downwards(content, ".xlsb") == is_downwards
+def test_merged_cells_are_filled_in_a_binary_workbook(tmp_path):
+    def record(kind, body=b""):
+        return (
+            bytes([kind] if kind < 128 else [kind & 127 | 128, kind >> 7])
+            + bytes([len(body)])
+            + body
+        )
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    sheet = record(129) + record(148, struct.pack("<4I", 0, 2, 0, 1)) + record(145)
+    for number, row in enumerate([["region", "shop"], ["North", "a"], ["", "b"]]):
+        sheet += record(0, struct.pack("<I21x", number))
+        for column, value in enumerate(row):
+            sheet += record(6, struct.pack("<2I", column, 0) + text(value)) if value else b""
+    merge = record(177, struct.pack("<I", 1)) + record(176, struct.pack("<4I", 1, 2, 0, 0))
+    sheet += record(146) + merge + record(178) + record(130)
+    entry = record(156, struct.pack("<2I", 0, 1) + text("rId1") + text("shops"))
+    link = '<Relationship Id="{}" Type="{}" Target="{}"/>'
+    types = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    with zipfile.ZipFile(tmp_path / "t.xlsb", "w") as book:
+        for part, kind, target in [
+            ("_rels/.rels", "officeDocument", "xl/workbook.bin"),
+            ("xl/_rels/workbook.bin.rels", "worksheet", "worksheets/sheet1.bin"),
+        ]:
+            line = link.format("rId1", f"{types}/{kind}", target)
+            book.writestr(part, f"<Relationships>{line}</Relationships>")
+        book.writestr("xl/workbook.bin", record(143) + entry + record(144) + record(132))
+        book.writestr("xl/worksheets/sheet1.bin", sheet)
+    frame, _ = read_with_notes(tmp_path / "t.xlsb")
+    assert frame.to_dict("list") == {"region": ["North", "North"], "shop": ["a", "b"]}
 
 
 def test_codes_that_differ_by_two_zeros_are_pointed_out(saved):

@@ -18,20 +18,14 @@ from python_calamine import (
 from ..coercion import spell
 from ..errors import DSAgentError, listed, suggest
 from ..frames import matched_columns
-from .files import read_bytes, suffix_of
+from .files import read_bytes
 from .headings import Merge
 from .limits import check_unpacked
 
 ROWS_SEARCHED = 30
-# Formats whose merged cells calamine does not report: the parts to search, and a downward merge.
-# In .xlsb that is a BrtMergeCell record, in the list of them, whose first and last rows differ.
-UNREPORTED_MERGES = {
-    ".ods": (r"content\.xml", rb'number-rows-spanned="(?!1")'),
-    ".xlsb": (
-        r"xl/worksheets/[^/]+\.bin",
-        rb"(?s)\xb1\x01\x04.{4}(?:\xb0\x01\x10.{16})*?\xb0\x01\x10(.{4})(?!\1)",
-    ),
-}
+# calamine reports no merged cells of an .ods file.
+ODS_PART = r"content\.xml"
+ODS_DOWNWARD_MERGE = re.compile(rb'number-rows-spanned="(?!1")')
 SHEET_PART = r"xl/worksheets/[^/]+\.xml"
 # Libraries that write a formula store nothing, or 0, as its value.
 COMPUTED = re.compile(rb"(?:</f>|<f [^>]*/>)<v>(?!0?<)")
@@ -48,9 +42,11 @@ def sheet_rows(
     content = read_bytes(path)
     with _opened(path, content) as book:
         name = _best_sheet(book, wanted, notes) if sheet is None else _named_sheet(book, sheet)
-        found = book.get_sheet_by_name(name)
-        cells, ranges = found.to_python(skip_empty_area=False), found.merged_cell_ranges or []
-    if _merges_downwards(content, suffix_of(path)):
+        ods_parts = list(_parts(content, ODS_PART))
+        found = book.get_sheet_by_name(name, load_merged_cells=not ods_parts)
+        cells = found.to_python(skip_empty_area=False)
+        ranges = [] if ods_parts else found.merged_cell_ranges
+    if any(map(ODS_DOWNWARD_MERGE.search, ods_parts)):
         notes.append(
             "Read cells that are merged downwards in their first row only. To have them filled, "
             "save the file as .xlsx."
@@ -75,7 +71,7 @@ def rival_headings(path: Path) -> list[str]:
     """Return the names that head a workbook's sheets, if there are several to choose from."""
     with _opened(path, read_bytes(path)) as book:
         shown = _shown(book)
-        sheets = map(book.get_sheet_by_name, shown if len(shown) > 1 else ())
+        sheets = (_values(book, name) for name in (shown if len(shown) > 1 else ()))
         return sorted({name for sheet in sheets if sheet.width > 1 for name in _heading(sheet)})
 
 
@@ -92,13 +88,6 @@ def _opened(path: Path, content: io.BytesIO) -> Iterator[CalamineWorkbook]:
             f"{path.name} could not be read as a workbook: {error}. Save it again without a "
             "password, or rename it to .csv if it is text."
         ) from error
-
-
-def _merges_downwards(content: io.BytesIO, suffix: str) -> bool:
-    if suffix not in UNREPORTED_MERGES:
-        return False
-    names, merge = UNREPORTED_MERGES[suffix]
-    return any(re.search(merge, part) for part in _parts(content, names))
 
 
 def _has_uncomputed_formulas(content: io.BytesIO) -> bool:
@@ -125,6 +114,10 @@ def _shown(book: CalamineWorkbook) -> list[str]:
     ]
 
 
+def _values(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _heading(sheet: CalamineSheet) -> set[str]:
     """Return what stands in the first wide row, and above it."""
     rows = [{spell(value) for value in row} - {""} for row in sheet.to_python(nrows=ROWS_SEARCHED)]
@@ -139,7 +132,7 @@ def _best_sheet(book: CalamineWorkbook, wanted: Collection[str], notes: list[str
     shown = _shown(book)
     chosen, most = (shown or book.sheet_names)[0], -1
     for name in shown if len(shown) > 1 else ():
-        sheet = book.get_sheet_by_name(name)
+        sheet = _values(book, name)
         held = len(matched_columns(wanted, _heading(sheet)))
         if sheet.width > 1 and held > most:
             chosen, most = name, held
