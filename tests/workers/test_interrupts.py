@@ -12,7 +12,15 @@ class Thing:
     pass
 
 
-def test_an_interrupt_that_lands_in_a_finalizer_still_stops_the_work():
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with interrupts ignored, and Python keeps that."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_an_interrupt_that_lands_in_a_finalizer_still_stops_the_work(interruptible):
     with pytest.raises(KeyboardInterrupt), never_losing_interrupts():
         weakref.finalize(Thing(), signal.raise_signal, signal.SIGINT)
         for _ in range(6000):
