@@ -24,6 +24,7 @@ from ..runtime.fitting import Rows, fit_estimator
 PATIENCE = 2.0
 MIN_PATIENCE = 20
 MIN_ROUNDS = 5
+LEAST_ROUNDS_SHARE = 0.5  # of a fold's seconds, which binning a wide table can use up before them
 # Shares of the loss. A fold that gains less than the first within its patience stops; the count is
 # the least that comes within the second of the best; and a gain under the third is not worth
 # fitting a fold again that stopped too soon.
@@ -51,7 +52,9 @@ class Curve:
         best = 0
 
         def is_done(loss: float) -> bool:
-            nonlocal best
+            nonlocal best, deadline
+            if not self.losses:
+                deadline = max(deadline, time.monotonic() + LEAST_ROUNDS_SHARE * self.seconds)
             self.losses.append(loss)
             rounds = len(self.losses)
             if loss < self.losses[best] - SLOW_GAIN * abs(self.losses[best]):

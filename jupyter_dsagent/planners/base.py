@@ -16,6 +16,7 @@ from ..task.table import Table
 T = TypeVar("T")
 
 YARDSTICK = "model/base"
+SELECTION = "features/select"  # the last of a path's features, which may read what it drops
 
 
 @dataclass(frozen=True)

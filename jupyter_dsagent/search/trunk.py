@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..measure.race import lead, mean_loss
-from ..planners.base import YARDSTICK, Proposal
+from ..planners.base import SELECTION, YARDSTICK, Proposal
 from ..plans.plan import PlanPath
 from ..record.result import Result
 from ..run.evaluator import Evaluator
@@ -78,7 +78,7 @@ def combinations(evaluator: Evaluator, seconds: float) -> Iterator[Proposal]:
         name for name in names if name == names[0] or added[name] <= max(SLOW * base, seconds / 3)
     ]
     choices = (quick, names, names[: (len(names) + 1) // 2], names[:-1])
-    order = list(evaluator.state.plans)
+    order = sorted(evaluator.state.plans, key=lambda name: name == SELECTION)
     start = evaluator.state.trunk.before("features").plus(*given(evaluator))
     unions = (tuple(sorted(each, key=order.index)) for each in choices if len(each) > 1)
     costs = {union: base + sum(added[name] for name in union) for union in unions}

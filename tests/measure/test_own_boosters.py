@@ -1,6 +1,7 @@
 """Boosters as users write them: list parameters, other names for a parameter, their own metrics."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -144,6 +145,16 @@ class Mine(BaseEstimator):
 step = Mine(("a",))"""
     step = build_estimator([Cell("model/mine", source)], 7)
     assert step.get_params() == {"columns": ["a"], "seed": 7}
+
+
+def test_rounds_get_half_the_time_when_binning_has_taken_all(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("jupyter_dsagent.measure.rounds.time", clock)
+    is_done = Curve(0, 10).watcher(0.1)
+    clock.monotonic = lambda: 12
+    assert not any(is_done(1 / count) for count in range(1, 30))
+    clock.monotonic = lambda: 17.1
+    assert is_done(0.01)
 
 
 def test_a_negative_loss_that_has_stopped_falling_ends_the_fit():

@@ -82,6 +82,15 @@ def test_the_text_plan_is_vital_for_sentences_and_not_for_names(snapshot, words,
     assert next(found).is_vital == is_vital
 
 
+def test_a_very_wide_table_is_narrowed_first_and_its_trees_see_enough_columns(snapshot):
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 2000))).add_prefix("noise")
+    wide = replace(snapshot, table=replace(snapshot.table, X=snapshot.table.X.join(noise)))
+    first = next(proposed("features", wide))
+    assert first.path.of("features") == ("features/select",)
+    assert first.is_vital
+    assert "colsample_bytree=0.15" in next(proposed("model", wide)).plans[-1].source
+
+
 def test_models_option_limits_the_yardstick_too(snapshot):
     [first] = proposals("preprocess", replace(snapshot, plans={}, entries=()), ("linear",))
     assert "LogisticRegression" in first.plans[-1].source

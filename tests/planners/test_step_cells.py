@@ -145,6 +145,24 @@ def test_select_stays_short_with_the_longest_list_of_names():
     assert code_lines(RECIPES["features/select"].write(context_of(X, X.iloc[:, 0]))) <= 30
 
 
+@pytest.mark.parametrize("kind", ["regression", "binary", "multiclass"])
+def test_select_finds_the_telling_columns_of_a_very_wide_table(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N, 1100))).add_prefix("x")
+    shifted = rng.random(N) < 0.5
+    signal = X["x700"] + X["x900"] ** 2 + 2 * shifted
+    X = X.assign(shift=pd.Series(np.where(shifted, "day", "night"), dtype="str"))
+    X.loc[::7, ["x3", "shift"]] = np.nan
+    X["x5"] = (np.arange(N) == 0).astype(float)
+    classes = {"binary": 2, "multiclass": 3}.get(kind)
+    context = context_of(X, pd.qcut(signal, classes, labels=False) if classes else signal, kind)
+    source = RECIPES["features/select"].write(context)
+    _, rows = fitted("features/select", source, context)
+    assert {"x700", "x900", "shift"} <= set(rows.X)
+    assert rows.X.shape[1] == 150
+    assert code_lines(source) <= 30
+
+
 @pytest.mark.parametrize("name", RECIPES)
 def test_cell_treats_a_row_alike_in_any_batch_under_awkward_names(name):
     source, context = written(name, AWKWARD)

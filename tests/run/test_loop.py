@@ -222,6 +222,17 @@ def test_a_slow_winner_is_combined_only_where_there_is_time(
     assert proposed == [tuple(named[letter] for letter in each) for each in expected]
 
 
+def test_the_selection_is_combined_last_though_it_was_tried_first(solve_with, monkeypatch):
+    evaluator = solve_with(Scripted())._evaluator
+    names = ("features/product", "features/square")
+    result = evaluator.ranked()[0].result
+    steps = [trunk.Step(name, result, result) for name in names]
+    monkeypatch.setattr(trunk, "winners", lambda *_: steps)
+    monkeypatch.setattr(trunk, "SELECTION", names[0])
+    [union] = trunk.combinations(evaluator, 100)
+    assert union.path.of("features") == names[::-1]
+
+
 def test_a_new_plan_is_compared_with_the_path_without_it(solve_with):
     run = solve_with(Scripted(), budget=0)
     run.define("features/mine", SCRIPT["features/product"])

@@ -17,7 +17,7 @@ from ..base import YARDSTICK, Probe, Proposal
 from .features.arithmetic import all_combinations
 from .features.catalog import RECIPES as FEATURES
 from .features.meaning import meaning
-from .features.selection import select
+from .features.selection import is_wide, select
 from .features.text import has_prose, text
 from .features.vectors import vectors
 from .models.proposals import baseline, model_proposals, tune_proposals
@@ -119,6 +119,9 @@ def _additions(
     """Yield the trunk with each untried recipe added, for the yardstick to judge."""
     entry = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
     seconds = entry.result.seconds if entry and entry.result else 1.0
+    # A wide table has time for few paths, and every model gains from this one.
+    if urgent := select if is_wide(context) else None:
+        recipes = sorted(recipes, key=lambda recipe: recipe is not urgent)
     for recipe in recipes:
         if _is_tried(recipe.name, snapshot):
             continue
@@ -126,7 +129,8 @@ def _additions(
         with failing_alone(recipe.name, context.probe):
             path = snapshot.trunk.plus(recipe.name, YARDSTICK)
             cost = seconds * recipe.cost(context)
-            is_vital = recipe in (vectors, meaning) or (recipe is text and has_prose(context))
+            is_prose = recipe is text and has_prose(context)
+            is_vital = recipe in (vectors, meaning, urgent) or is_prose
             if recipe.name in snapshot.plans:
                 yield Proposal((), path, cost, is_vital=is_vital)
             elif (source := recipe.write(context)) is not None:

@@ -1,7 +1,8 @@
-"""Drop the columns that tell a model no more than a shuffled copy of themselves."""
+"""Drop the columns that tell a model no more than noise does."""
 
 import numpy as np
 
+from jupyter_dsagent.planners.base import SELECTION
 from jupyter_dsagent.planners.recipes.features.evidence import Evidence, bins, evidence, levels
 from jupyter_dsagent.planners.recipes.recipe import Context, Values, recipe
 
@@ -10,9 +11,16 @@ FEWEST_ROWS = 100
 MOST_TESTED = 100
 FEW_LEVELS = 30
 MOST_CELLS = 1_500_000
+WIDE = 1_000  # columns, past which trees on a doubled table cost more than the models that follow
+KEPT_OF_WIDE = 150
+MOST_WIDE_CELLS = 20_000_000
 
 
-@recipe("features/select", cost=1.2)
+def is_wide(context: Context) -> bool:
+    return context.frame.shape[1] > WIDE
+
+
+@recipe(SELECTION, cost=1.2)
 def select(context: Context) -> Values | None:
     seen = evidence(context)
     names = [
@@ -33,11 +41,13 @@ def select(context: Context) -> Values | None:
     ]
     if len(weak) < min(len(names), MOST_TESTED) / 5:
         return None
+    wide, problem = is_wide(context), context.problem
     return {
         "columns": names,
         "weak": weak,
-        "rows": max(2_000, min(20_000, MOST_CELLS // len(names))),
-        "multiclass": context.problem.kind == "multiclass" and context.problem.width <= 10,
+        "rows": max(2_000, min(20_000, (MOST_WIDE_CELLS if wide else MOST_CELLS) // len(names))),
+        "multiclass": problem.kind == "multiclass" and (wide or problem.width <= 10),
+        "kept": KEPT_OF_WIDE if wide else None,
     }
 
 

@@ -14,6 +14,7 @@ MOST_ROUNDS = 5000
 PATIENCE = 2.0  # the distance that a round search goes past its best round
 SHARE = 0.08  # of the core-seconds, for one model
 SAMPLED_COLUMNS = 150
+LEAST_SAMPLED = 0.15  # with less, most trees of a wide table meet no telling column, and fit noise
 FEWEST_COLUMNS = 6
 SKEWED = 1.0
 
@@ -293,9 +294,8 @@ def _leaf_rows(shape: Shape, wanted: int) -> int:
 def _sampled(shape: Shape, share: float) -> float:
     """Return the share of the columns for one tree: all of very few, few of very many."""
     width = max(shape.width(), 1)
-    return min(
-        max(share, round(FEWEST_COLUMNS / width, 1)), significant(SAMPLED_COLUMNS / width), 1.0
-    )
+    most = max(significant(SAMPLED_COLUMNS / width), LEAST_SAMPLED)
+    return min(max(share, round(FEWEST_COLUMNS / width, 1)), most, 1.0)
 
 
 def _values(library: str, parameters: dict[str, Any], flags: int) -> dict[str, Any]:
