@@ -23,7 +23,7 @@ from .rows import Scored
 from .weights import cross_products, greedy_weights, mix
 
 # Paths are timed at their quickest, and the limit is for the usual row.
-USUAL = 1.4
+USUAL = 1.8
 DECISION_SECONDS = 4e-4
 AS_QUICK = 1.2  # times within this factor are not told apart
 MOST_STARTS = 6
