@@ -23,6 +23,7 @@ from benchmarks.quality.suite import read_suite, scores
 from jupyter_dsagent import solve
 
 Z90 = 1.645
+PURE_NOISE = ("noise", "groups, noise")
 RESAMPLES = 100
 NOISE_ROWS, NOISE_COLUMNS = 500, 150
 SPACE = """def space(trial):
@@ -86,7 +87,7 @@ def judged(run, score, rows, metric):
 
 
 def summarise(done):
-    real, noise = done.dropna(subset="z"), done[done["table"].str.contains("noise")]
+    real, noise = done.dropna(subset="z"), done[done["table"].isin(PURE_NOISE)]
     inside = real["held_out"].between(real["low"], real["high"])
     real = real.assign(holds=real["z"].abs() < Z90, inside=inside)
     columns = {"runs": ("z", "size"), "holds": ("holds", "sum"), "inside": ("inside", "sum")}
