@@ -94,10 +94,12 @@ def _preprocess_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal
 
 def _feature_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
     # Another plan could name a column that the selection has dropped.
-    if select.name not in snapshot.trunk:
-        yield from _additions(
-            feature_recipes(snapshot), _feature_context(snapshot, probe), snapshot
-        )
+    if select.name in snapshot.trunk:
+        return
+    recipes, context = feature_recipes(snapshot), _feature_context(snapshot, probe)
+    if is_wide(context):  # there is time for few paths, and every model gains from this one
+        recipes = sorted(recipes, key=lambda recipe: recipe is not select)
+    yield from _additions(recipes, context, snapshot)
 
 
 def _model_proposals(snapshot: Snapshot, probe: Probe) -> Iterator[Proposal]:
@@ -119,9 +121,6 @@ def _additions(
     """Yield the trunk with each untried recipe added, for the yardstick to judge."""
     entry = snapshot.entry(snapshot.trunk.plus(YARDSTICK))
     seconds = entry.result.seconds if entry and entry.result else 1.0
-    # A wide table has time for few paths, and every model gains from this one.
-    if urgent := select if is_wide(context) else None:
-        recipes = sorted(recipes, key=lambda recipe: recipe is not urgent)
     for recipe in recipes:
         if _is_tried(recipe.name, snapshot):
             continue
@@ -129,13 +128,20 @@ def _additions(
         with failing_alone(recipe.name, context.probe):
             path = snapshot.trunk.plus(recipe.name, YARDSTICK)
             cost = seconds * recipe.cost(context)
-            is_prose = recipe is text and has_prose(context)
-            is_vital = recipe in (vectors, meaning, urgent) or is_prose
+            is_vital = _is_vital(recipe, context)
             if recipe.name in snapshot.plans:
                 yield Proposal((), path, cost, is_vital=is_vital)
             elif (source := recipe.write(context)) is not None:
                 plan = Plan(recipe.name, source, "built-in")
                 yield Proposal((plan,), path, cost, is_vital=is_vital)
+
+
+def _is_vital(recipe: Recipe, context: Context) -> bool:
+    if recipe is text:
+        return has_prose(context)
+    if recipe is select:
+        return is_wide(context)
+    return recipe in (vectors, meaning)
 
 
 def _is_tried(name: str, snapshot: Snapshot) -> bool:
