@@ -11,7 +11,7 @@ from .result import Result
 # kernel, and steps that paths share stay recognisably equal.
 Fits = list[list[tuple[bytes, ...]]]
 
-FITS_IN_MEMORY = 256 * 2**20
+FITS_IN_MEMORY = 128 * 2**20
 # Without a folder, memory is the only copy, and what leaves it has to be fitted again.
 FITS_WITHOUT_FOLDER = 384 * 2**20
 
