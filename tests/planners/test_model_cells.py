@@ -108,7 +108,7 @@ def test_cell_is_the_golden_one(name):
     wide = replace(REGRESSION, numbers=250)  # too wide for a Gaussian process
     shapes = [shape for shape in (TYPICAL, REGRESSION, wide, LONG) if DESIGNS[name](shape)]
     plans = [Plan(name, DESIGNS[name](shape).source(shape)) for shape in shapes]
-    plans = plans if name == "model/kernel" else plans[:1]
+    plans = plans[: {"model/kernel": len(plans), "model/tiled_process": 2}.get(name, 1)]
     plans += filter(None, [tune_plan(plans[0], shapes[0], 0)])
     text = "\n".join(f"%%dsagent plan {plan.name}\n{plan.source}" for plan in plans)
     file = GOLDEN / f"{name.partition('/')[2]}.txt"
@@ -203,6 +203,18 @@ def test_tiles_predict_nearly_as_well_as_one_process():
         return np.std(fitted.predict(X[2000:].reset_index(drop=True))[:, 0] - y[2000:])
 
     assert error("model/tiled_process") < 1.1 * error("model/gaussian_process")
+
+
+def test_tiles_find_a_difference_between_columns_that_move_together():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1500, 1)) + rng.normal(0, 0.2, (1500, 6))).add_prefix("x")
+    y = np.sin(5 * (X["x0"] - X["x1"] + X["x2"] - X["x3"])).to_numpy()
+
+    def error(model):
+        fitted = fit(model, X[:1000], y[:1000], "regression")
+        return np.std(fitted.predict(X[1000:].reset_index(drop=True))[:, 0] - y[1000:])
+
+    assert error("model/tiled_process") < 0.7 * error("model/gaussian_process")
 
 
 def test_tiles_tell_classes_apart_along_a_winding_border():

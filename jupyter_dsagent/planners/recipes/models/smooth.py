@@ -21,6 +21,9 @@ MOST_TILE_DISTANCES = 12_000_000  # from each row to each tile's centre
 TILE_ROWS = 200
 TILED_SHARE = 0.17  # of the core-seconds
 NOISE_IN_CLASSES = 0.02
+CENTRES = 25  # neighbourhoods that are found at once, in one turn
+FEWEST_TURNS, MOST_TURNS = 12, 60
+ROWS_FOR_A_TURN = 500
 LANDMARKS = 500
 MOST_LANDMARK_ROWS = 10_000  # past this, a network does the same for less
 RAMPS = 6
@@ -85,23 +88,38 @@ def _process(shape: Shape, ranks: bool, rough: bool) -> Design | None:
 
 
 def tiled_process(shape: Shape) -> Design | None:
-    """Many small processes take time in proportion to the rows. Numbers get one where that fits."""
-    width, rough = _width(shape, PROCESS_RAMPS * shape.is_regression), shape.unexplained >= ROUGH
-    fewest = MOST_KERNEL_ROWS if shape.is_regression else FEWEST_TILED_ROWS
-    if shape.weighted or not fewest < shape.most_rows <= MOST_TILED_ROWS:
+    """Many small processes take time in proportion to the rows."""
+    width = _width(shape)
+    if shape.weighted or not FEWEST_TILED_ROWS < shape.most_rows <= MOST_TILED_ROWS:
         return None
     if not 0 < width <= min(MOST_TILED_COLUMNS, MOST_TILED_CELLS / shape.most_rows):
         return None
     own = max(TILE_ROWS, int(significant(shape.most_rows**2 / MOST_TILE_DISTANCES)))
-    noise = _noise(shape, rough) if shape.is_regression else NOISE_IN_CLASSES
     for near, steps, share in ((6 * own, 100, SHARE / 3), (3 * own, 50, TILED_SHARE)):
+        design = _directions(shape) if shape.is_regression else _scales(shape, steps)
         solving = min(near, shape.rows) ** 2 * (2e-8 + 3e-10 * width + 1e-11 * near)
-        seconds = steps * (3e-3 + 6e-9 * shape.rows * width) + solving * shape.rows / own
-        values = {"rough": rough, "noise": noise, "own": own, "near": near, "steps": steps}
-        design = Design("tiles", {**_inputs(shape), **values}, seconds)
+        tiles = {"rough": shape.unexplained >= ROUGH, "own": own, "near": near}
+        values = {**_inputs(shape), **design.values, **tiles}
+        design = replace(design, values=values, seconds=design.seconds + solving * shape.rows / own)
         if design.total_seconds(shape) <= share * shape.core_seconds:
             return design
     return None
+
+
+def _scales(shape: Shape, steps: int) -> Design:
+    """For classes, learned directions gained nothing over a scale for each column."""
+    values = {"noise": NOISE_IN_CLASSES, "steps": steps}
+    return Design("tiles", values, steps * (3e-3 + 6e-9 * shape.rows * _width(shape)))
+
+
+def _directions(shape: Shape) -> Design:
+    """More turns pay only with more rows: on a few thousand, the directions follow the noise."""
+    per_turn = CENTRES * (1.5e-3 + 2e-5 * _width(shape) + 3e-8 * shape.rows)
+    affordable = SHARE / 3 * shape.core_seconds / shape.fits / per_turn
+    turns = int(max(min(shape.rows / ROWS_FOR_A_TURN, affordable, MOST_TURNS), FEWEST_TURNS))
+    noise = _noise(shape, shape.unexplained >= ROUGH)
+    values = {"noise": noise, "turns": turns, "centres": CENTRES}
+    return Design("mixing_tiles", values, turns * per_turn)
 
 
 def _noise(shape: Shape, rough: bool) -> float:
