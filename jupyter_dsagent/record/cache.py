@@ -17,15 +17,15 @@ class Cache:
         self.path, self._signer, self._cap, self._suffix = path, signer, cap, suffix
         self._size: int | None = None
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, pieces: list[bytes]) -> None:
         """Store an entry whole or not at all, whenever the process is killed."""
-        seal = json.dumps(self._signer.seal(f"cache {key}", content)).encode() + b"\n"
+        seal = json.dumps(self._signer.seal(f"cache {key}", *pieces)).encode() + b"\n"
         self.path.mkdir(exist_ok=True)
-        self._make_room(len(seal) + len(content))
+        self._make_room(len(seal) + sum(map(len, pieces)))
         draft = self.path / f"draft-{uuid.uuid4().hex}{self._suffix}"
         try:
             with draft.open("wb") as file:
-                file.writelines([seal, content])
+                file.writelines([seal, *pieces])
             draft.replace(self._file(key))
         finally:
             draft.unlink(missing_ok=True)

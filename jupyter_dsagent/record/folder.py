@@ -7,6 +7,7 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,13 @@ CONTENTS = (
 )
 # Stands in for a key file that cannot be had, so that one kernel still reads what it wrote.
 _PROCESS_KEY = secrets.token_bytes(32)
+
+
+class _Pieces(list[bytes]):
+    """A file to pickle into. Large bytes, as fitted models are, arrive whole and are not copied."""
+
+    def write(self, piece: bytes) -> None:
+        self.append(bytes(piece))
 
 
 class WorkFolder:
@@ -63,7 +71,7 @@ class WorkFolder:
             kind: Cache(self.path / "cache", signer, cap, f".{kind}") for kind in IRREPLACEABLE
         }
         self._unsaved_entries: list[JournalEntry] = []
-        self._unsaved_values: dict[str, bytes] = {}
+        self._unsaved_values: dict[str, _Pieces] = {}
 
     def append(self, entry: JournalEntry) -> None:
         """Add an entry to the journal, after any that could not be written before."""
@@ -91,15 +99,15 @@ class WorkFolder:
             return found + self._unsaved_entries
 
     def put(self, key: str, value: object) -> None:
-        content = cloudpickle.dumps(value)
+        cloudpickle.dump(value, pieces := _Pieces())
         with self._lock:
-            self._unsaved_values[key] = content
+            self._unsaved_values[key] = pieces
             with self._reporting("write to"):
                 self._create()
-                self._cache_of(key).write(key, content)
+                self._cache_of(key).write(key, pieces)
                 del self._unsaved_values[key]
             unsaved = self._unsaved_values
-            while len(unsaved) > 1 and sum(map(len, unsaved.values())) > self._cap:
+            while len(unsaved) > 1 and sum(map(len, chain(*unsaved.values()))) > self._cap:
                 del unsaved[next(iter(unsaved))]
 
     def get(self, key: str) -> Any:
@@ -142,8 +150,10 @@ class WorkFolder:
         return self._apart.get(key.partition("-")[0], self._cache)
 
     def _content(self, key: str) -> bytes | None:
+        if pieces := self._unsaved_values.get(key):
+            return b"".join(pieces)
         with self._reporting("read"):
-            content = self._unsaved_values.get(key) or self._cache_of(key).read(key)
+            content = self._cache_of(key).read(key)
             if not isinstance(content, Flaw):
                 return content
             self._report_flaw(content)

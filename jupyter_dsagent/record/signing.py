@@ -34,8 +34,11 @@ class Signer:
     key: bytes
     trust: bool = False
 
-    def seal(self, purpose: str, content: bytes, version: int = FORMAT) -> dict[str, object]:
-        digest = hashlib.sha256(content).hexdigest()
+    def seal(self, purpose: str, *pieces: bytes, version: int = FORMAT) -> dict[str, object]:
+        checksum = hashlib.sha256()
+        for piece in pieces:
+            checksum.update(piece)
+        digest = checksum.hexdigest()
         signature = hmac.new(self.key, f"{version} {purpose} {digest}".encode(), "sha256")
         return {"format": version, "sha256": digest, "hmac": signature.hexdigest()}
 
@@ -43,7 +46,7 @@ class Signer:
         version = seal.get("format")
         if not (isinstance(version, int) and 1 <= version <= FORMAT):
             return Flaw.DAMAGED
-        expected = self.seal(purpose, content, version)
+        expected = self.seal(purpose, content, version=version)
         if seal.get("sha256") != expected["sha256"]:
             return Flaw.DAMAGED
         signed = hmac.compare_digest(ascii(seal.get("hmac")), ascii(expected["hmac"]))

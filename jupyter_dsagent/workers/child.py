@@ -66,6 +66,7 @@ def main(folder: str, preload: str) -> None:
         _end_children()
         loaded.note_new()
         send(replies, reply)
+        del reply  # a fitted forest must not stay through the next job
 
 
 def _preload(modules: list[str]) -> None:

@@ -6,9 +6,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from jupyter_dsagent.record.folder import WorkFolder
@@ -218,3 +220,21 @@ def test_the_saved_sample_of_format_1_opens(reopen, path, tmp_path, warnings):
     assert folder.entries()[0]["type"] == "set"
     assert folder.get("rounds-sample") == 412
     assert not warnings
+
+
+def test_fitted_models_are_stored_without_a_second_copy_in_memory(reopen):
+    fits = [os.urandom(4 * 2**20) for _ in range(5)]
+    folder = reopen()
+    tracemalloc.start()
+    folder.put("fits-forest", fits)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(fits[0])
+    assert reopen().get("fits-forest") == fits
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_array_comes_back_as_it_was_laid_out(reopen, order):
+    predictions = np.arange(60_000.0).reshape(-1, 3).copy(order)
+    reopen().put("result-large", predictions)
+    assert np.array_equal(reopen().get("result-large"), predictions)
