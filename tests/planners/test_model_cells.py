@@ -10,6 +10,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from sklearn.utils import shuffle
 from threadpoolctl import threadpool_limits
 
 from jupyter_dsagent.planners.recipes.models import trees
@@ -257,3 +258,15 @@ def test_no_cell_passes_thirty_lines(recipe):
     shapes = PLAIN_SHAPES if recipe in RECIPES else aimed
     lines = [code_lines(design.source(s)) for s in shapes if (design := recipe.design(s))]
     assert max(lines) <= 30
+
+
+def test_a_network_meets_the_rows_in_a_new_order_on_each_pass(monkeypatch):
+    orders = []
+
+    def recording(rows, random_state):
+        orders.append(tuple(shuffled := shuffle(rows, random_state=random_state)))
+        return shuffled
+
+    monkeypatch.setattr("sklearn.neural_network._multilayer_perceptron.shuffle", recording)
+    fit("model/network", *awkward_table(300, "binary"), "binary")
+    assert len(set(orders)) == len(orders) > 2
