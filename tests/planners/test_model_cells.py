@@ -10,6 +10,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.utils import shuffle
 from threadpoolctl import threadpool_limits
 
@@ -34,6 +35,8 @@ LONG = replace(REGRESSION, rows=20_000, core_seconds=2400)
 NEEDS = {
     "model/tiled_process": {"refit_rows": 10_000, "core_seconds": 120},
     "model/long_network": {"core_seconds": 1200},
+    "model/bayesian": {"core_seconds": 1200},
+    "model/multiplicative": {"core_seconds": 1200},
 }
 PROCESSES = ["model/gaussian_process", "model/rank_process", "model/tiled_process"]
 
@@ -109,7 +112,9 @@ def test_cell_is_the_golden_one(name):
     wide = replace(REGRESSION, numbers=250)  # too wide for a Gaussian process
     shapes = [shape for shape in (TYPICAL, REGRESSION, wide, LONG) if DESIGNS[name](shape)]
     plans = [Plan(name, DESIGNS[name](shape).source(shape)) for shape in shapes]
-    plans = plans[: {"model/kernel": len(plans), "model/tiled_process": 2}.get(name, 1)]
+    plans = plans[
+        : {"model/kernel": len(plans), "model/tiled_process": 2, "model/bayesian": 2}.get(name, 1)
+    ]
     plans += filter(None, [tune_plan(plans[0], shapes[0], 0)])
     text = "\n".join(f"%%dsagent plan {plan.name}\n{plan.source}" for plan in plans)
     file = GOLDEN / f"{name.partition('/')[2]}.txt"
@@ -169,7 +174,7 @@ def test_cell_fits_extreme_tables(name, extreme):
         X = X[["colour", "name"]]
     fitted = fit(name, X, y, "multiclass", rounds=5)
     expands_each_number = name in ("model/additive", "model/wave_network")
-    is_too_wide = name == "model/tiled_process" and extreme == "columns"
+    is_too_wide = name in ("model/tiled_process", "model/bayesian") and extreme == "columns"
     assert (fitted is None) == (is_too_wide or (expands_each_number and extreme != "classes"))
     if fitted is not None:
         np.testing.assert_allclose(fitted.predict(X).sum(axis=1), 1, rtol=1e-5)
@@ -188,7 +193,7 @@ def test_process_finds_the_columns_that_count(name):
     assert error(name) < 0.7 * error("model/lightgbm")
 
 
-@pytest.mark.parametrize("name", PROCESSES)
+@pytest.mark.parametrize("name", [*PROCESSES, "model/bayesian", "model/multiplicative"])
 def test_process_takes_equal_rows_and_a_constant_target(name):
     X, y = pd.DataFrame({"x": np.ones(40)}), np.full(40, 3.0)
     np.testing.assert_allclose(fit(name, X, y, "regression").predict(X), 3.0)
@@ -227,6 +232,43 @@ def test_tiles_tell_classes_apart_along_a_winding_border():
         return np.mean((fitted.predict(X[1000:].reset_index(drop=True))[:, 0] - y[1000:]) ** 2)
 
     assert error("model/tiled_process") < 0.7 * error("model/lightgbm")
+
+
+@pytest.mark.parametrize("kind", ["binary", "regression"])
+def test_bayesian_lets_idle_columns_fade(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2400, 20))).add_prefix("x")
+    X["shop"] = rng.choice(list("abcdefghijklmnopqrst"), len(X))
+    truth = expit(3 * X["x0"] + 3 * X["x1"].abs() - 2).to_numpy()
+    y = (rng.random(len(X)) < truth).astype(int if kind == "binary" else float)
+
+    def error(model):
+        fitted = fit(model, X[:400], y[:400], kind)
+        return np.mean((fitted.predict(X[400:].reset_index(drop=True))[:, 0] - truth[400:]) ** 2)
+
+    assert error("model/bayesian") < 0.85 * error("model/additive")
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_multiplicative_learns_a_product_in_any_unit(unit):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, size=(1300, 6))).add_prefix("x")
+    truth = unit * np.exp(X.sum(axis=1)).to_numpy()
+    y = truth * rng.gamma(20, 1 / 20, len(X))
+
+    def error(model):
+        fitted = fit(model, X[:300], y[:300], "regression")
+        return np.std(fitted.predict(X[300:].reset_index(drop=True))[:, 0] - truth[300:])
+
+    assert error("model/multiplicative") < 0.5 * error("model/bayesian")
+
+
+@pytest.mark.parametrize("name", ["model/bayesian", "model/multiplicative"])
+def test_bayesian_reads_a_wild_value_as_the_largest_that_it_saw(name):
+    X, y = awkward_table(300, "regression")
+    fitted, column = fit(name, X, y, "regression"), X.columns[0]
+    wild, largest = (fitted.predict(X[:5].assign(**{column: x})) for x in (1e12, X[column].max()))
+    np.testing.assert_allclose(wild, largest)
 
 
 def test_more_time_lowers_the_learning_rate():

@@ -1,12 +1,14 @@
 """The portfolio, in order of what each model adds to an ensemble for each second that it takes."""
 
 from . import aimed, smooth, trees
+from .bayesian import bayesian, multiplicative
 from .design import ModelRecipe
 from .objectives import aiming
 
 # The first one that the user allows gives the yardstick its family.
 RECIPES = (
     ModelRecipe("model/lightgbm", "lightgbm", trees.lightgbm),
+    ModelRecipe("model/bayesian", "kernel", bayesian),
     ModelRecipe("model/gaussian_process", "kernel", smooth.gaussian_process),
     ModelRecipe("model/tiled_process", "kernel", smooth.tiled_process),
     ModelRecipe("model/median", "lightgbm", trees.median),
@@ -14,6 +16,7 @@ RECIPES = (
     ModelRecipe("model/random_splits", "lightgbm", trees.random_splits),
     ModelRecipe("model/kernel", "kernel", smooth.kernel),
     ModelRecipe("model/trend", "lightgbm", trees.trend),
+    ModelRecipe("model/multiplicative", "kernel", multiplicative),
     ModelRecipe("model/network", "network", smooth.network),
     ModelRecipe("model/rank_process", "kernel", smooth.rank_process),
     ModelRecipe("model/linear", "linear", smooth.linear),
