@@ -18,6 +18,16 @@ def step(X):
     known = X[["city"]].merge(cities, how="left")
     return X.assign(north=squash(known["latitude"].to_numpy()), half=house_rules.half(X["age"]))
 """
+LANDMARKS = """
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+encode = make_column_transformer((SimpleImputer(), ["age"]))
+step = make_pipeline(encode, Nystroem(n_components=10), LogisticRegression())
+"""
 NEIGHBOURS = """\
 from sklearn.compose import make_column_transformer
 from sklearn.neighbors import KNeighborsClassifier
@@ -116,9 +126,10 @@ def test_training_reproduces_the_model_and_follows_an_edit(run, customers, tmp_p
     assert "'age'" in failed.stderr
 
 
-def test_a_model_that_needs_its_rows_says_so(linear_run, customers, tmp_path):
+@pytest.mark.parametrize("source", [NEIGHBOURS, LANDMARKS], ids=["all rows", "some rows"])
+def test_a_model_that_needs_its_rows_says_so(source, linear_run, customers, tmp_path):
     run = linear_run(customers(), "churn")
-    run.plan("model/near", NEIGHBOURS)
+    run.plan("model/near", source)
     run.ensemble("preprocess/base > model/near")
     with pytest.warns(UserWarning, match="training rows.*model/near"):
         run.export(tmp_path)

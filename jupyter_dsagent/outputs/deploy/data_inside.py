@@ -17,8 +17,8 @@ from ...runtime.cells import Cell
 from ...runtime.errors import counted
 from ...runtime.model import Model
 
-# Where scikit-learn's neighbours, support vector and kernel models keep their rows.
-ROW_ATTRIBUTES = {"_fit_X", "support_vectors_", "X_fit_", "X_train_"}
+# What marks the neighbours, support vector and kernel models of scikit-learn, which keep rows.
+ROW_ATTRIBUTES = {"_fit_X", "support_vectors_", "X_fit_", "X_train_", "component_indices_"}
 # Fewer entries than this are settings, or a lookup that a reader takes in at a glance.
 MANY = 20
 LONG_TEXT = 1000
