@@ -45,7 +45,6 @@ def _design(shape: Shape, landmarks: int, multiplies: bool) -> Design | None:
         "flags": MOST_LEVELS,
         "encoded": 0,
         "ramps": RAMPS,
-        "quantiles": min(100, shape.rows // 2 + 1),
         "landmarks": landmarks,
         "gamma": significant(0.5 / spread),
         "turns": turns,

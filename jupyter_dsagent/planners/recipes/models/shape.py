@@ -107,6 +107,7 @@ class Shape:
             "constrained": self.is_constrained,
             "increasing": list(self.increasing),
             "decreasing": list(self.decreasing),
+            "quantiles": min(100, self.rows // 2 + 1),
             "ranks": min(200, self.rows // 2 + 1),
         }
 

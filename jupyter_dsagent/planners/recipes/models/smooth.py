@@ -193,7 +193,6 @@ def _inputs(shape: Shape, ramps: int = 0) -> dict[str, Any]:
         "flags": MOST_FLAGS,
         "ramps": ramps if shape.numbers else 0,
         "waves": False,
-        "quantiles": min(100, shape.rows // 2 + 1),
         "keep": MOST_COLUMNS // 2 if shape.numbers > MOST_COLUMNS else None,
         "sample": f"[::{stride}]" if stride > 1 else "",
     }
